@@ -1,0 +1,23 @@
+"""Bayes estimators, risks and ranges, derived from a loss and a model."""
+
+from importlib import import_module
+from typing import Any
+
+# Loaded on first use, so that `derive --help` does not wait for SymPy.
+_HOMES = {
+    "DeriveError": "derive.errors",
+    "DomainError": "derive.errors",
+    "Formula": "derive.formula",
+    "Problem": "derive.problem",
+}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'derive' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""Kernel integrals, the conditions under which they are finite, and tidy forms."""

@@ -1,0 +1,1 @@
+"""Definitions of distributions, models and losses, and the claims of the shipped papers."""

@@ -1,0 +1,1 @@
+"""Numeric modules in NumPy, C and R."""

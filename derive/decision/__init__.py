@@ -1,0 +1,1 @@
+"""Decision theory: posteriors, Bayes actions, risks and ranges."""

@@ -1,0 +1,1 @@
+"""Jinja2 templates, installed as derive.templates."""
