@@ -1,0 +1,79 @@
+"""The `derive` command: choose a subcommand, run it, and turn a refusal into one message and an exit status.
+
+A subcommand is the module of its name, with `configure(parser)` and `run(args) -> int`. It imports the engine only
+inside functions, so that help does not wait for SymPy.
+"""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from derive.errors import DeriveError, nearest
+
+COMMANDS = {
+    "list": "show the catalogue's models, losses and papers",
+    "show": "derive the estimator and its risk, with their conditions",
+    "range": "find ranges and the minimax-regret action over a class",
+    "compare": "rank losses by Wang's criterion",
+    "risk": "tabulate exact bias, mean squared error and frequentist risk",
+    "check": "judge a paper's printed formulas",
+    "fit": "estimate from a data file",
+    "generate": "write the formulas as NumPy, C or R code",
+    "report": "write the derivation as a LaTeX report",
+    "plot": "draw a quantity against one symbol",
+}
+BAD_INPUT = 2
+INTERRUPTED, BROKEN_PIPE = 130, 141  # as a shell reports SIGINT and SIGPIPE
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    try:
+        status = _dispatch(list(sys.argv[1:] if argv is None else argv))
+        sys.stdout.flush()
+    except DeriveError as error:
+        return _refuse(str(error))
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit would complain
+        return BROKEN_PIPE
+    except OSError as error:
+        return _refuse(f"{error.filename}: {error.strerror}." if error.filename else str(error))
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    return status
+
+
+def _dispatch(words: list[str]) -> int:
+    if not words or words[0].startswith("-"):
+        return _overview(words)
+    name, *rest = words
+    if name not in COMMANDS:
+        raise DeriveError(f"There is no command {name!r}.{nearest(name, COMMANDS)} `derive --help` lists them.")
+    command = import_module(f"derive.cli.{name}")
+    summary = COMMANDS[name]
+    parser = argparse.ArgumentParser(prog=f"derive {name}", description=f"{summary[0].upper()}{summary[1:]}.")
+    command.configure(parser)
+    return command.run(parser.parse_intermixed_args(rest))
+
+
+def _overview(words: list[str]) -> int:
+    listing = "\n".join(f"  {name:<10}{summary}" for name, summary in COMMANDS.items())
+    parser = argparse.ArgumentParser(
+        prog="derive",
+        usage="derive COMMAND ...",
+        description=f"Bayes estimators, risks and ranges, derived from a loss and a model.\n\ncommands:\n{listing}",
+        epilog="Start with:  derive show exponential-gamma linex\nEach command has its own --help.",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="store_true", help="show the version and exit")
+    if parser.parse_args(words).version:
+        print("derive", import_module("importlib.metadata").version("bayes-derive"))
+    else:
+        parser.print_help()
+    return 0
+
+
+def _refuse(message: str) -> int:
+    print(f"derive: {message}", file=sys.stderr)
+    return BAD_INPUT

@@ -1,0 +1,92 @@
+"""What the commands print with: wrapped text, aligned tables, numbers, JSON and a line of progress."""
+
+import json
+import re
+import sys
+import textwrap
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import zip_longest
+from typing import Any
+
+WIDTH = 80
+_GAP = "  "
+_NARROWEST = 12  # a column is not squeezed below this
+
+
+def wrap(text: str, indent: int = 0, hang: int = 4, width: int = WIDTH) -> str:
+    """Break at spaces only, so that no name or number is cut. Lines after the first hang further in."""
+    return textwrap.fill(
+        text,
+        width,
+        initial_indent=" " * indent,
+        subsequent_indent=" " * (indent + hang),
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+
+
+def table(
+    rows: Iterable[Sequence[str]], header: Sequence[str] = (), right: Collection[int] = (), indent: int = 0
+) -> str:
+    """Aligned columns; those numbered in `right` are set flush right. The widest wrap until the table fits."""
+    body = [header, *rows] if header else list(rows)
+    columns = list(zip(*body, strict=True))
+    widths = [max(map(len, column)) for column in columns]
+    least = [max([_NARROWEST, *(len(word) for cell in column for word in cell.split())]) for column in columns]
+    for _ in range(indent + sum(widths) + len(_GAP) * (len(widths) - 1) - WIDTH):
+        if loose := [i for i, width in enumerate(widths) if width > least[i]]:
+            widths[max(loose, key=widths.__getitem__)] -= 1
+    if header:
+        body.insert(1, ["-" * width for width in widths])
+    lines = []
+    for row in body:
+        cells = [wrap(cell, hang=0, width=width or 1).split("\n") for cell, width in zip(row, widths, strict=True)]
+        for parts in zip_longest(*cells, fillvalue=""):
+            padded = (part.rjust(widths[i]) if i in right else part.ljust(widths[i]) for i, part in enumerate(parts))
+            lines.append((" " * indent + _GAP.join(padded)).rstrip())
+    return "\n".join(lines)
+
+
+def heading(text: str) -> str:
+    return f"\033[1m{text}\033[0m" if sys.stdout.isatty() else text
+
+
+def number(value: Any, digits: int = 10) -> str:
+    """A number of any kind and size, to so many significant digits."""
+    import mpmath
+
+    with mpmath.workdps(digits + 10):
+        text = mpmath.nstr(_to_mpf(value), digits, min_fixed=-5, max_fixed=digits)
+    return re.sub(r"\.0(?=e|$)", "", text)
+
+
+def json_number(value: Any) -> float | str:
+    """A float; or text, for a number that a float would turn into 0 or infinity."""
+    exact = _to_mpf(value)
+    return float(value) if exact == 0 or sys.float_info.min <= abs(exact) <= sys.float_info.max else number(value, 17)
+
+
+def print_json(document: Any) -> None:
+    """Numbers of mpmath, SymPy, Decimal and Fraction may stand anywhere in the document."""
+    print(json.dumps(document, indent=2, default=json_number))
+
+
+@contextmanager
+def progress() -> Iterator[Callable[[str], None]]:
+    """Gives a function that shows what is being done, on one line of a terminal's stderr. The line is then erased."""
+
+    def show(text: str) -> None:
+        if sys.stderr.isatty():
+            print(f"\r\033[K{' '.join(text.split())[: WIDTH - 1]}", end="", file=sys.stderr, flush=True)
+
+    try:
+        yield show
+    finally:
+        show("")
+
+
+def _to_mpf(value: Any) -> Any:
+    import mpmath
+
+    return mpmath.mpmathify(value.evalf(mpmath.mp.dps + 5) if hasattr(value, "evalf") else value)
