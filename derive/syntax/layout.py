@@ -1,0 +1,196 @@
+"""What the two printers share: the order of terms and factors, what goes below the line, and where brackets go."""
+
+from abc import ABC, abstractmethod
+from decimal import Decimal
+from typing import ClassVar
+
+import sympy as sp
+
+from derive.symbols import Call, Expect
+from derive.syntax.names import GREEK
+
+_NAMES = {"Abs": "abs", "Max": "max", "Min": "min"}
+_SEARCHES = {"Minimiser": "argmin", "Minimum": "min", "Supremum": "sup", "Infimum": "inf"}
+
+
+def is_negative(term: sp.Expr) -> bool:
+    """Whether a term is written with a minus in front."""
+    coefficient = term.args[0] if term.is_Mul else term
+    return bool(coefficient.is_Number and coefficient.is_extended_negative)
+
+
+def _unsigned(term: sp.Expr) -> list[sp.Expr]:
+    """The factors of a term without its sign. Negating the term itself could multiply out a bracket."""
+    first, *rest = sp.Mul.make_args(term)
+    return [abs(first) if first.is_Number else first, *rest]
+
+
+def _order(expr: sp.Basic) -> tuple:
+    """Numbers, Greek letters, Latin letters, sums, then functions; a power goes where its base does."""
+    if expr.is_Number or isinstance(expr, sp.NumberSymbol):
+        return (0, str(expr), ())
+    if expr.is_Symbol:
+        return (1 if expr.name.split("_")[0].rstrip("0123456789") in GREEK else 2, expr.name.lower() + expr.name, ())
+    if expr.is_Pow:
+        rank, name, inside = _order(expr.base)
+        return (3 if rank == 0 and not expr.exp.is_number else rank, name, (*inside, _order(expr.exp)))
+    inside = tuple(_order(argument) for argument in expr.args)
+    if expr.is_Mul:
+        above = sorted(_order(factor) for factor in expr.args if not (factor.is_Number or _is_below(factor)))
+        return (*(above[-1][:2] if above else (3, "")), tuple(sorted(inside)))
+    if expr.is_Add:
+        return (4, "", tuple(sorted(inside, key=lambda key: (key[0] == 0, key))))
+    return (5, type(expr).__name__ if expr.args else str(expr), inside)
+
+
+def _is_below(factor: sp.Expr) -> bool:
+    return bool(factor.is_Pow and factor.exp.is_Rational and factor.exp.is_negative)
+
+
+def ordered_terms(expr: sp.Add) -> list[sp.Expr]:
+    """Positive terms first and the number last, but 1 - w and 1 + c/b."""
+    terms = sorted(expr.args, key=lambda term: (bool(term.is_Number), is_negative(term), _order(term)))
+    first, last = terms[0], terms[-1]
+    one_plus = last == 1 and len(terms) == 2 and not first.as_coeff_Mul()[1].is_Symbol
+    if last.is_Number and not is_negative(last) and (is_negative(first) or one_plus):
+        return [last, *terms[:-1]]
+    return terms
+
+
+def decimal(number: sp.Rational) -> Decimal | None:
+    """The number as a decimal, if it looks as though it was typed as one: 49.97, but 1/2."""
+    places = max(sp.multiplicity(2, number.q), sp.multiplicity(5, number.q))
+    if number.q < 10 or number.q % 5 or 10**places % number.q:
+        return None
+    return Decimal(f"{number.p * 10**places // number.q}e-{places}")
+
+
+class Layout(ABC):
+    """A printer. A dialect gives the spelling of each construct."""
+
+    constants: ClassVar[dict[sp.Basic, str]]
+    relations: ClassVar[dict[str, str]]
+    conjunctions: ClassVar[tuple[str, str]]
+
+    @abstractmethod
+    def symbol(self, symbol: sp.Symbol) -> str: ...
+    @abstractmethod
+    def decimal(self, number: Decimal) -> str: ...
+    @abstractmethod
+    def bracket(self, text: str) -> str: ...
+    @abstractmethod
+    def quotient(self, above: list[sp.Expr], below: list[sp.Expr]) -> str: ...
+    @abstractmethod
+    def power(self, base: sp.Expr, exponent: sp.Expr) -> str: ...
+    @abstractmethod
+    def function(self, name: str, arguments: tuple[sp.Basic, ...]) -> str: ...
+    @abstractmethod
+    def piecewise(self, pairs: tuple[sp.Tuple, ...]) -> str: ...
+    @abstractmethod
+    def expectation(self, expr: Expect) -> str: ...
+    @abstractmethod
+    def distribution(self, expr: Call) -> str: ...
+    @abstractmethod
+    def accumulation(self, expr: sp.Integral | sp.Sum) -> str: ...
+    @abstractmethod
+    def search(self, name: str, objective: sp.Expr, intervals: sp.Tuple) -> str: ...
+
+    def show(self, expr: sp.Basic) -> str:
+        if expr.is_Symbol:
+            return self.symbol(expr)
+        if expr.is_Atom and expr in self.constants:
+            return self.constants[expr]
+        if expr.is_Add:
+            return self.sum(expr)
+        if is_negative(expr):
+            return "-" + self.product(_unsigned(expr))
+        if expr.is_Integer:
+            return str(expr.p)
+        if expr.is_Float:
+            return self.decimal(Decimal(str(expr)).normalize())
+        if expr.is_Rational and (digits := decimal(expr)):
+            return self.decimal(digits)
+        if expr.is_Mul or expr.is_Rational or _is_below(expr):
+            return self.product(list(sp.Mul.make_args(expr)))
+        if expr.is_Pow:
+            return self.function("sqrt", (expr.base,)) if expr.exp is sp.S.Half else self.power(*expr.args)
+        if expr.is_Relational or isinstance(expr, sp.And | sp.Or):
+            return self.logic(expr)
+        return self.construct(expr)
+
+    def listed(self, parts: tuple[sp.Basic, ...]) -> str:
+        return ", ".join(map(self.show, parts))
+
+    def construct(self, expr: sp.Basic) -> str:
+        name = type(expr).__name__
+        if isinstance(expr, Expect):
+            return self.expectation(expr)
+        if isinstance(expr, Call):
+            return self.distribution(expr)
+        if isinstance(expr, sp.Integral | sp.Sum):
+            return self.accumulation(expr)
+        if name in _SEARCHES:
+            return self.search(_SEARCHES[name], expr.objective, expr.intervals)
+        if isinstance(expr, sp.Piecewise):
+            if [pair.expr for pair in expr.args] == [1, 0] and expr.args[1].cond is sp.true:
+                return self.function("Indicator", (expr.args[0].cond,))
+            return self.piecewise(expr.args)
+        if isinstance(expr, sp.hyper):
+            return self.function(f"hyp{len(expr.ap)}f{len(expr.bq)}", (*expr.ap, *expr.bq, expr.argument))
+        if isinstance(expr, sp.polygamma) and expr.args[0] in (0, 1):
+            return self.function("trigamma" if expr.args[0] else "digamma", expr.args[1:])
+        if isinstance(expr, sp.Tuple):
+            return self.bracket(self.listed(expr.args))
+        if isinstance(expr, sp.Max | sp.Min):
+            return self.function(_NAMES[name], tuple(sorted(expr.args, key=_order)))
+        return self.function(_NAMES.get(name, name), expr.args)
+
+    def sum(self, expr: sp.Add, factored: bool = True) -> str:
+        terms = ordered_terms(expr)
+        if factored and all(map(is_negative, terms)) and not any(term.is_Number for term in terms):
+            return "-" + self.bracket(" + ".join(self.product(_unsigned(term)) for term in terms))
+        signed = ((" - " if is_negative(t) else " + ") + self.product(_unsigned(t)) for t in terms[1:])
+        return self.operand(terms[0]) + "".join(signed)
+
+    def operand(self, expr: sp.Expr) -> str:
+        return self.bracket(self.sum(expr, factored=False)) if expr.is_Add else self.show(expr)
+
+    def factor(self, expr: sp.Expr) -> str:
+        return self.bracket(self.show(expr)) if is_negative(expr) or expr.is_Mul else self.operand(expr)
+
+    def product(self, factors: list[sp.Expr]) -> str:
+        above, below = [], []
+        for factor in sorted(factors, key=lambda factor: (not factor.is_Number, _order(factor))):
+            if factor.is_Rational and (decimal(factor) is None or factor.p == 1 and len(factors) > 1):
+                above += [sp.Integer(factor.p)] * (factor.p != 1)
+                below += [sp.Integer(factor.q)] * (factor.q != 1)
+            elif _is_below(factor):
+                below.append(factor.base if factor.exp == -1 else sp.Pow(factor.base, -factor.exp, evaluate=False))
+            else:
+                above.append(factor)
+        return self.quotient(above or [sp.S.One], below)
+
+    def base(self, expr: sp.Expr) -> str:
+        """An expression that is about to be raised to a power."""
+        simple = expr.is_Symbol or expr.is_Function or isinstance(expr, sp.NumberSymbol | Expect)
+        if simple and not isinstance(expr, sp.exp) or expr.is_Integer and expr >= 0:
+            return self.show(expr)
+        return self.operand(expr) if expr.is_Add else self.bracket(self.show(expr))
+
+    def logic(self, expr: sp.Basic) -> str:
+        if expr.is_Relational:
+            turned = expr.reversed if expr.lhs.is_number and not expr.rhs.is_number else expr
+            return f"{self.show(turned.lhs)} {self.relations[turned.rel_op]} {self.show(turned.rhs)}"
+        if chain := self.chain(expr):
+            return chain
+        parts = (self.show(p) if p.is_Relational or self.chain(p) else self.bracket(self.show(p)) for p in expr.args)
+        return self.conjunctions[isinstance(expr, sp.Or)].join(sorted(parts))
+
+    def chain(self, expr: sp.Basic) -> str | None:
+        """0 < w < 1, for two inequalities that share a side."""
+        if isinstance(expr, sp.And) and len(expr.args) == 2 and all(hasattr(part, "lts") for part in expr.args):
+            for low, high in (expr.args, expr.args[::-1]):
+                if low.gts == high.lts and not low.gts.is_number:
+                    first, second = (self.relations[part.rel_op.replace(">", "<")] for part in (low, high))
+                    return f"{self.show(low.lts)} {first} {self.show(low.gts)} {second} {self.show(high.gts)}"
+        return None

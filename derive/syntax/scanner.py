@@ -1,0 +1,210 @@
+"""Cuts text into words, numbers and marks. What LaTeX adds for looks alone (spacing, bracket sizes) is passed over."""
+
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+from derive.errors import nearest
+from derive.syntax.functions import FUNCTIONS, function_named
+from derive.syntax.limits import Unreadable
+from derive.syntax.names import ACCENTS, GREEK, GREEK_LETTERS, as_known, is_short
+
+
+@dataclass
+class Lexeme:
+    kind: str  # a terminal of the grammar, or WORD for what may yet be a name or a function
+    text: str
+    place: int
+    upright: bool = False  # a word set as an operator, such as \operatorname{B}
+
+
+_SPELLINGS = {
+    ("SIGN", "+"): "+",
+    ("SIGN", "-"): "- − –",
+    ("OPERATOR", "*"): r"* × · ⋅ ∗ \cdot \times \ast",
+    ("OPERATOR", "/"): r"/ ÷ ∕ \div",
+    ("POWER", "^"): "^ **",
+    ("SUBSCRIPT", "_"): "_",
+    ("BANG", "!"): "!",
+    ("RELATION", "<"): r"< \lt",
+    ("RELATION", ">"): r"> \gt",
+    ("RELATION", "<="): r"<= ≤ ⩽ \le \leq \leqslant",
+    ("RELATION", ">="): r">= ≥ ⩾ \ge \geq \geqslant",
+    ("RELATION", "!="): r"!= ≠ \ne \neq \not=",
+    ("RELATION", "=="): "==",
+    ("RELATION", "="): "=",
+    ("_AND", "and"): r"∧ && \land \wedge",
+    ("_OR", "or"): r"∨ \lor \vee",
+    ("_COLUMN", "&"): "&",
+    ("_ROW", "\\\\"): r"\\",
+    ("_COMMA", ","): ", ;",
+    ("OPEN", "("): "(",
+    ("OPEN", "["): r"[ \lbrack",
+    ("OPEN", "{"): "{",
+    ("OPEN", r"\{"): r"\{ \lbrace",
+    ("CLOSE", ")"): ")",
+    ("CLOSE", "]"): r"] \rbrack",
+    ("CLOSE", "}"): "}",
+    ("CLOSE", r"\}"): r"\} \rbrace",
+    ("CASES", "cases"): r"\begin{cases} \begin{dcases}",
+    ("CLOSE", "cases"): r"\end{cases} \end{dcases}",
+    ("BAR", "|"): r"| \vert \lvert \rvert",
+    ("FRACTION", "frac"): r"\frac \dfrac \tfrac \cfrac \nicefrac",
+    ("FRACTION", "binom"): r"\binom \dbinom \tbinom",
+    ("ROOT", "sqrt"): r"\sqrt √",
+    ("WORD", "oo"): r"∞ \infty",
+    ("WORD", "Indicator"): r"\mathbf{1} \mathbb{1} \mathbbm{1} \mathds{1} \mathbb{I} 𝟙",
+    ("WORD", "hyp1f1"): "{}_1F_1 {}_{1}F_{1} _1F_1 _{1}F_{1}",
+    ("WORD", "hyp2f1"): "{}_2F_1 {}_{2}F_{1} _2F_1 _{2}F_{1}",
+}
+_MARKS = {spelling: meaning for meaning, spellings in _SPELLINGS.items() for spelling in spellings.split()}
+_MARK = re.compile(
+    "|".join(
+        re.escape(mark) + "(?![A-Za-z])" * (mark[-1].isascii() and mark[-1].isalpha())
+        for mark in sorted(_MARKS, key=len, reverse=True)
+    )
+)
+_KEYWORDS = {"and": ("_AND", "and"), "or": ("_OR", "or"), "otherwise": ("WORD", "True"), "else": ("WORD", "True")}
+_LOOKS = re.compile(
+    r"""(?: [\s~] | \\[,;:!> ] | \\(?:hspace|label|tag)\*?\{[^{}]*\} | \\(?:left|right)\.
+    | \\(?:m?left|m?right|[bB]igg?[lrm]?|q?quad|(?:display|text|script)style|(?:neg)?thinspace|nonumber)(?![A-Za-z])
+    | \\(?:text|mbox|textrm)\{\s*(?:if|for|when)\s*\} | \{\}(?!_) )*""",
+    re.VERBOSE,
+)
+_WRAPPING = re.compile(r"\s*(?:\$+|\\[\[(]|\\begin\{equation\*?\})?")
+_ENDING = re.compile(r"(?:[\s.,;$]|\\[\]),;! ]|\\end\{equation\*?\})*(?<!\\right\.)\Z")
+_NUMBER = re.compile(r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
+_LATEX_NUMBER = re.compile(r"[0-9]*\.?[0-9]+(?:(?<=\.[0-9])[0-9]*[eE][+-]?[0-9]+)?")
+_RAISED = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻ⁿ", "0123456789+-n")
+_SUPERSCRIPT = re.compile("([⁺⁻]?)([⁰¹²³⁴⁵⁶⁷⁸⁹]+|ⁿ)")
+_LOWERED = str.maketrans("₀₁₂₃₄₅₆₇₈₉", "0123456789")
+_GREEK_LETTER = f"[{''.join(GREEK_LETTERS)}]"
+_PLAIN_WORD = re.compile(rf"{_GREEK_LETTER}[0-9]*|[A-Za-z][A-Za-z0-9]*(?:_[A-Za-z0-9]+)*")
+_LETTERS = re.compile(rf"{_GREEK_LETTER}|[A-Za-z]+")
+_FONT = r"\\(?:math(?:rm|it|sf|bb|bf|cal)|text(?:rm|it)?|operatorname\*?|mbox|boldsymbol)"
+_STYLED = re.compile(rf"(?:{_FONT}\s*\{{|\{{\\rm\b)\s*((?:\\?[A-Za-z])(?:[A-Za-z0-9]|\\?_)*)\s*\}}|{_FONT} +([A-Za-z])")
+_ACCENTED = re.compile(rf"\\({'|'.join(ACCENTS)})(?![A-Za-z])\s*(?:\{{\s*(\\?[A-Za-z]+)\s*\}}|(\\[A-Za-z]+|[A-Za-z]))")
+_COMMAND = re.compile(r"\\([A-Za-z]+)")
+_LABEL = rf"\\?[A-Za-z0-9]+|{_GREEK_LETTER}"
+_SUBSCRIPT = re.compile(
+    rf"""\s*_\s*(?: \{{\s*{_FONT}\s*\{{({_LABEL})\}}\s*\}} | {_FONT}\{{({_LABEL})\}}
+    | \{{\s*(?:\\rm\s+)?({_LABEL})\s*\}} | \{{\(({_LABEL})\)\}}
+    | (\\[A-Za-z]+ | [0-9]+ | [A-Za-z] | {_GREEK_LETTER}) ) | ([₀-₉]+)""",
+    re.VERBOSE,
+)
+_POWER_FIRST = re.compile(r"\^(?:\{([0-9])\}|([0-9]))(?=_)")
+_PRIMES = re.compile(r"['′]+|\^\{(?:\\prime\s*)+\}|\^\\prime")
+_BRACKET_AHEAD = re.compile(r"\s*(?:\\left)?\(")
+_COMBINING = {"\u0304": "bar", "\u0305": "bar", "\u0302": "hat", "\u0303": "tilde"}
+_ADVICE = {
+    "sum": " Name the statistic instead, such as s.",
+    "prod": " Name the statistic instead, such as s.",
+    "int": " Write an expectation as E[...].",
+    "mid": " E[...] is already conditional on the data.",
+}
+
+
+def looks_like_latex(text: str) -> bool:
+    return "\\" in text or "$" in text or ("*" not in text and ("^{" in text or "_{" in text))
+
+
+def _spelt(word: str) -> str:
+    """A letter or a command as a name: α and \\alpha are alpha, \\vartheta is theta."""
+    word = word.replace("\\", "")
+    if word.removeprefix("var") in GREEK:
+        return word.removeprefix("var")
+    return GREEK_LETTERS.get(word[0], word[0]) + word[1:]
+
+
+class Scanner:
+    def __init__(self, text: str, latex: bool, names: Collection[str], callables: Collection[str]) -> None:
+        self.text, self.latex, self.names, self.callables = text, latex, names, callables
+        self.place = 0
+        self.take(_WRAPPING)
+
+    def take(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
+        if match := pattern.match(self.text, self.place):
+            self.place = match.end()
+        return match
+
+    def __iter__(self) -> Iterator[Lexeme]:
+        while self.take(_LOOKS) and not _ENDING.match(self.text, self.place):
+            start = self.place
+            if match := self.take(_MARK):
+                yield Lexeme(*_MARKS[match[0]], start)
+            elif match := self.take(_LATEX_NUMBER if self.latex else _NUMBER):
+                yield Lexeme("NUMBER", match[0], start)
+            elif match := self.take(_SUPERSCRIPT):
+                sign, size = (part.translate(_RAISED) for part in match.groups())
+                raised = [("SIGN", sign or "+"), ("WORD" if size == "n" else "NUMBER", size)]
+                yield from (Lexeme(*part, start) for part in [("POWER", "^"), ("OPEN", "("), *raised, ("CLOSE", ")")])
+            else:
+                yield from self.word()
+
+    def word(self) -> Iterator[Lexeme]:
+        start = self.place
+        name, styled = self.stem()
+        if name in _KEYWORDS:
+            yield Lexeme(*_KEYWORDS[name], start)
+            return
+        if accent := _COMBINING.get(self.text[self.place : self.place + 1]):
+            name, self.place = name + accent, self.place + 1
+        if name == "psi" and (primes := self.take(_PRIMES)):
+            order = primes[0].count("prime") or len(primes[0])
+            parts = [("WORD", "polygamma"), ("SUBSCRIPT", "_"), ("NUMBER", str(order))]
+            yield from (Lexeme(*part, start) for part in parts)
+            return
+        power = None
+        if not self.takes_scripts(name, styled):
+            power = self.take(_POWER_FIRST)  # \sigma^2_0
+            if subscript := self.take(_SUBSCRIPT):
+                name += "_" + _spelt(subscript[subscript.lastindex or 0].translate(_LOWERED))
+        yield Lexeme("WORD", as_known(name, self.names), start, styled)
+        if power:
+            yield from (Lexeme("POWER", "^", power.start()), Lexeme("NUMBER", power[1] or power[2], power.start()))
+
+    def takes_scripts(self, name: str, styled: bool) -> bool:
+        """Whether a subscript here is an argument, as in K_\\nu(x), and not part of a name, as in K_1(a - \\theta)."""
+        if name != "K" or styled:
+            return name in ("log", "K")
+        subscript = _SUBSCRIPT.match(self.text, self.place)
+        if subscript is None:
+            return True
+        label = _spelt(subscript[subscript.lastindex or 0])
+        known = as_known(f"K_{label}", self.names) in self.names if self.names else label.isdigit()
+        return not known and _BRACKET_AHEAD.match(self.text, subscript.end()) is not None
+
+    def stem(self) -> tuple[str, bool]:
+        """The next name without its subscript, and whether it is set in a font of its own."""
+        start = self.place
+        if match := self.take(_STYLED):
+            return _spelt(match[1] or match[2]), True
+        if match := self.take(_ACCENTED):
+            return _spelt(match[2] or match[3]) + ACCENTS[match[1]], False
+        if match := self.take(_COMMAND):
+            name = _spelt(match[1])
+            if name in GREEK or name == "ell" or function_named(name):
+                return name, False
+            commands = [*GREEK, *FUNCTIONS, *(mark[1:] for mark in _MARKS if mark.startswith("\\"))]
+            raise Unreadable(f"The command \\{name} is not known.{_ADVICE.get(name) or nearest(name, commands)}", start)
+        whole = self.take(_PLAIN_WORD)
+        if whole is None:
+            raise Unreadable(f"The character {self.text[start]!r} has no meaning here", start)
+        if not self.latex or whole[0] in self.names or whole[0] in FUNCTIONS:
+            return _spelt(whole[0]), False
+        self.place = start
+        return self.letters(), False
+
+    def letters(self) -> str:
+        """In LaTeX a run of letters is a product, unless it spells something that we know."""
+        start = self.place
+        match = self.take(_LETTERS)
+        assert match is not None
+        run = _spelt(match[0])
+        if is_short(run) or function_named(run) or run in (*self.names, *_KEYWORDS, "True"):
+            return run
+        called = _BRACKET_AHEAD.match(self.text, self.place) or self.text.startswith("=", self.place)
+        if called and len(run) > 2 and not set(run) <= set(self.names) or run in self.callables:
+            return run
+        self.place = start + 1
+        return run[0]

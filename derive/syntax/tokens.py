@@ -1,0 +1,164 @@
+"""Settles what needs context: which brackets and bars pair up, and whether a word is a symbol or a function."""
+
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+
+from derive.errors import nearest
+from derive.syntax import limits
+from derive.syntax.functions import FUNCTIONS, function_named
+from derive.syntax.limits import Unreadable
+from derive.syntax.names import GREEK, is_short
+from derive.syntax.scanner import Lexeme, Scanner
+
+EXPECTATIONS = {"E": "posterior", "E_posterior": "posterior", "E_prior": "prior", "E_data": "data"}
+_CLOSERS = {"(": ")", "[": "]", "{": "}", r"\{": r"\}", "cases": "cases", "|": "|"}
+_ENDS_OPERAND = ("NUMBER", "WORD", "CLOSE", "_END_BAR", "BANG")
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """What the caller knows about the text."""
+
+    latex: bool
+    names: Collection[str] = ()
+    distributions: Collection[str] = ()
+    expectations: bool = False
+
+    def distribution(self, word: str) -> str | None:
+        def plain(name: str) -> str:
+            return re.sub(r"[_\W]", "", name).lower()
+
+        return min((name for name in self.distributions if plain(name) == plain(word)), default=None)
+
+
+def tokenise(text: str, vocabulary: Vocabulary) -> list[Lexeme]:
+    lexemes = list(_single_digits(list(Scanner(text, vocabulary.latex, vocabulary.names, vocabulary.distributions))))
+    return _Context(lexemes, vocabulary).settle()
+
+
+def _single_digits(lexemes: list[Lexeme]) -> Iterator[Lexeme]:
+    """TeX gives \\frac one character for an argument without braces: \\tfrac12 is a half."""
+    owed: list[int] = [0]  # at each depth of brackets, the arguments that a fraction still waits for
+    for lexeme in lexemes:
+        while owed[-1] and lexeme.kind == "NUMBER" and len(lexeme.text) > 1 and lexeme.text.isdigit():
+            yield replace(lexeme, text=lexeme.text[0])
+            lexeme, owed[-1] = Lexeme("NUMBER", lexeme.text[1:], lexeme.place + 1), owed[-1] - 1
+        owed[-1] = 2 if lexeme.kind == "FRACTION" else max(owed[-1] - 1, 0)
+        if lexeme.kind == "OPEN":
+            owed.append(0)
+        elif lexeme.kind == "CLOSE" and len(owed) > 1:
+            owed.pop()
+        yield lexeme
+
+
+class _Context:
+    def __init__(self, lexemes: list[Lexeme], vocabulary: Vocabulary) -> None:
+        self.lexemes, self.vocabulary = lexemes, vocabulary
+        self.closer: dict[int, int] = {}
+        self.inside: dict[int, list[Lexeme]] = {}  # what each bracket holds, deeper brackets apart
+
+    def kind(self, index: int) -> str:
+        return self.lexemes[index].kind if 0 <= index < len(self.lexemes) else ""
+
+    def settle(self) -> list[Lexeme]:
+        self.pair_brackets()
+        for index, lexeme in enumerate(self.lexemes):
+            if lexeme.kind == "WORD":
+                lexeme.kind, lexeme.text = self.meaning(index)
+            elif lexeme.text == "[" and self.kind(index - 1) == "ROOT":
+                lexeme.kind = "_INDEX"
+            elif lexeme.kind == "RELATION" and self.kind(index - 1) == "KEYWORD":
+                lexeme.kind = "SPARE"
+            elif lexeme.kind == "_COMMA" and self.kind(index + 1) in ("_COLUMN", "_ROW"):
+                lexeme.kind = "SPARE"  # the punctuation of a cases environment
+        return [lexeme for lexeme in self.lexemes if lexeme.kind != "SPARE"]
+
+    def pair_brackets(self) -> None:
+        opened: list[int] = []
+        for index, lexeme in enumerate(self.lexemes):
+            opener = self.lexemes[opened[-1]] if opened else None
+            if opener:
+                self.inside[opened[-1]].append(lexeme)
+            if lexeme.kind == "BAR" and opener and opener.kind == "BAR" and self.kind(index - 1) in _ENDS_OPERAND:
+                lexeme.kind = "_END_BAR"
+            if lexeme.kind == "_COLUMN" and not (opener and opener.kind == "CASES"):
+                lexeme.kind = "_AND"
+            if lexeme.kind in ("OPEN", "CASES", "BAR"):
+                opened.append(index)
+                self.inside[index] = []
+                if len(opened) > limits.NESTING:
+                    raise Unreadable(f"Brackets may be nested {limits.NESTING} deep at most", lexeme.place)
+            elif lexeme.kind in ("CLOSE", "_END_BAR"):
+                if opener is None:
+                    raise Unreadable(f"The bracket '{lexeme.text}' closes nothing", lexeme.place)
+                if _CLOSERS[opener.text] != lexeme.text:
+                    raise Unreadable(f"The bracket '{opener.text}' is closed by '{lexeme.text}'", opener.place)
+                self.closer[opened.pop()] = index
+        if opened:
+            opener = self.lexemes[opened[-1]]
+            raise Unreadable(f"The bracket '{opener.text}' is never closed", opener.place)
+
+    def after_scripts(self, index: int) -> int:
+        while self.kind(index) in ("SUBSCRIPT", "POWER"):
+            index = self.closer.get(index + 1, index + 1) + 1
+        return index
+
+    def is_keyword(self, index: int) -> bool:
+        before, after = self.kind(index - 1), self.lexemes[index + 1 : index + 2]
+        if not (self.vocabulary.distributions and before in ("OPEN", "_COMMA") and after and after[0].text == "="):
+            return False
+        opener = max((start for start, end in self.closer.items() if start < index < end), default=0)
+        return self.kind(opener - 1) == "FUNCTION" and self.lexemes[opener - 1].text.startswith("~")
+
+    def meaning(self, index: int) -> tuple[str, str]:
+        """The terminal and the text of a word. A distribution's name is marked by ~."""
+        lexeme, vocabulary = self.lexemes[index], self.vocabulary
+        word, bracket = lexeme.text, self.after_scripts(index + 1)
+        if self.is_keyword(index):
+            return "KEYWORD", word
+        function = function_named(word)
+        if self.kind(bracket) != "OPEN":
+            if word == "Indicator" and bracket > index + 1:  # \mathbf{1}_{\{x > 0\}}
+                self.lexemes[index + 1].kind = "SPARE"
+                return "FUNCTION", word
+            is_function = function and word not in GREEK and word not in vocabulary.names
+            return ("BARE_FUNCTION", function) if function and is_function else ("NAME", word)
+        held = [inner.kind for inner in self.inside[bracket]]
+        count, compares = 1 + held.count("_COMMA"), "RELATION" in held
+        direct = bracket == index + 1
+        distribution = vocabulary.distribution(word)
+        if distribution and direct and (count > 1 or compares or not (function or is_short(word))):
+            return "FUNCTION", f"~{distribution}"
+        if word in EXPECTATIONS and direct:
+            if vocabulary.expectations and (word not in vocabulary.names or self.lexemes[bracket].text == "["):
+                return "FUNCTION", word
+            if self.lexemes[bracket].text == "[":
+                raise Unreadable("An expectation may stand only in a claim", lexeme.place)
+        if word == "I" and compares:
+            return "FUNCTION", "Indicator"
+        if word == "B" and count > 1:
+            return "FUNCTION", "beta"
+        if word == "K" and self.kind(index + 1) == "SUBSCRIPT":
+            return "FUNCTION", "besselk"
+        if function and (word not in GREEK or self.greek_is_called(word, count, index, bracket)):
+            return "FUNCTION", function
+        if count == 1 and not compares and (is_short(word) or word in vocabulary.names or lexeme.upright) or not direct:
+            return "NAME", word
+        known = [*FUNCTIONS, *vocabulary.distributions]
+        advice = nearest(word, known) or f" For a product, write {word}*(...)."
+        what = "function or distribution" if vocabulary.distributions else "function"
+        raise Unreadable(f"'{word}' is not a known {what}.{advice}", lexeme.place)
+
+    def greek_is_called(self, word: str, count: int, index: int, bracket: int) -> bool:
+        """Whether \\gamma(x), \\psi(x) and the like are functions here, and not products."""
+        latex, names = self.vocabulary.latex, self.vocabulary.names
+        if count > 1:
+            return True
+        if self.lexemes[bracket].text == "{" and self.kind(index - 1) == "FRACTION" or word == "beta":
+            return False
+        if word == "gamma":
+            return not latex and bracket == index + 1
+        if word in ("phi", "zeta"):
+            return word not in names and (bool(names) or self.lexemes[index].upright or word == "zeta" and not latex)
+        return word not in names or not latex
