@@ -1,0 +1,222 @@
+"""CSV and TSV as people save them: find the table in the file, and take the wanted columns from every row.
+
+A row's number is its line in the file, which is also what a spreadsheet shows.
+"""
+
+import csv
+import io
+import re
+import sys
+import unicodedata
+from array import array
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from charset_normalizer import from_bytes
+
+from derive.data.cells import Column, is_number, marks_shown
+from derive.data.observations import Observations, from_columns
+from derive.errors import DeriveError, nearest
+
+_HEAD_LINES = 500  # the header is looked for in these
+_DELIMITERS = "\t;|, "
+_POSITION = re.compile(r"[1-9][0-9]{0,2}")
+_DATA_LIKE = re.compile(r"\W*\d[\W\d]*(\w{1,3}[\W\d]*)?|[lO][\d.,]+|[-+]?inf|nan?|n/a|null|none|#\S+!|#n/a|[-?.]", re.I)
+_NUMBER_AND_WORD = re.compile(r"\S+ +-?[\d.,]+|-?[\d.,]+ *\S+")
+_SUMMARY = re.compile(r"((grand |sub)?totals?|sum|mean|average)\W*", re.I)
+
+
+@dataclass(frozen=True)
+class _Layout:
+    delimiter: str
+    header: list[str]  # empty if the table has none
+    start: int  # the number of lines above the data
+    above: list[tuple[int, list[str]]]  # the rows above the header
+    rows: list[list[str]]  # the first rows of data
+
+    @property
+    def width(self) -> int:
+        return len(self.header or self.rows[0])
+
+    @property
+    def filled(self) -> list[int]:
+        """The columns that hold anything."""
+        return [i for i in range(self.width) if any(i < len(row) and row[i].strip() for row in self.rows)]
+
+
+def read_csv(
+    path: str | Path,
+    column: str | None = None,
+    event: str | None = None,
+    count: str | None = None,
+    decimal: str | None = None,
+) -> Observations:
+    """Columns are named by their header, or by their position from 1. The path - is standard input."""
+    if decimal not in (None, "point", "comma"):
+        raise DeriveError(f"The decimal mark is 'point' or 'comma', not {decimal!r}.")
+    source = "standard input" if path == "-" else str(path)
+    lines = _open(sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes(), source)
+    wanted = {role: str(name) for role, name in (("values", column), ("event", event), ("count", count)) if name}
+    layout = _find_table(list(islice(lines, _HEAD_LINES)), wanted, decimal, source)
+    positions = _positions(layout, wanted, source)
+    lines.seek(0)
+    places, empty, cells = _take(islice(lines, layout.start, None), layout, list(positions.values()), source)
+    shown = marks_shown(cell for row in layout.rows for cell in row)
+    likely = tuple(sorted(shown)) or ("comma" if layout.delimiter == ";" else "point",)
+    names = [layout.header[i].strip() if layout.header else str(i + 1) for i in positions.values()]
+    columns = {
+        role: Column(name, taken, places, source, decimal, likely, empty)
+        for role, name, taken in zip(positions, names, cells, strict=True)
+    }
+    return from_columns(**columns)
+
+
+def _open(content: bytes, source: str) -> io.TextIOWrapper:
+    match = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1, enable_fallback=False).best()
+    if match is None or "\0" in str(match):
+        raise DeriveError(f"{source} is not a text file. Save it as CSV, in UTF-8.")
+    return io.TextIOWrapper(io.BytesIO(str(match).encode()), encoding="utf-8", newline="")
+
+
+def _reader(lines: Any, delimiter: str, strict: bool = False) -> Any:
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
+
+
+def _find_table(head: list[str], wanted: dict[str, str], decimal: str | None, source: str) -> _Layout:
+    """Try each delimiter. The one that gives the most columns, in both the header and the rows, is the file's."""
+    names = {_folded(name) for name in wanted.values() if not _POSITION.fullmatch(name)}
+    try:
+        layouts = _layouts(head, names) or _layouts(head, set())  # the second serves to say what is there instead
+    except csv.Error as error:
+        raise DeriveError(f"{source} cannot be read as CSV: {error}.") from None
+    if not layouts:
+        raise DeriveError(f"{source} has no row of numbers in its first {_HEAD_LINES} lines.")
+    layouts = [layout for layout in layouts if layout.delimiter != " "] or layouts
+    best = max(layouts, key=lambda layout: min(layout.width, max(map(len, layout.rows), default=0)))
+    unsplit = layouts[0]
+    if not best.header and best.delimiter == "," != unsplit.delimiter and not wanted.keys() & {"event", "count"}:
+        best = _commas_in_bare_numbers(best, unsplit, wanted.get("values"), decimal, source)
+    for line, row in best.above:
+        if all(is_number(cell) for cell in row if cell.strip()) and len(row) == best.width and all(row):
+            raise DeriveError(f"{source}, row {line}: there are numbers above the header. Move or delete them.")
+    return best
+
+
+def _layouts(head: list[str], names: set[str]) -> list[_Layout]:
+    layouts = []
+    for delimiter in _DELIMITERS:
+        reader = _reader(head, delimiter)
+        numbered = [(reader.line_num, row) for row in reader if "".join(row).strip()]
+        rows = [row for _, row in numbered]
+        first = _below_names(rows, names) if names else _first_numbers(rows)
+        if first is not None:
+            start, header = numbered[first - 1] if first else (0, [])
+            layouts.append(_Layout(delimiter, header, start, numbered[: max(first - 1, 0)], rows[first:]))
+    return layouts
+
+
+def _below_names(rows: list[list[str]], names: set[str]) -> int | None:
+    """The row after the header. A title may repeat the header's word, so the last of a run is the header."""
+    matches = [names <= set(map(_folded, row)) for row in rows] + [False]
+    return next((i + 1 for i in range(len(rows)) if matches[i] and not matches[i + 1]), None)
+
+
+def _first_numbers(rows: list[list[str]]) -> int | None:
+    first = next((i for i, row in enumerate(rows) if any(map(is_number, row))), None)
+    while first and _is_spoilt_data(rows[first - 1], has_row_above=first > 1):
+        first -= 1
+    return first
+
+
+def _is_spoilt_data(row: list[str], has_row_above: bool) -> bool:
+    """A bad or missing first value must not pass for a header, and so be dropped."""
+    cells = [cell.strip() for cell in row if cell.strip()]
+    return all(_DATA_LIKE.fullmatch(cell) or (has_row_above and _NUMBER_AND_WORD.fullmatch(cell)) for cell in cells)
+
+
+def _commas_in_bare_numbers(
+    split: _Layout, unsplit: _Layout, column: str | None, decimal: str | None, source: str
+) -> _Layout:
+    """With no header, 3,5 is one number or two. It is one if some row has no comma, or a cell such as 05."""
+    if column == "2" or unsplit.header or not all(is_number(row[0]) for row in unsplit.rows):
+        return split
+    if decimal == "comma" or any(len(row) == 1 or re.fullmatch(r"0\d+", row[1]) for row in split.rows):
+        return unsplit
+    if decimal is None:
+        raise DeriveError(
+            f"{source} has no header, and {unsplit.rows[0][0]!r} may be one number or two. Give --decimal comma "
+            "for one, or --decimal point and --column 1 for two."
+        )
+    return split
+
+
+def _positions(layout: _Layout, wanted: dict[str, str], source: str) -> dict[str, int]:
+    if not layout.header and len(layout.filled) == 1 and not _POSITION.fullmatch(wanted.get("values", "")):
+        wanted = {role: name for role, name in wanted.items() if role != "values"}  # a bare column has every name
+    positions = {role: _position(layout, name, source) for role, name in wanted.items()}
+    if "values" not in positions:
+        others = [i for i in layout.filled if i not in positions.values()]
+        if len(others) != 1:
+            raise DeriveError(f"Choose the column of observations with --column. {_columns_of(layout, source)}")
+        positions["values"] = others[0]
+    if len(set(positions.values())) < len(positions):
+        raise DeriveError("The observations, the events and the counts must be in different columns.")
+    return positions
+
+
+def _position(layout: _Layout, name: str, source: str) -> int:
+    if _POSITION.fullmatch(name) and int(name) <= layout.width:
+        return int(name) - 1
+    header = [cell.strip() for cell in layout.header]
+    found = [i for i, cell in enumerate(header) if cell == name]
+    found = found or [i for i, cell in enumerate(header) if _folded(cell) == _folded(name)]
+    if not found:
+        raise DeriveError(f"There is no column {name!r}.{nearest(name, header)} {_columns_of(layout, source)}")
+    if len(found) > 1:
+        numbers = " or ".join(str(i + 1) for i in found)
+        raise DeriveError(f"{source}, row {layout.start}: several columns are called {name!r}. Choose {numbers}.")
+    return found[0]
+
+
+def _columns_of(layout: _Layout, source: str) -> str:
+    if layout.header:
+        return f"The header of {source}, in row {layout.start}, has {', '.join(map(repr, layout.header[:20]))}."
+    return f"{source} has no header, so its columns are numbered 1 to {layout.width}."
+
+
+def _folded(name: str) -> str:
+    return re.sub(r"[\s_\ufeff\u200b-]+", " ", unicodedata.normalize("NFKC", name)).strip().casefold()
+
+
+def _take(
+    lines: Iterator[str], layout: _Layout, positions: list[int], source: str
+) -> tuple[array, int, list[list[str]]]:
+    """Each row's line, the number of empty rows above the last, and the cells at `positions`."""
+    reader = _reader(lines, layout.delimiter, strict=True)
+    places, empty, columns = array("q"), array("q"), [(position, list[str]()) for position in positions]
+    start, width, first, last = layout.start, layout.width, positions[0], []
+    try:
+        for row in reader:
+            if len(row) != width or not row[first].strip():
+                if not "".join(row).strip():
+                    empty.append(len(places))
+                    continue
+                if "".join(row[width:]).strip():
+                    raise DeriveError(
+                        f"{source}, row {start + reader.line_num}: there are {len(row)} cells, but the table has "
+                        f"{width} columns. Put quotes around a cell that holds {layout.delimiter!r}."
+                    )
+                row += [""] * (width - len(row))
+            places.append(start + reader.line_num)
+            for position, cells in columns:
+                cells.append(row[position])
+            last = row
+    except csv.Error as error:
+        line = (places[-1] if places else start) + 1
+        raise DeriveError(f"{source}, from row {line}: {error}. Look for a quote that is not closed.") from None
+    if label := next((cell for cell in last if _SUMMARY.fullmatch(cell.strip())), None):
+        raise DeriveError(f"{source}, row {places[-1]}: {label!r} marks a summary, not an observation. Delete the row.")
+    return places, sum(before < len(places) for before in empty), [cells for _, cells in columns]

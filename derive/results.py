@@ -1,0 +1,101 @@
+"""A problem's quantities as they are presented: each with its formula, and its value where the numbers suffice."""
+
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import sympy as sp
+
+from derive.errors import DeriveError, DomainError, nearest
+from derive.explanation import Condition
+from derive.formula import Formula
+from derive.numeric.evaluate import holds
+from derive.problem import Problem
+from derive.problem_file import ProblemFile
+from derive.symbols import by_name
+
+DIGITS = 20
+OF_PROBLEM = {
+    "expected_loss": "Posterior expected loss",
+    "estimator": "Bayes estimator",
+    "posterior_risk": "Posterior risk",
+    "prior_risk": "Prior risk",
+    "bayes_risk": "Bayes risk",
+    "information_gain": "Information gain",
+    "frequentist_risk": "Frequentist risk",
+}
+OF_CLASS = {
+    "loss_range": "Range of the expected loss over the class, at one action",
+    "risk_range": "Range of the posterior risk over the class",
+    "estimator_range": "Range of the estimator over the class",
+    "prgm": "Posterior regret gamma-minimax action",
+}
+OF_HYPERPRIOR = {"e_bayes": "E-Bayes estimator"}
+TITLES = OF_PROBLEM | OF_CLASS | OF_HYPERPRIOR
+
+
+@dataclass(frozen=True)
+class Result:
+    name: str
+    formula: Formula | None  # None if the quantity is refused
+    refusal: DeriveError | None = None
+    value: Any = None  # an mpmath number, or None while a symbol lacks a value
+    missing: tuple[str, ...] = ()  # those symbols
+
+    @property
+    def title(self) -> str:
+        return TITLES[self.name]
+
+
+def results(
+    file: ProblemFile, problem: Problem, names: Iterable[str], values: Mapping[str, sp.Expr]
+) -> dict[str, Result]:
+    """The named quantities. Those of a class or a hyperprior are left out where the problem has none."""
+    over, hyperprior = file.over_for(problem), file.hyperprior_for(problem)
+    ranges = cache(lambda: problem.over(**over))
+
+    def derived(name: str) -> Formula:
+        if name in OF_HYPERPRIOR:
+            return problem.e_bayes(**hyperprior).estimator
+        return getattr(ranges() if name in OF_CLASS else problem, name)
+
+    available = {*OF_PROBLEM, *(OF_CLASS if over else ()), *(OF_HYPERPRIOR if hyperprior else ())}
+    try:
+        return {name: _result(name, derived, values) for name in names if name in available}
+    except DomainError as error:
+        if len(file.problems) > 1:
+            raise DomainError(f"Under the loss {problem.loss_name}: {error}") from None
+        raise
+
+
+def check_quantities(file: ProblemFile, names: Collection[str]) -> None:
+    for name in names:
+        if name not in TITLES:
+            raise DeriveError(f"Unknown quantity {name!r}.{nearest(name, TITLES) or f' Choose from {list(TITLES)}.'}")
+        if name in OF_CLASS and not file.over:
+            raise DeriveError(f"{name} needs a class. Give one with `over`, as in --over c=c_L,c_U.")
+        if name in OF_HYPERPRIOR and not file.hyperprior:
+            raise DeriveError(f"{name} needs a hyperprior, as in --hyperprior 'beta=Uniform(0, k)'.")
+
+
+def check_conditions(conditions: Iterable[Condition], values: Mapping[str, sp.Expr]) -> None:
+    """Refuse values that break a condition, even where other symbols still lack theirs."""
+    for condition in conditions:
+        symbols = by_name(condition.relation)
+        if all(s.name in values for s in symbols) and not holds(
+            condition.relation, {s: values[s.name] for s in symbols}
+        ):
+            point = ", ".join(f"{s.name} = {float(values[s.name]):.10g}" for s in symbols)
+            raise DomainError(f"The condition {condition} fails at {point}.")
+
+
+def _result(name: str, derived: Callable[[str], Formula], values: Mapping[str, sp.Expr]) -> Result:
+    try:
+        formula = derived(name)
+    except DeriveError as refusal:
+        return Result(name, None, refusal)
+    if missing := tuple(sorted(formula.symbols.keys() - values.keys())):
+        check_conditions(formula.requirements, values)
+        return Result(name, formula, missing=missing)
+    return Result(name, formula, value=formula.evaluate({name: values[name] for name in formula.symbols}, DIGITS))

@@ -1,0 +1,130 @@
+import io
+import sys
+from decimal import Decimal
+
+import pytest
+
+from derive import DeriveError
+from derive.data.csv_file import read_csv
+
+PLAIN = "unit,hours,failed\nA,1.5,1\nB,20,0\nC,0.25,1\n"
+HOURS = ["1.5", "20", "0.25"]
+
+
+@pytest.fixture
+def read(tmp_path):
+    def reader(content, *columns, **options):
+        path = tmp_path / "data.csv"
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return read_csv(path, *columns, **options)
+
+    return reader
+
+
+def numbers(texts):
+    return [Decimal(text) for text in texts]
+
+
+SAME_TABLE = {
+    "plain": PLAIN,
+    "byte-order mark": "\ufeffhours,failed\n1.5,1\n20,0\n0.25,1",
+    "windows line ends": PLAIN.replace("\n", "\r\n"),
+    "old mac line ends": PLAIN.replace("\n", "\r"),
+    "tabs": PLAIN.replace(",", "\t"),
+    "utf-16": PLAIN.replace(",", "\t").encode("utf-16"),
+    "windows-1252": PLAIN.replace("unit", "unité").encode("cp1252"),
+    "semicolons": PLAIN.replace(",", ";"),
+    "decimal commas": PLAIN.replace(",", ";").replace(".", ","),
+    "quoted decimal commas": 'hours,failed\n"1,5",1\n20,0\n"0,25",1\n',
+    "aligned by spaces": "unit  hours  failed\nA       1.5  1\nB        20  0\n  C    0.25  1  \n",
+    "case and spaces": PLAIN.replace("hours,failed", " HOURS ,\u00a0Failed"),
+    "empty rows": "\n" + PLAIN.replace("\nB", "\n\n,,\n \nB") + "\n,,\n",
+    "title": "Fans, 2024; site 3\nhours\n\n" + PLAIN,
+    "separator hint": "sep=;\n" + PLAIN.replace(",", ";"),
+    "trailing delimiter": PLAIN.replace("1\n", "1,\n"),
+    "quoted notes": PLAIN.replace("A", '"a, b;\nc"'),
+    "words for events": "hours,failed\n1.5e0,TRUE\n+20.,no\n.25,1.0\n",
+}
+
+
+@pytest.mark.parametrize("content", SAME_TABLE.values(), ids=SAME_TABLE)
+def test_every_usual_form_gives_the_same_observations(read, content):
+    observations = read(content, "hours", "failed")
+    assert numbers(observations.exact) == numbers(HOURS)
+    assert observations.failed.tolist() == [True, False, True]
+
+
+@pytest.mark.parametrize("column", [None, "hours", "1"])
+@pytest.mark.parametrize("above", ["", "hours\n", "Trial 7\n\nhours\n"])
+@pytest.mark.parametrize("mark", ".,")
+def test_a_single_column_needs_no_header_and_no_name(read, column, above, mark):
+    assert numbers(read(above + "\n".join(HOURS).replace(".", mark), column).exact) == numbers(HOURS)
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "expected"),
+    [
+        ("x;y\n1,250;a\n", {}, ["1.25"]),
+        ("x,y\n1.250,a\n", {}, ["1.25"]),
+        ("x;y\n1.250;0.5\n", {}, ["1.25"]),
+        ("x;y\n1.250;a\n2.000,5;b\n", {}, ["1250", "2000.5"]),
+        ('x,y\n"1,250",a\n"2,000.5",b\n', {}, ["1250", "2000.5"]),
+        ('x,y\n"1,250",a\n', {"decimal": "point"}, ["1250"]),
+        ("x;y\n1.250;a\n", {"decimal": "comma"}, ["1250"]),
+        ("x\n1\u202f250,5\n\u22123\n", {}, ["1250.5", "-3"]),
+        ("3,5\n4,5\n", {"decimal": "comma"}, ["3.5", "4.5"]),
+        ("x\n12345678901234567890.123\n", {}, ["12345678901234567890.123"]),
+    ],
+)
+def test_decimal_marks_and_thousands(read, content, options, expected):
+    assert numbers(read(content, "x", **options).exact) == numbers(expected)
+
+
+def test_columns_by_position_and_rows_of_no_frequency(read):
+    observations = read("0,109\n1,65\n7,0\n", "1", count="2")
+    assert (observations.values.tolist(), observations.size) == ([0, 1], 174)
+
+
+def test_standard_input(monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(PLAIN.encode("utf-8-sig"))))
+    assert numbers(read_csv("-", "hours").exact) == numbers(HOURS)
+
+
+@pytest.mark.parametrize(
+    ("content", "columns", "message"),
+    [
+        (PLAIN.replace("20", ""), ["hours"], "row 3, column 'hours': the cell is empty"),
+        ("Title\n\n" + PLAIN.replace("20", "NaN"), ["hours"], "row 5, column 'hours': 'NaN' is not a number"),
+        (PLAIN.replace("20", "2_0"), ["hours"], "row 3.*not a number"),
+        (PLAIN.replace("20", "20+"), ["hours"], "row 3.*--event"),
+        (PLAIN.replace("20", "1e400"), ["hours"], "row 3.*1e300"),
+        (PLAIN.replace("20", "1e-400"), ["hours"], "row 3.*1e-300"),
+        (PLAIN.replace("20", "2" * 200), ["hours"], "row 3.*longer than"),
+        (PLAIN.replace("20", "20,5"), ["hours"], "row 3: there are 4 cells"),
+        (PLAIN.replace("20", '"20,5"'), ["hours"], "row 3.*decimal point"),
+        (PLAIN.replace("B", '"B'), ["hours"], "row 3.*quote"),
+        (PLAIN.replace("20,0", "20"), ["hours", "failed"], "row 3, column 'failed': the cell is empty"),
+        (PLAIN.replace("20,0", "20,2"), ["hours", "failed"], "row 3.*'2' is not an event"),
+        (PLAIN, ["failed", None, "hours"], "row 2.*'1.5' is not a frequency"),
+        (PLAIN + "Total,21.75,2\n", ["hours"], "row 5: 'Total' marks a summary"),
+        (PLAIN + PLAIN, ["hours"], "row 5.*not a number"),
+        (PLAIN, ["hour"], "Did you mean 'hours'"),
+        (PLAIN, [], "--column"),
+        ("id,hours\n9,3\n9,5\n", [], "--column"),
+        (PLAIN, ["hours", "hours"], "different columns"),
+        (PLAIN.replace("unit", "hours"), ["hours"], "Choose 1 or 2"),
+        ("1,2\nx,y\n3,4\n", ["x"], "row 1: there are numbers above the header"),
+        ('x,y\n450,a\n"1,150",b\n', ["x"], "row 3.*--decimal"),
+        ("x;y\n450;a\n1.150;b\n", ["x"], "row 3.*--decimal"),
+        ("3,5\n4,5\n", [], "one number or two"),
+        ("NA\n2\n3\n", [], "row 1.*not a number"),
+        ("1.2.3\n2\n3\n", [], "row 1.*not a number"),
+        ("hours\nabout 5\n2\n3\n", [], "row 2.*not a number"),
+        ("hours\n", ["hours"], "no observations"),
+        ("", [], "no row of numbers"),
+        (b"PK\x03\x04\x14\x00\x00\x00\x81\x8d", [], "not a text file"),
+    ],
+)
+def test_a_fault_is_named_with_its_row(read, content, columns, message):
+    with pytest.raises(DeriveError, match=message):
+        read(content, *columns)
