@@ -1,0 +1,53 @@
+PYTHON ?= python3
+BIN := .venv/bin
+DEMO := build/demo
+
+# Each program that some tests run, as program:pytest marker:Debian packages.
+TOOLS := pdflatex:tex:texlive-latex-recommended,texlive-pictures,latexmk Rscript:r:r-base-core cc:c:gcc,libc6-dev
+ABSENT = $(strip $(foreach tool,$(TOOLS),$(if $(shell command -v $(call field,1,$(tool))),,$(tool))))
+field = $(word $(1),$(subst :, ,$(2)))
+comma := ,
+PACKAGES = $(subst $(comma), ,$(foreach tool,$(ABSENT),$(call field,3,$(tool))))
+WITHOUT_ABSENT = -m "$(subst $() not, and not,$(foreach tool,$(ABSENT),not $(call field,2,$(tool))))"
+NOTICE = Not installed: $(foreach tool,$(ABSENT),$(call field,1,$(tool))). The tests that need them are left out. \
+To run those too, on Debian or Ubuntu: sudo apt-get install $(PACKAGES)
+
+.PHONY: demo test lint generated missing-packages
+
+demo: .venv/.run
+	@printf '\n== The LINEX paper, derived from its definitions\n\n'
+	@$(BIN)/derive show exponential-gamma linex --over c=c_L,c_U
+	@printf '\n== Its printed formulas, checked\n\n'
+	@$(BIN)/derive check harrouche2024
+	@printf '\n== Estimates from real data\n\n'
+	@$(BIN)/derive fit examples/aircondit.toml examples/aircondit.csv --column hours
+	@printf '\n== A NumPy module and a LaTeX report\n\n'
+	@$(BIN)/derive generate exponential-gamma linex --over c=c_L,c_U --name exponential_linex --target numpy --out $(DEMO)
+	@$(BIN)/derive report harrouche2024 --out $(DEMO)
+
+test: .venv/.test
+	$(BIN)/pytest -n 2 $(if $(ABSENT),$(WITHOUT_ABSENT))
+	@$(if $(ABSENT),echo '$(NOTICE)')
+
+lint: .venv/.lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+generated: .venv/.run
+	$(BIN)/python generated/refresh.py
+
+missing-packages:
+	@echo $(PACKAGES)
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "derive needs Python 3.11 or later: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+
+.venv/.run: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable .
+	@touch $@
+
+.venv/.test .venv/.lint: .venv/.%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[$*]'
+	@touch $@
