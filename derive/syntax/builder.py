@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 from fractions import Fraction
+from typing import Any
 
 import sympy as sp
 from lark import Token, Tree
+from mpmath.libmp import NoConvergence
 from sympy.logic.boolalg import Boolean
 
 from derive.symbols import Call, Expect, symbol
@@ -13,7 +15,7 @@ from derive.syntax.functions import INVERSES, apply, power
 from derive.syntax.limits import Unreadable
 from derive.syntax.tokens import EXPECTATIONS
 
-Node = Tree | Token
+Node = Any  # a Tree or a Token; the grammar says which
 CONSTANTS = {
     "e": sp.E,
     "pi": sp.pi,
@@ -73,6 +75,8 @@ class Builder:
         except Unreadable as error:
             error.place = _place(node) if error.place is None else error.place
             raise
+        except (TypeError, ValueError, NoConvergence):  # how SymPy and mpmath refuse a constant such as erfinv(3)
+            raise Unreadable("This has no real value that can be worked out", _place(node)) from None
         finally:
             self.depth -= 1
 
@@ -105,8 +109,7 @@ class Builder:
 
     def comparison(self, *parts: Node) -> Boolean:
         sides = [self.value(part) for part in parts[::2]]
-        if any(side.is_extended_real is False for side in sides):
-            raise Unreadable("Only real numbers can be compared")
+        limits.check_comparable(sides)
         return sp.And(*(_RELATIONS[str(sign)](*sides[i : i + 2]) for i, sign in enumerate(parts[1::2])))
 
     def sum(self, first: Node, *rest: Node) -> sp.Expr:
@@ -149,7 +152,7 @@ class Builder:
                     yield from [sp.S.NegativeOne] * (part == "-")
                 else:
                     if previous is not None:
-                        self.check_juxtaposition(previous, part, divides)
+                        self.check_juxtaposition(previous, part, divides and not self.is_coefficient(node, previous))
                         divides = False
                     yield from self.factors(part, inverted != divides)
                     previous = part
@@ -157,10 +160,14 @@ class Builder:
             factor = self.finite(node)
             if inverted and factor == 0:
                 raise Unreadable("This divides by zero", _place(node))
-            yield self.reciprocal(factor) if inverted else factor
+            yield self.power(factor, sp.S.NegativeOne) if inverted else factor
 
-    def reciprocal(self, factor: sp.Expr) -> sp.Expr:
-        return sp.Pow(factor, -1)
+    def is_coefficient(self, product: Tree, divisor: Node) -> bool:
+        """Whether the divisor ends a fraction of two numbers that a space sets apart, as in 1/2 (a - theta)^2."""
+        parts = [part for part in product.children if not _is(part, "SIGN")]
+        if self.latex or parts[2] is not divisor or not (_is(parts[0], "NUMBER") and _is(divisor, "NUMBER")):
+            return False
+        return _place(parts[3]) > divisor.start_pos + len(divisor)
 
     def check_juxtaposition(self, left: Node, right: Node, left_divides: bool) -> None:
         """Refuse a product without a sign that writers use in two senses."""
@@ -176,7 +183,10 @@ class Builder:
         if self.latex and _is_call(base, "log") and not index.is_Integer and not base.children[1].children:
             # Papers write \ln(x)^{\alpha} for the logarithm of a power, and \ln(x)^2 for a square.
             return apply("log", [power(self.finite(base.children[2]), index)])
-        return power(self.finite(base), index)
+        return self.power(self.finite(base), index)
+
+    def power(self, base: sp.Expr, exponent: sp.Expr) -> sp.Expr:
+        return power(base, exponent)
 
     def factorial(self, operand: Node, _: Token) -> sp.Expr:
         if _is(operand, "factorial"):
@@ -192,10 +202,10 @@ class Builder:
         raise Unreadable(f"Only a distribution takes a named argument such as '{keyword}'")
 
     def modulus(self, _: Token, inside: Node) -> sp.Expr:
-        return sp.Abs(self.finite(inside))
+        return apply("abs", [self.finite(inside)])
 
     def root(self, _: Token, *parts: Node) -> sp.Expr:
-        return power(self.finite(parts[-1]), 1 / self.finite(parts[0]) if len(parts) > 1 else sp.S.Half)
+        return self.power(self.finite(parts[-1]), 1 / self.finite(parts[0]) if len(parts) > 1 else sp.S.Half)
 
     def cases(self, _: Token, *rows: Node) -> sp.Expr:
         return self.piecewise([row.children for row in rows[:-1]])
@@ -203,9 +213,12 @@ class Builder:
     def piecewise(self, pairs: list[list[Node]]) -> sp.Expr:
         if any(len(pair) != 2 for pair in pairs):
             raise Unreadable("Write Piecewise((value, relation), ..., (value, True))")
-        return apply("Piecewise", [(self.value(value), self.relation(relation)) for value, relation in pairs])
+        pieces = [(self.value(value), self.relation(relation)) for value, relation in pairs]
+        return apply("Piecewise", pieces)
 
     def bare_call(self, function: Token, scripts: Tree, operand: Node) -> sp.Expr:
+        if function in ("Indicator", "Piecewise"):
+            raise Unreadable(f"{function} needs brackets")
         if function == "log" and _is_call(operand, "Gamma") and not scripts.children:
             inner = self.finite(operand)
             return sp.loggamma(*inner.args) if isinstance(inner, sp.gamma) else sp.log(inner)
@@ -216,7 +229,7 @@ class Builder:
         if name.startswith("~"):
             return self.distribution(name[1:], items)
         if name in EXPECTATIONS:
-            return Expect(self.finite(group), EXPECTATIONS[name])
+            return self.scripted(name, scripts, [self.finite(group)])
         if name == "Piecewise" and not scripts.children:
             return self.piecewise([_items(item) if _is(item, "group") else [] for item in items])
         return self.scripted(name, scripts, list(map(self.relation if name == "Indicator" else self.finite, items)))
@@ -230,12 +243,14 @@ class Builder:
         return Call(name, tuple(self.value(item) for item in items if not _is(item, "named")), tuple(named.items()))
 
     def scripted(self, name: str, scripts: Tree, arguments: list[sp.Basic]) -> sp.Expr:
-        """A function with what is written above and below its name: \\log_2, K_\\nu, \\ln^2, \\Phi^{-1}, \\psi^{(2)}."""
+        """A function with the scripts of its name: \\log_2, K_\\nu, \\ln^2, \\Phi^{-1}, \\psi^{(2)}."""
         exponent = sp.S.One
         for mark, script in zip(scripts.children[::2], scripts.children[1::2], strict=True):
             value = self.finite(script)
-            if mark == "_" and name in ("log", "besselk", "polygamma"):
-                arguments = [*arguments, value] if name == "log" else [value, *arguments]
+            if mark == "_" and name == "log":
+                arguments = [*arguments, value]
+            elif mark == "_" and name in ("besselk", "digamma"):
+                name, arguments = name.replace("di", "poly"), [value, *arguments]
             elif mark == "_":
                 raise Unreadable(f"{name} takes no subscript", _place(mark))
             elif name == "digamma" and _is(script, "group") and _is(script.children[1], "group"):
@@ -244,4 +259,18 @@ class Builder:
                 name = INVERSES[name]
             else:
                 exponent *= value
-        return power(apply(name, arguments), exponent)
+        called = Expect(arguments[0], EXPECTATIONS[name]) if name in EXPECTATIONS else apply(name, arguments)
+        return power(called, exponent)
+
+
+class LiteralBuilder(Builder):
+    """Keeps sums, products and powers as they were written. It is for text that Builder has accepted."""
+
+    def add(self, terms: list[sp.Expr]) -> sp.Expr:
+        return sp.Add(*terms, evaluate=False)
+
+    def multiply(self, factors: list[sp.Expr]) -> sp.Expr:
+        return sp.Mul(*factors, evaluate=False)
+
+    def power(self, base: sp.Expr, exponent: sp.Expr) -> sp.Expr:
+        return sp.exp(exponent, evaluate=False) if base is sp.E else sp.Pow(base, exponent, evaluate=False)

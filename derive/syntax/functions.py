@@ -65,6 +65,8 @@ FUNCTIONS: dict[str, dict[int, Builder]] = {
     "betainc": {3: lambda p, q, x: sp.betainc(p, q, 0, x), 4: sp.betainc},
     "besselk": {2: sp.besselk},
     "besseli": {2: sp.besseli},
+    "hyp0f0": {1: lambda z: sp.hyper([], [], z)},  # SymPy cancels equal parameters, which leaves these two
+    "hyp1f0": {2: lambda a, z: sp.hyper([a], [], z)},
     "hyp1f1": {3: lambda a, b, z: sp.hyper([a], [b], z)},
     "hyp2f1": {4: lambda a, b, c, z: sp.hyper([a, b], [c], z)},
     "LambertW": {1: sp.LambertW, 2: sp.LambertW},
@@ -108,4 +110,8 @@ def apply(name: str, arguments: Sequence[sp.Basic]) -> sp.Expr:
                 limits.check_size(argument, limit, f"A number in {name}")
     if name in _SPECIAL and name != "binomial" and len(arguments) == 2 and arguments[0].is_number:
         limits.check_size(arguments[0], limits.ORDER, f"The order of {name}")
+        if arguments[1].is_number:
+            limits.check_size(sp.Mul(*arguments), limits.SPECIAL_ARGUMENT, f"The product of the numbers in {name}")
+    if name in ("max", "min"):
+        limits.check_comparable(arguments)
     return forms[len(arguments)](*arguments)

@@ -75,7 +75,7 @@ class _Latex(Layout):
         """Factors side by side, with a dot where they would read as one number or as a function's call."""
         text = previous = self.factor(factors[0])
         for factor in map(self.factor, factors[1:]):
-            called = factor.startswith(("(", r"\left(")) and _MAY_BE_CALLED.search(previous)
+            called = factor.startswith(("(", r"\left(", "{")) and _MAY_BE_CALLED.search(previous)
             words = previous.startswith(r"\mathrm") or factor.startswith(r"\mathrm")
             text += (r" \cdot " if called or factor[0].isdigit() else r"\," if words else " ") + factor
             previous = factor
@@ -115,7 +115,7 @@ class _Latex(Layout):
             case "sqrt", [inside]:
                 return rf"\sqrt{{{inside}}}"
             case "abs", [inside]:
-                return rf"\left|{inside}\right|"
+                return rf"\left|{inside}\right|" if "|" in inside else _fenced("|", inside, "|")
             case "exp", [inside] if len(inside) <= _SHORT_EXPONENT and not _TALL.search(inside):
                 return f"e^{{{inside}}}"
             case "Indicator", [inside]:

@@ -26,11 +26,12 @@ def _unsigned(term: sp.Expr) -> list[sp.Expr]:
 
 
 def _order(expr: sp.Basic) -> tuple:
-    """Numbers, Greek letters, Latin letters, sums, then functions; a power goes where its base does."""
+    """Numbers, Greek letters, Latin letters, sums (short ones first), then functions; a power goes where its base does."""
     if expr.is_Number or isinstance(expr, sp.NumberSymbol):
-        return (0, str(expr), ())
+        return (0, str(expr).zfill(4), ())
     if expr.is_Symbol:
-        return (1 if expr.name.split("_")[0].rstrip("0123456789") in GREEK else 2, expr.name.lower() + expr.name, ())
+        greek = expr.name.split("_")[0].rstrip("0123456789") in GREEK
+        return (1 if greek else 2, f"{expr.name.lower()} {expr.name}", ())
     if expr.is_Pow:
         rank, name, inside = _order(expr.base)
         return (3 if rank == 0 and not expr.exp.is_number else rank, name, (*inside, _order(expr.exp)))
@@ -39,8 +40,16 @@ def _order(expr: sp.Basic) -> tuple:
         above = sorted(_order(factor) for factor in expr.args if not (factor.is_Number or _is_below(factor)))
         return (*(above[-1][:2] if above else (3, "")), tuple(sorted(inside)))
     if expr.is_Add:
-        return (4, "", tuple(sorted(inside, key=lambda key: (key[0] == 0, key))))
+        return (4, f"{len(expr.free_symbols):03}", tuple(sorted(inside, key=lambda key: (key[0] == 0, key))))
     return (5, type(expr).__name__ if expr.args else str(expr), inside)
+
+
+def _factor_order(factor: sp.Expr) -> tuple:
+    """As _order, but a coefficient stands before what it scales: c*theta, (1 - w)*(a - theta)^2."""
+    rank, *rest = _order(factor)
+    base = factor.base if factor.is_Pow else factor
+    scaled = base.is_Symbol and base.name == "theta" and not factor.is_Pow
+    return (not factor.is_Number, 2.5 if scaled else rank, rank == 4 and factor.is_Pow, *rest)
 
 
 def _is_below(factor: sp.Expr) -> bool:
@@ -160,7 +169,7 @@ class Layout(ABC):
 
     def product(self, factors: list[sp.Expr]) -> str:
         above, below = [], []
-        for factor in sorted(factors, key=lambda factor: (not factor.is_Number, _order(factor))):
+        for factor in sorted(factors, key=_factor_order):
             if factor.is_Rational and (decimal(factor) is None or factor.p == 1 and len(factors) > 1):
                 above += [sp.Integer(factor.p)] * (factor.p != 1)
                 below += [sp.Integer(factor.q)] * (factor.q != 1)

@@ -70,7 +70,7 @@ def check_power(base: sp.Expr, exponent: sp.Expr) -> None:
     elif base is sp.E:
         for term in sp.Add.make_args(exponent):  # exp(k*log(x)) becomes x^k
             for logarithm in term.atoms(sp.log):
-                check_power(logarithm.args[0], term.as_coeff_Mul()[0])
+                check_digits(_digits(logarithm.args[0]) * float(min(abs(term.as_coeff_Mul()[0]), EXPONENT)))
 
 
 def check_real(expr: sp.Basic) -> None:
@@ -78,6 +78,11 @@ def check_real(expr: sp.Basic) -> None:
         raise Unreadable("This has no value: it divides by zero, or takes a function at its pole")
     if expr.has(sp.I) or (isinstance(expr, sp.Expr) and expr.is_number and _is_complex(expr)):
         raise Unreadable("This is not a real number")
+
+
+def check_comparable(sides: Iterable[sp.Expr]) -> None:
+    if any(side.is_extended_real is False for side in sides):
+        raise Unreadable("Only real numbers can be compared")
 
 
 def _is_complex(number: sp.Expr) -> bool:

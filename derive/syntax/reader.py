@@ -2,10 +2,11 @@
 
 import numbers
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from decimal import Decimal
 from functools import cache
 from importlib.resources import files
+from typing import Any, TypeAlias
 
 import sympy as sp
 from lark import Lark, Token, Tree, UnexpectedToken
@@ -15,12 +16,12 @@ from sympy.logic.boolalg import Boolean
 from derive.errors import DeriveError
 from derive.symbols import Bound, symbol
 from derive.syntax import limits
-from derive.syntax.builder import Builder, exact_number
+from derive.syntax.builder import Builder, LiteralBuilder, exact_number
 from derive.syntax.limits import Unreadable
 from derive.syntax.scanner import looks_like_latex
 from derive.syntax.tokens import Vocabulary, tokenise
 
-Source = str | float | numbers.Real | Decimal | sp.Basic
+Source: TypeAlias = str | float | numbers.Real | Decimal | sp.Basic
 _SHOWN = 60  # characters on each side of a fault
 
 
@@ -44,7 +45,14 @@ def read_expression(
             raise DeriveError(f"An expression is needed, not {source}.")
         return expr
     vocabulary = Vocabulary(looks_like_latex(source) if latex is None else latex, names, distributions, expectations)
-    return _read(source, vocabulary, relation=False)
+    return _read(source, vocabulary, Builder(vocabulary.latex).value)
+
+
+def read_as_written(text: str, *, latex: bool | None = None, names: Collection[str] = ()) -> sp.Expr:
+    """The formula of a claim with nothing collected or cancelled, so that a slip of the pen is still one edit."""
+    vocabulary = Vocabulary(looks_like_latex(text) if latex is None else latex, names, (), True)
+    _read(text, vocabulary, Builder(vocabulary.latex).value)
+    return _read(text, vocabulary, LiteralBuilder(vocabulary.latex).value)
 
 
 def read_relation(
@@ -57,7 +65,7 @@ def read_relation(
             raise DeriveError(f"A relation is needed, such as x > 0, not {source}.")
         return relation
     vocabulary = Vocabulary(looks_like_latex(source) if latex is None else latex, names, (), expectations)
-    return _read(source, vocabulary, relation=True)
+    return _read(source, vocabulary, Builder(vocabulary.latex).relation)
 
 
 def read_name(text: str | sp.Symbol) -> sp.Symbol:
@@ -88,12 +96,11 @@ def _parse(text: str, vocabulary: Vocabulary) -> Tree | Token:
         raise Unreadable(f"'{error.token}' is out of place", error.token.start_pos) from None
 
 
-def _read(text: str, vocabulary: Vocabulary, relation: bool) -> sp.Basic:
+def _read(text: str, vocabulary: Vocabulary, build: Callable[[Tree | Token], sp.Basic]) -> sp.Basic:
     if len(text) > limits.LENGTH:
         raise DeriveError(f"An expression may have {limits.LENGTH} characters at most; this has {len(text)}.")
-    builder = Builder(vocabulary.latex)
     try:
-        return (builder.relation if relation else builder.value)(_parse(text, vocabulary))
+        return build(_parse(text, vocabulary))
     except Unreadable as error:
         raise DeriveError(_pointing(str(error), text, error.place or 0)) from None
 
@@ -105,7 +112,7 @@ def _pointing(message: str, text: str, place: int) -> str:
     return f"{message}{'.' * (message[-1] not in '.?')}\n  {line}\n  {' ' * len(before)}^"
 
 
-def _adopt(source: object) -> sp.Basic:
+def _adopt(source: Any) -> sp.Basic:
     """A number or a SymPy object in our own terms: symbols by their names, and decimals exact."""
     if isinstance(source, bool) or not isinstance(source, sp.Basic | numbers.Real | Decimal):
         raise DeriveError(f"Text, a number or a SymPy expression is needed, not {source!r}.")
@@ -128,6 +135,7 @@ def _renamed(foreign: sp.Symbol) -> sp.Symbol:
 
 
 def _decimal(text: str) -> sp.Expr:
-    if text.lower() == "nan":
+    number = Decimal(text)
+    if number.is_nan():
         raise DeriveError("A number is needed, not NaN.")
-    return {"inf": sp.oo, "-inf": -sp.oo}.get(text.lower().lstrip("+")[:4].rstrip("i")) or exact_number(text)
+    return exact_number(text) if number.is_finite() else sp.oo if number > 0 else -sp.oo

@@ -48,12 +48,13 @@ _SPELLINGS = {
     ("CLOSE", r"\}"): r"\} \rbrace",
     ("CASES", "cases"): r"\begin{cases} \begin{dcases}",
     ("CLOSE", "cases"): r"\end{cases} \end{dcases}",
-    ("BAR", "|"): r"| \vert \lvert \rvert",
+    ("BAR", "|"): r"| \vert \lvert \rvert \mid",
     ("FRACTION", "frac"): r"\frac \dfrac \tfrac \cfrac \nicefrac",
     ("FRACTION", "binom"): r"\binom \dbinom \tbinom",
     ("ROOT", "sqrt"): r"\sqrt √",
     ("WORD", "oo"): r"∞ \infty",
     ("WORD", "Indicator"): r"\mathbf{1} \mathbb{1} \mathbbm{1} \mathds{1} \mathbb{I} 𝟙",
+    ("WORD", "True"): r"\text{otherwise.} \text{otherwise,}",
     ("WORD", "hyp1f1"): "{}_1F_1 {}_{1}F_{1} _1F_1 _{1}F_{1}",
     ("WORD", "hyp2f1"): "{}_2F_1 {}_{2}F_{1} _2F_1 _{2}F_{1}",
 }
@@ -67,7 +68,7 @@ _MARK = re.compile(
 _KEYWORDS = {"and": ("_AND", "and"), "or": ("_OR", "or"), "otherwise": ("WORD", "True"), "else": ("WORD", "True")}
 _LOOKS = re.compile(
     r"""(?: [\s~] | \\[,;:!> ] | \\(?:hspace|label|tag)\*?\{[^{}]*\} | \\(?:left|right)\.
-    | \\(?:m?left|m?right|[bB]igg?[lrm]?|q?quad|(?:display|text|script)style|(?:neg)?thinspace|nonumber)(?![A-Za-z])
+    | \\(?:m?left|m?right|[bB]igg?[lrm]?|q?quad|(?:display|text|script)style|(?:neg)?thinspace|nonumber|rm)(?![A-Za-z])
     | \\(?:text|mbox|textrm)\{\s*(?:if|for|when)\s*\} | \{\}(?!_) )*""",
     re.VERBOSE,
 )
@@ -82,7 +83,7 @@ _GREEK_LETTER = f"[{''.join(GREEK_LETTERS)}]"
 _PLAIN_WORD = re.compile(rf"{_GREEK_LETTER}[0-9]*|[A-Za-z][A-Za-z0-9]*(?:_[A-Za-z0-9]+)*")
 _LETTERS = re.compile(rf"{_GREEK_LETTER}|[A-Za-z]+")
 _FONT = r"\\(?:math(?:rm|it|sf|bb|bf|cal)|text(?:rm|it)?|operatorname\*?|mbox|boldsymbol)"
-_STYLED = re.compile(rf"(?:{_FONT}\s*\{{|\{{\\rm\b)\s*((?:\\?[A-Za-z])(?:[A-Za-z0-9]|\\?_)*)\s*\}}|{_FONT} +([A-Za-z])")
+_STYLED = re.compile(rf"{_FONT}\s*\{{\s*((?:\\?[A-Za-z])(?:[A-Za-z0-9]|\\?_)*)\s*\}}|{_FONT} +([A-Za-z])")
 _ACCENTED = re.compile(rf"\\({'|'.join(ACCENTS)})(?![A-Za-z])\s*(?:\{{\s*(\\?[A-Za-z]+)\s*\}}|(\\[A-Za-z]+|[A-Za-z]))")
 _COMMAND = re.compile(r"\\([A-Za-z]+)")
 _LABEL = rf"\\?[A-Za-z0-9]+|{_GREEK_LETTER}"
@@ -93,6 +94,7 @@ _SUBSCRIPT = re.compile(
     re.VERBOSE,
 )
 _POWER_FIRST = re.compile(r"\^(?:\{([0-9])\}|([0-9]))(?=_)")
+_GIVEN_DATA = re.compile(r"_\{\s*\\?[a-z]+\s*(?:\||\\mid)\s*[xX]\s*\}")
 _PRIMES = re.compile(r"['′]+|\^\{(?:\\prime\s*)+\}|\^\\prime")
 _BRACKET_AHEAD = re.compile(r"\s*(?:\\left)?\(")
 _COMBINING = {"\u0304": "bar", "\u0305": "bar", "\u0302": "hat", "\u0303": "tilde"}
@@ -100,7 +102,6 @@ _ADVICE = {
     "sum": " Name the statistic instead, such as s.",
     "prod": " Name the statistic instead, such as s.",
     "int": " Write an expectation as E[...].",
-    "mid": " E[...] is already conditional on the data.",
 }
 
 
@@ -117,8 +118,8 @@ def _spelt(word: str) -> str:
 
 
 class Scanner:
-    def __init__(self, text: str, latex: bool, names: Collection[str], callables: Collection[str]) -> None:
-        self.text, self.latex, self.names, self.callables = text, latex, names, callables
+    def __init__(self, text: str, latex: bool, names: Collection[str]) -> None:
+        self.text, self.latex, self.names = text, latex, names
         self.place = 0
         self.take(_WRAPPING)
 
@@ -151,9 +152,11 @@ class Scanner:
             name, self.place = name + accent, self.place + 1
         if name == "psi" and (primes := self.take(_PRIMES)):
             order = primes[0].count("prime") or len(primes[0])
-            parts = [("WORD", "polygamma"), ("SUBSCRIPT", "_"), ("NUMBER", str(order))]
+            parts = [("WORD", "digamma"), ("SUBSCRIPT", "_"), ("NUMBER", str(order))]
             yield from (Lexeme(*part, start) for part in parts)
             return
+        if name == "E":
+            self.take(_GIVEN_DATA)  # E_{\theta|x} is what E means
         power = None
         if not self.takes_scripts(name, styled):
             power = self.take(_POWER_FIRST)  # \sigma^2_0
@@ -165,13 +168,13 @@ class Scanner:
 
     def takes_scripts(self, name: str, styled: bool) -> bool:
         """Whether a subscript here is an argument, as in K_\\nu(x), and not part of a name, as in K_1(a - \\theta)."""
-        if name != "K" or styled:
+        if name not in ("K", "psi") or styled:
             return name in ("log", "K")
         subscript = _SUBSCRIPT.match(self.text, self.place)
         if subscript is None:
             return True
         label = _spelt(subscript[subscript.lastindex or 0])
-        known = as_known(f"K_{label}", self.names) in self.names if self.names else label.isdigit()
+        known = as_known(f"{name}_{label}", self.names) in self.names if self.names else name == "K" and label.isdigit()
         return not known and _BRACKET_AHEAD.match(self.text, subscript.end()) is not None
 
     def stem(self) -> tuple[str, bool]:
@@ -204,7 +207,7 @@ class Scanner:
         if is_short(run) or function_named(run) or run in (*self.names, *_KEYWORDS, "True"):
             return run
         called = _BRACKET_AHEAD.match(self.text, self.place) or self.text.startswith("=", self.place)
-        if called and len(run) > 2 and not set(run) <= set(self.names) or run in self.callables:
+        if called and len(run) > 2 and not set(run) <= set(self.names):
             return run
         self.place = start + 1
         return run[0]

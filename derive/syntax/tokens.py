@@ -33,7 +33,7 @@ class Vocabulary:
 
 
 def tokenise(text: str, vocabulary: Vocabulary) -> list[Lexeme]:
-    lexemes = list(_single_digits(list(Scanner(text, vocabulary.latex, vocabulary.names, vocabulary.distributions))))
+    lexemes = list(_single_digits(list(Scanner(text, vocabulary.latex, vocabulary.names))))
     return _Context(lexemes, vocabulary).settle()
 
 
@@ -80,6 +80,8 @@ class _Context:
             opener = self.lexemes[opened[-1]] if opened else None
             if opener:
                 self.inside[opened[-1]].append(lexeme)
+            if lexeme.kind == "BAR" and opener and opener.kind == "OPEN" and self.is_given_data(index):
+                lexeme.kind = self.lexemes[index + 1].kind = "SPARE"
             if lexeme.kind == "BAR" and opener and opener.kind == "BAR" and self.kind(index - 1) in _ENDS_OPERAND:
                 lexeme.kind = "_END_BAR"
             if lexeme.kind == "_COLUMN" and not (opener and opener.kind == "CASES"):
@@ -98,6 +100,11 @@ class _Context:
         if opened:
             opener = self.lexemes[opened[-1]]
             raise Unreadable(f"The bracket '{opener.text}' is never closed", opener.place)
+
+    def is_given_data(self, bar: int) -> bool:
+        """Whether this is the |x of E[\\theta|x], which says what E means anyway."""
+        closes = self.kind(bar + 2) == "CLOSE" and self.lexemes[bar + 1].text in ("x", "X", "data")
+        return closes and self.vocabulary.expectations and any(word.text == "E" for word in self.lexemes[:bar])
 
     def after_scripts(self, index: int) -> int:
         while self.kind(index) in ("SUBSCRIPT", "POWER"):
@@ -128,9 +135,9 @@ class _Context:
         count, compares = 1 + held.count("_COMMA"), "RELATION" in held
         direct = bracket == index + 1
         distribution = vocabulary.distribution(word)
-        if distribution and direct and (count > 1 or compares or not (function or is_short(word))):
+        if distribution and direct and (compares or self.is_distribution(index, count)):
             return "FUNCTION", f"~{distribution}"
-        if word in EXPECTATIONS and direct:
+        if word in EXPECTATIONS:
             if vocabulary.expectations and (word not in vocabulary.names or self.lexemes[bracket].text == "["):
                 return "FUNCTION", word
             if self.lexemes[bracket].text == "[":
@@ -150,12 +157,21 @@ class _Context:
         what = "function or distribution" if vocabulary.distributions else "function"
         raise Unreadable(f"'{word}' is not a known {what}.{advice}", lexeme.place)
 
+    def is_distribution(self, index: int, count: int) -> bool:
+        """Gamma(r) is a function, and so are beta(p, q) and binomial(n, x) inside a density."""
+        word = self.lexemes[index].text
+        if function_named(word) is None:
+            return True
+        if count == 1 or index > 0 and self.lexemes[index - 1].text == "/":
+            return False
+        return word in self.vocabulary.distributions or all(lexeme.kind != "POWER" for lexeme in self.lexemes)
+
     def greek_is_called(self, word: str, count: int, index: int, bracket: int) -> bool:
         """Whether \\gamma(x), \\psi(x) and the like are functions here, and not products."""
         latex, names = self.vocabulary.latex, self.vocabulary.names
         if count > 1:
             return True
-        if self.lexemes[bracket].text == "{" and self.kind(index - 1) == "FRACTION" or word == "beta":
+        if word == "beta":
             return False
         if word == "gamma":
             return not latex and bracket == index + 1
