@@ -162,7 +162,7 @@ class Builder:
                 raise Unreadable("This divides by zero", _place(node))
             yield self.power(factor, sp.S.NegativeOne) if inverted else factor
 
-    def is_coefficient(self, product: Tree, divisor: Node) -> bool:
+    def is_coefficient(self, product: Node, divisor: Node) -> bool:
         """Whether the divisor ends a fraction of two numbers that a space sets apart, as in 1/2 (a - theta)^2."""
         parts = [part for part in product.children if not _is(part, "SIGN")]
         if self.latex or parts[2] is not divisor or not (_is(parts[0], "NUMBER") and _is(divisor, "NUMBER")):

@@ -26,7 +26,7 @@ def _unsigned(term: sp.Expr) -> list[sp.Expr]:
 
 
 def _order(expr: sp.Basic) -> tuple:
-    """Numbers, Greek letters, Latin letters, sums (short ones first), then functions; a power goes where its base does."""
+    """Numbers, Greek letters, Latin letters, sums (short ones first), functions. A power goes where its base does."""
     if expr.is_Number or isinstance(expr, sp.NumberSymbol):
         return (0, str(expr).zfill(4), ())
     if expr.is_Symbol:

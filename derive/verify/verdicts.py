@@ -1,0 +1,133 @@
+"""What the checker finds: a judgement for each claim, in records that every medium can set in its own way."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from html import escape
+from typing import Literal, get_args
+
+import mpmath
+import sympy as sp
+
+from derive.explanation import Condition, Phrase, phrase
+from derive.syntax import to_latex
+
+Verdict = Literal["proved", "agrees", "refuted", "undecided"]
+Point = dict[sp.Symbol, sp.Expr]
+SHOWN_DIGITS = 6
+
+
+def joined(phrases: list[Phrase], separator: str = ", ") -> Phrase:
+    return Phrase(separator.join(p.words for p in phrases), tuple(part for p in phrases for part in p.parts))
+
+
+def equations(point: Point) -> Phrase:
+    return joined([phrase("{}", sp.Eq(name, value, evaluate=False)) for name, value in point.items()])
+
+
+@dataclass(frozen=True)
+class Counterexample:
+    point: Point
+    true_value: mpmath.mpf | None  # None where the quantity does not exist
+    claimed_value: mpmath.mpf | None  # None where the claimed formula has no real value
+    confirmed: bool = False  # by quadrature from the raw definitions, with no use of the algebra
+
+    @property
+    def digits(self) -> int:
+        """Enough significant digits to show that the two values differ."""
+        if not (self.true_value and self.claimed_value) or self.true_value == self.claimed_value:
+            return SHOWN_DIGITS
+        gap = abs((self.true_value - self.claimed_value) / self.true_value)
+        return max(SHOWN_DIGITS, 3 - int(mpmath.log10(gap)))
+
+    @property
+    def sentence(self) -> Phrase:
+        def value(words: str, number: mpmath.mpf | None, lacking: str) -> Phrase:
+            return phrase(lacking) if number is None else phrase(words, sp.Float(number, self.digits))
+
+        parts = [
+            phrase(f"At {equations(self.point).words}", *equations(self.point).parts) if self.point else phrase("Here"),
+            value("the true value is {}", self.true_value, "the quantity does not exist"),
+            value("and the claim gives {}", self.claimed_value, "and the claim has no real value"),
+        ]
+        checked = "confirmed by quadrature" if self.confirmed else "from the derived formula alone"
+        return joined([*parts, phrase(f"({checked}).")], " ")
+
+
+@dataclass(frozen=True)
+class Repair:
+    expr: sp.Expr
+    edit: Phrase  # what was changed
+
+
+@dataclass(frozen=True)
+class Judgement:
+    verdict: Verdict
+    reason: Phrase
+    counterexample: Counterexample | None = None
+    repair: Repair | None = None
+    derived: sp.Expr | None = None  # our own formula or number
+    holds_if: sp.Basic | None = None  # the part of the region on which a refuted formula is right
+    digits_right: int | None = None  # of a printed number
+    label: str = ""
+    statement: Phrase = field(default=Phrase(""))  # the claim as it was read
+    claimed: sp.Expr | None = None
+    unstated: tuple[Condition, ...] = ()  # conditions for existence that the claim leaves out
+    misprint: bool = False  # marked in the file as known
+    note: str = ""  # the file's own words
+
+    @property
+    def remarks(self) -> list[Phrase]:
+        """All that was found, in sentences."""
+        remarks = [self.reason]
+        if self.counterexample:
+            remarks.append(self.counterexample.sentence)
+        if self.holds_if is not None:
+            remarks.append(phrase("It is right where {}.", self.holds_if))
+        if self.repair:
+            edit = self.repair.edit
+            remarks.append(phrase(f"Repair ({edit.words}): {{}}", *edit.parts, self.repair.expr))
+        elif self.verdict == "refuted" and self.derived is not None and self.digits_right is None:
+            remarks.append(phrase("No small edit mends it. Derived: {}", self.derived))
+        for condition in self.unstated:
+            reason = condition.reason
+            remarks.append(phrase(f"Unstated condition: {{}} ({reason.words}).", condition.relation, *reason.parts))
+        return remarks
+
+
+@dataclass(frozen=True)
+class Audit:
+    title: str | None
+    judgements: tuple[Judgement, ...]
+
+    @property
+    def passed(self) -> bool:
+        """Whether every refuted claim is marked as a known misprint."""
+        return all(judgement.misprint for judgement in self.judgements if judgement.verdict == "refuted")
+
+    @property
+    def summary(self) -> str:
+        counts = Counter(judgement.verdict for judgement in self.judgements)
+        total, known = len(self.judgements), sum(j.misprint and j.verdict == "refuted" for j in self.judgements)
+        found = ", ".join(f"{counts[verdict]} {verdict}" for verdict in get_args(Verdict) if counts[verdict])
+        found = found.replace("agrees", "agree") if counts["agrees"] > 1 else found
+        marked = f" Of those refuted, the file marks {known} as known." * (known > 0)
+        return f"{total} claim{'s' * (total != 1)}: {found}.{marked}"
+
+    def __str__(self) -> str:
+        lines = []
+        for judgement in self.judgements:
+            lines.append(f"{judgement.label}: {judgement.verdict}: {judgement.statement}")
+            lines += [f"    {remark}" for remark in judgement.remarks]
+        return "\n".join([*lines, self.summary])
+
+    __repr__ = __str__
+
+    def _repr_html_(self) -> str:
+        def html(words: Phrase) -> str:
+            return words.render(lambda part: f"${escape(to_latex(part))}$", escape)
+
+        rows = (
+            (escape(j.label), j.verdict, "<br>".join(map(html, [j.statement, *j.remarks]))) for j in self.judgements
+        )
+        cells = ("".join(f'<td style="text-align:left">{cell}</td>' for cell in row) for row in rows)
+        return f"<table><caption>{self.summary}</caption>{''.join(f'<tr>{row}</tr>' for row in cells)}</table>"
