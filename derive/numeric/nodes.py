@@ -1,20 +1,56 @@
 """What a formula may hold that SymPy lacks: two quantile functions, and the searches that state an implicit result."""
 
 import sympy as sp
+from mpmath import mp
+from sympy.core.function import ArgumentIndexError
+
+from derive.errors import DomainError
+from derive.numeric import special
 
 
-class gamma_quantile(sp.Function):
+class _Quantile(sp.Function):
+    """The last argument is the level. A subclass is named after the routine that computes it."""
+
+    is_real = True
+
+    def density(self) -> sp.Expr:
+        """Of the law, at this quantile."""
+        raise NotImplementedError
+
+    def fdiff(self, argindex: int = 1) -> sp.Expr:
+        if argindex != len(self.args):
+            raise ArgumentIndexError(self, argindex)
+        return 1 / self.density()
+
+    def _eval_evalf(self, prec: int) -> sp.Expr | None:
+        if not all(argument.is_number and argument.is_real for argument in self.args):
+            return None
+        with mp.workprec(prec + 32):
+            arguments = [argument._to_mpmath(2 * prec + 32) for argument in self.args]
+            try:
+                return sp.Expr._from_mpmath(getattr(special, type(self).__name__)(*arguments), prec)
+            except DomainError:
+                return sp.nan
+
+
+class gamma_quantile(_Quantile):
     """gamma_quantile(shape, level): the x at which the gamma law of unit rate has probability `level` below it."""
 
     nargs = 2
-    is_real = True
+
+    def density(self) -> sp.Expr:
+        shape = self.args[0]
+        return self ** (shape - 1) * sp.exp(-self) / sp.gamma(shape)
 
 
-class beta_quantile(sp.Function):
+class beta_quantile(_Quantile):
     """beta_quantile(p, q, level): the x at which Beta(p, q) has probability `level` below it."""
 
     nargs = 3
-    is_real = True
+
+    def density(self) -> sp.Expr:
+        p, q, _ = self.args
+        return self ** (p - 1) * (1 - self) ** (q - 1) / sp.beta(p, q)
 
 
 class Search(sp.Expr):

@@ -1,0 +1,159 @@
+"""The bottom of one valley, from values alone. It may be round or, as in a minimax problem, a corner."""
+
+from bisect import insort
+from typing import NamedTuple
+
+from mpmath import mp, mpf
+
+from derive.errors import DomainError
+from derive.numeric.ball import (
+    COSTLY_REACH,
+    EXACT,
+    Ball,
+    Function,
+    Unreliable,
+    ball,
+    compare,
+    goal,
+    magnitude,
+    sharpen,
+)
+
+
+class Sample(NamedTuple):
+    x: mpf
+    y: Ball
+
+
+def between(a: mpf, b: mpf) -> mpf:
+    """The middle of two points, on the scale of logarithms if they differ by orders of magnitude."""
+    if a * b > 0 and abs(magnitude(a) - magnitude(b)) > 3:
+        return mp.sign(a) * mp.sqrt(a * b)
+    return (a + b) / 2
+
+
+def sample(f: Function, x: mpf, floor: float = EXACT) -> Sample:
+    """The objective at x. It counts as infinite where it is undefined."""
+    try:
+        return Sample(x, sharpen(lambda: f(Ball(x)), goal() - 4, floor, COSTLY_REACH))
+    except DomainError:
+        return Sample(x, Ball(mp.inf))
+
+
+def descend(f: Function, bracket: list[Sample], locate: bool) -> tuple[Ball, Ball]:
+    """The place and value of the least point, given three samples of which the middle is lowest.
+
+    Values fix a round bottom to half their digits only, so to `locate` it takes a second pass at twice the precision.
+    """
+    bits = goal()
+    valley = _Valley(f, bracket, bits)
+    least = valley.narrow()
+    if not locate:
+        return Ball(valley.best.x, magnitude(bracket[-1].x - bracket[0].x)), least
+    bracket = valley.confine()
+    missing = magnitude(bracket[-1].x - bracket[0].x) - magnitude(valley.tolerance)
+    if missing > 6:
+        with mp.workprec(mp.prec + 2 * int(min(missing, bits))):
+            valley = _Valley(f, bracket, bits, valley.tolerance)
+            least = valley.narrow()
+            bracket = valley.confine()
+    return ball(valley.best.x, magnitude(bracket[-1].x - bracket[0].x) - 2), least
+
+
+class _Valley:
+    def __init__(self, f: Function, bracket: list[Sample], bits: int, tolerance: mpf | None = None) -> None:
+        self.f = f
+        left, middle, right = bracket
+        self.depth = min((s.y.size for s in (left, right) if mp.isfinite(s.y.value)), default=middle.y.size)
+        self.floor = self.depth - goal()
+        self.samples = [sample(f, s.x, self.floor) if s.y.error > self.floor + 4 else s for s in bracket]
+        scale = right.x - left.x if left.x <= 0 <= right.x else min(abs(left.x), abs(right.x))
+        self.tolerance = tolerance or mp.ldexp(scale, -bits)
+
+    @property
+    def index(self) -> int:
+        return min(range(1, len(self.samples) - 1), key=lambda i: self.samples[i].y.value)
+
+    @property
+    def best(self) -> Sample:
+        return self.samples[self.index]
+
+    def _add(self, x: mpf) -> Sample:
+        new = sample(self.f, x, self.floor)
+        insort(self.samples, new, key=lambda s: s.x)
+        return new
+
+    def narrow(self) -> Ball:
+        """Step to the bottom of a parabola or of a V, changing model after a miss, and bisecting when both are slow."""
+        corner, widths = False, [mp.inf] * 3
+        for _ in range(12 * mp.prec):
+            i = self.index
+            left, best, right = self.samples[i - 1 : i + 2]
+            behind, ahead = best.x - left.x, right.x - best.x
+            rise, climb = abs(left.y.value - best.y.value), abs(right.y.value - best.y.value)
+            error = max(best.y.error, self.floor)
+            noise = mp.ldexp(16, int(error)) if error > EXACT else mp.zero
+            # Were the objective convex, this is the most that it could fall on each side.
+            gain_behind, gain_ahead = max(climb, noise / 16) * behind / ahead, max(rise, noise / 16) * ahead / behind
+            if max(gain_behind, gain_ahead) <= 4 * noise:
+                return ball(best.y.value, error + 1)
+            if max(behind, ahead) <= 2 * self.tolerance:
+                return ball(best.y.value, max(error, magnitude(min(rise, climb))))
+            side, excess = (ahead, climb) if ahead > behind else (-behind, rise)
+            x = self._corner(i) if corner else self._vertex()
+            modelled = x is not None and left.x < x < right.x
+            if x is not None and modelled:
+                share = noise / excess if 0 < excess < mp.inf else mp.zero
+                least = max(self.tolerance, abs(side) * min(share if corner else mp.sqrt(share), 0.25))
+                if abs(x - best.x) < least:
+                    x = best.x + mp.sign(side) * least
+                elif min(behind, ahead, abs(x - best.x)) > widths[-3] / 2 or min(x - left.x, right.x - x) < least / 2:
+                    modelled = False
+            stalled = len(widths) % 6 == 2 and len(widths) > 6 and self._stalled(widths, behind + ahead)
+            if x is None or not modelled or stalled:
+                x = between(best.x, best.x + side)
+            widths.append(abs(x - best.x))
+            if self._add(x).y.value >= best.y.value and (widths[-1] > min(behind, ahead) / 64 or not modelled):
+                corner = not corner
+        raise Unreliable("A search for a minimum did not settle.")
+
+    def _stalled(self, steps: list[mpf], width: mpf) -> bool:
+        return steps[-1] > steps[-5] / 16 or steps[-1] <= 2 * self.tolerance < width / 16
+
+    def _vertex(self) -> mpf | None:
+        a, b, c = sorted(self.samples, key=lambda s: s.y.value)[:3]
+        if mp.isinf(c.y.value):
+            return None
+        bend = (_slope(a, c) - _slope(a, b)) / (c.x - b.x)
+        return (a.x + b.x - _slope(a, b) / bend) / 2 if bend > 0 else None
+
+    def _corner(self, i: int) -> mpf | None:
+        """Where the line through two samples on the left meets that through two on the right."""
+        meetings = []
+        for start in (i - 2, i - 1):
+            four = self.samples[max(start, 0) : start + 4]
+            if len(four) == 4 and all(mp.isfinite(s.y.value) for s in four):
+                a, b, c, d = four
+                down, up = _slope(a, b), _slope(c, d)
+                if down < 0 < up:
+                    step = (c.x - b.x) * (up - _slope(b, c)) / (up - down)
+                    meetings.append((b.y.value + down * step, b.x + step))
+        return min(meetings)[1] if meetings else None
+
+    def confine(self) -> list[Sample]:
+        """The best sample between the nearest that are clearly higher."""
+        best, walls = self.best, []
+        for side in (-1, 1):
+            beyond = [s for s in self.samples[::side] if (s.x - best.x) * side > 0]
+            wall = next((s for s in beyond if compare(s.y, best.y) > 0), beyond[-1])
+            step = 4 * (beyond[0].x - best.x)
+            while abs(step) < abs(wall.x - best.x) / 2:
+                if compare((new := sample(self.f, best.x + step, self.floor)).y, best.y) > 0:
+                    wall = new
+                step *= 8
+            walls.append(wall)
+        return [walls[0], best, walls[1]]
+
+
+def _slope(a: Sample, b: Sample) -> mpf:
+    return (b.y.value - a.y.value) / (b.x - a.x)

@@ -1,0 +1,85 @@
+"""Exact arithmetic on the given values, so that a boundary such as c = -(beta + s) is met exactly."""
+
+import math
+from collections.abc import Callable, Mapping
+from decimal import Decimal
+from fractions import Fraction
+from functools import lru_cache
+from numbers import Rational, Real
+
+import sympy as sp
+from mpmath import mp, mpf
+from mpmath.libmp import from_rational, to_rational
+
+from derive.errors import DeriveError, DomainError
+from derive.numeric.ball import Ball, magnitude
+
+MOST_DIGITS = 10_000
+Values = Mapping[sp.Symbol, Fraction]
+
+
+def fraction(number: object) -> Fraction:
+    """A float stands for its shortest decimal, which is what its author typed."""
+    if isinstance(number, sp.Expr) and not number.is_Rational and number.is_number and number.is_real:
+        number = Decimal(str(number if number.is_Float else number.evalf(60)))
+    if isinstance(number, sp.Rational):
+        return Fraction(number.p, number.q)
+    if isinstance(number, Rational) and not isinstance(number, bool):
+        return Fraction(int(number.numerator), int(number.denominator))
+    if isinstance(number, mpf):
+        if mp.isfinite(number) and (not number or abs(magnitude(number)) < 3 * MOST_DIGITS):
+            return Fraction(*to_rational(number._mpf_))
+    elif isinstance(number, Real | Decimal) and not isinstance(number, bool | sp.Basic):
+        decimal = Decimal(str(number))
+        if decimal.is_finite() and abs(decimal.adjusted()) < MOST_DIGITS:
+            return Fraction(decimal)
+    raise DeriveError(
+        f"A value must be a finite real number between 1e-{MOST_DIGITS} and 1e{MOST_DIGITS}, not {number!r}."
+    )
+
+
+def to_ball(number: Fraction) -> Ball:
+    p, q = number.numerator, number.denominator
+    if not q & (q - 1):
+        return Ball(mp.ldexp(mp.convert(p), 1 - q.bit_length()))
+    value = mp.make_mpf(from_rational(p, q, mp.prec, "n"))
+    return Ball(value, magnitude(value) - mp.prec)
+
+
+_EXACT: dict[type, Callable[..., Fraction | int]] = {
+    sp.Add: lambda *terms: sum(terms),
+    sp.Mul: lambda *factors: math.prod(factors),
+    sp.Pow: lambda base, exponent: Fraction(base) ** exponent,
+    sp.Abs: abs,
+    sp.Max: max,
+    sp.Min: min,
+    sp.floor: math.floor,
+    sp.ceiling: math.ceil,
+    sp.frac: lambda x: x % 1,
+    sp.Mod: lambda x, modulus: x % modulus,
+}
+
+
+@lru_cache(maxsize=8192)
+def degree(expr: sp.Basic) -> float:
+    """A bound on how many times longer than its values an exact result is; infinite if it need not be rational."""
+    if expr.is_Symbol or expr.is_Rational or expr.is_Float:
+        return 1
+    if expr.is_Pow:
+        return degree(expr.base) * abs(int(expr.exp)) if expr.exp.is_Integer and 0 < abs(expr.exp) < 99 else math.inf
+    return sum(map(degree, expr.args)) if type(expr) in _EXACT else math.inf
+
+
+def is_rational(expr: sp.Basic) -> bool:
+    return degree(expr) <= 200
+
+
+def rational_value(expr: sp.Basic, values: Values) -> Fraction:
+    if expr.is_Symbol:
+        return values[expr]
+    if expr.is_Number:
+        return fraction(expr)
+    try:
+        return Fraction(_EXACT[type(expr)](*(rational_value(argument, values) for argument in expr.args)))
+    except ZeroDivisionError:
+        raise DomainError("The value is undefined: it divides by zero.") from None
