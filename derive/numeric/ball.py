@@ -58,6 +58,18 @@ class Ball:
     def __neg__(self) -> "Ball":
         return Ball(mp.fneg(self.value, exact=True), self.error)
 
+    def __add__(self, other: "Ball") -> "Ball":
+        return add(self, other)
+
+    def __mul__(self, other: "Ball") -> "Ball":
+        return multiply(self, other)
+
+    def __truediv__(self, other: "Ball") -> "Ball":
+        return multiply(self, power(other, -ONE))
+
+    def __pow__(self, other: "Ball") -> "Ball":
+        return power(self, other)
+
     def __sub__(self, other: "Ball") -> "Ball":
         return add(self, -other)
 

@@ -9,7 +9,7 @@ import operator
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import sympy as sp
@@ -17,7 +17,8 @@ from mpmath import mp
 from sympy.core.relational import Relational
 
 from derive.errors import DeriveError, DomainError
-from derive.numeric.ball import EXACT, ZERO, Ball, Doubt, Function, add, hull, multiply, rounded
+from derive.numeric.ball import ZERO, Ball, Function, add, multiply, rounded
+from derive.numeric.branches import Verdict, choose, compared, connective, switched, undefined
 from derive.numeric.functions import OPERATIONS, hypergeometric
 from derive.numeric.rational import Values, is_rational, rational_value, to_ball
 
@@ -43,7 +44,7 @@ class Frame:
 
 
 Code = Callable[[Frame], Ball]
-Test = Callable[[Frame], bool | None]  # None: too close to tell at this precision
+Test = Callable[[Frame], Verdict]
 Scope = frozenset[sp.Symbol]  # the bound variables in force
 Binder = Callable[["Compiler", Any, Scope], Code]
 
@@ -125,7 +126,7 @@ class Compiler:
             infinite = Ball(mp.inf if expr == sp.oo else mp.ninf)
             return lambda frame: infinite
         if expr in (sp.nan, sp.zoo, sp.I):
-            return _undefined
+            return lambda frame: undefined()
         if isinstance(expr, sp.NumberSymbol):
             return lambda frame: rounded(mp.make_mpf(expr._as_mpf_val(mp.prec)))
         if type(expr) in self._binders:
@@ -167,20 +168,10 @@ class Compiler:
 
     def _piecewise(self, pieces: Sequence[sp.Basic], scope: Scope) -> Code:
         if not pieces:
-            return _undefined
+            return lambda frame: undefined()
         value, test = self.code(pieces[0].expr, scope), self.test(pieces[0].cond, scope)
         otherwise = self._piecewise(pieces[1:], scope)
-
-        def choose(frame: Frame) -> Ball:
-            verdict = test(frame)
-            if verdict is not None:
-                return value(frame) if verdict else otherwise(frame)
-            try:
-                return hull(value(frame), otherwise(frame))
-            except DomainError:
-                raise Doubt from None
-
-        return choose
+        return lambda frame: choose(test(frame), partial(value, frame), partial(otherwise, frame))
 
     def test(self, relation: sp.Basic, scope: Scope) -> Test:
         if relation in (sp.true, sp.false):
@@ -188,34 +179,25 @@ class Compiler:
         if isinstance(relation, Relational):
             return self._comparison(relation, scope)
         if isinstance(relation, sp.And | sp.Or):
-            return _connective([self.test(part, scope) for part in relation.args], isinstance(relation, sp.Or))
+            tests, decisive = [self.test(part, scope) for part in relation.args], isinstance(relation, sp.Or)
+            return lambda frame: connective((test(frame) for test in tests), decisive)
         if isinstance(relation, sp.Not | sp.ITE | sp.Implies | sp.Xor) and relation.to_nnf() != relation:
             return self.test(relation.to_nnf(), scope)
         raise DeriveError(f"The condition {relation} cannot be tested on numbers.")
 
     def _comparison(self, relation: Relational, scope: Scope) -> Test:
-        """A relation with an undefined side is false."""
         holds, sides = COMPARISONS[relation.rel_op], relation.args
-        exact = not scope & relation.free_symbols and all(map(is_rational, sides))
-        left, right = (self.code(side, scope) for side in sides)
+        if scope & relation.free_symbols or not all(map(is_rational, sides)):
+            left, right = (self.code(side, scope) for side in sides)
+            return lambda frame: compared(holds, partial(left, frame), partial(right, frame))
 
-        def compare(frame: Frame) -> bool | None:
+        def exactly(frame: Frame) -> bool:
             try:
-                if exact:
-                    return holds(*(rational_value(side, frame.values) for side in sides))
-                x, y = left(frame), right(frame)
+                return holds(*(rational_value(side, frame.values) for side in sides))
             except DomainError:
                 return False
-            if mp.isinf(x.value) or mp.isinf(y.value):
-                return holds(x.value, y.value)
-            difference = x - y
-            return None if difference.vague else holds(difference.value, 0)
 
-        return compare
-
-
-def _undefined(frame: Frame) -> Ball:
-    raise DomainError("The value is undefined here, or is not a real number.")
+        return self.remember(exactly, frozenset()) if scope else exactly
 
 
 def _apply(operation: Callable[..., Ball], codes: list[Code]) -> Code:
@@ -229,30 +211,4 @@ def _apply(operation: Callable[..., Ball], codes: list[Code]) -> Code:
 
 
 def _switched(switch: Code, rest: Code) -> Code:
-    """Where an indicator is 0, the other factors need not be defined."""
-
-    def product(frame: Frame) -> Ball:
-        factor = switch(frame)
-        if factor.size == EXACT:
-            return ZERO
-        try:
-            return multiply(factor, rest(frame))
-        except DomainError:
-            if factor.vague:
-                raise Doubt from None
-            raise
-
-    return product
-
-
-def _connective(tests: list[Test], decisive: bool) -> Test:
-    def combined(frame: Frame) -> bool | None:
-        verdict: bool | None = not decisive
-        for test in tests:
-            outcome = test(frame)
-            if outcome is decisive:
-                return decisive
-            verdict = None if outcome is None else verdict
-        return verdict
-
-    return combined
+    return lambda frame: switched(switch(frame), partial(rest, frame))

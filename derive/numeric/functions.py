@@ -16,11 +16,9 @@ from derive.numeric.ball import (
     Ball,
     Doubt,
     Unreliable,
-    add,
     exp,
     log,
     magnitude,
-    multiply,
     power,
     rounded,
     shift,
@@ -28,6 +26,7 @@ from derive.numeric.ball import (
 from derive.numeric.search import lowest
 
 Operation = Callable[..., Ball]
+HALF = Ball(mpf(0.5))
 
 
 def _real(function: Callable[..., mpf], *arguments: mpf) -> mpf:
@@ -81,11 +80,11 @@ def _conditioned(function: Callable[..., mpf]) -> Operation:
     return operation
 
 
-def _bounded(function: Callable[..., mpf], bits: int = LARGEST) -> Callable[..., mpf]:
+def _bounded(function: Callable[..., mpf]) -> Callable[..., mpf]:
     """mpmath would work for ever on an argument with millions of digits."""
 
     def checked(*arguments: mpf) -> mpf:
-        if any(mp.isfinite(x) and magnitude(x) > bits for x in arguments):
+        if any(mp.isfinite(x) and magnitude(x) > LARGEST for x in arguments):
             raise Unreliable("A number in the calculation is too large to hold.")
         return function(*arguments)
 
@@ -115,11 +114,23 @@ def _erfcinv(x: mpf) -> mpf:
     return _erfinv(shift(1, mp.fneg(x, exact=True)))
 
 
-def _sign(x: Ball) -> Ball:
+def absolute(x: Ball) -> Ball:
+    return -x if x.value < 0 else x
+
+
+def sign(x: Ball) -> Ball:
     return Ball(mp.zero, 1) if x.vague else Ball(mp.sign(x.value))
 
 
-def _floor(x: Ball) -> Ball:
+def heaviside(x: Ball, middle: Ball) -> Ball:
+    return middle if x.size == EXACT else HALF * (ONE + sign(x))
+
+
+def highest(*balls: Ball) -> Ball:
+    return -lowest(*(-x for x in balls))
+
+
+def floor(x: Ball) -> Ball:
     if x.error == EXACT:
         return Ball(mp.floor(x.value, prec=0))
     nearest = Ball(mp.nint(x.value, prec=0))
@@ -129,72 +140,116 @@ def _floor(x: Ball) -> Ball:
     return Ball(shift(nearest.value, -1)) if rest.value < 0 else nearest
 
 
-_gamma = _conditioned(_bounded(mp.gamma))
+def ceiling(x: Ball) -> Ball:
+    return -floor(-x)
 
 
-def _reciprocal_gamma(x: Ball) -> Ball:
-    return power(_gamma(x), -ONE) if x.value > 0 else _probed(_bounded(mp.rgamma))(x)
+def modulo(x: Ball, modulus: Ball = ONE) -> Ball:
+    return x - modulus * floor(x / modulus)
 
 
-def _binomial(n: Ball, k: Ball) -> Ball:
+def cosh(x: Ball) -> Ball:
+    return HALF * (exp(x) + exp(-x))
+
+
+def sinh(x: Ball) -> Ball:
+    return HALF * (exp(x) - exp(-x)) if x.size > 0 else rounded(mp.sinh(x.value), x.error)
+
+
+gamma = _conditioned(_bounded(mp.gamma))
+lower_gamma = _conditioned(special.lower_gamma)
+upper_gamma = _conditioned(special.upper_gamma)
+log_gamma = _probed(mp.loggamma)
+polygamma = _probed(lambda order, x: mp.psi(int(order), x))
+exponential_integral = _probed(lambda order, x: x ** (order - 1) * special.upper_gamma(1 - order, x))
+incomplete_beta = _probed(special.incomplete_beta)
+lambert_w = _probed(lambda x, branch=0: mp.lambertw(x, int(branch)))
+erf = _probed(_saturating(mp.erf))
+erfc = _probed(_erfc)
+erfinv = _probed(_erfinv)
+erfcinv = _probed(_erfcinv)
+tanh = _probed(_saturating(mp.tanh))
+gamma_quantile = _probed(special.gamma_quantile)
+beta_quantile = _probed(special.beta_quantile)
+confluent = _probed(special.confluent)
+gauss = _probed(special.gauss)
+
+
+def reciprocal_gamma(x: Ball) -> Ball:
+    return ONE / gamma(x) if x.value > 0 else _probed(_bounded(mp.rgamma))(x)
+
+
+def factorial(x: Ball) -> Ball:
+    return gamma(x + ONE)
+
+
+def rising_factorial(x: Ball, k: Ball) -> Ball:
+    return gamma(x + k) * reciprocal_gamma(x)
+
+
+def binomial(n: Ball, k: Ball) -> Ball:
     if n.value < 0 and mp.isint(n.value):
         return _probed(_bounded(mp.binomial))(n, k)
-    below = multiply(_reciprocal_gamma(add(k, ONE)), _reciprocal_gamma(add(n - k, ONE)))
-    return multiply(_gamma(add(n, ONE)), below)
+    return factorial(n) * reciprocal_gamma(k + ONE) * reciprocal_gamma(n - k + ONE)
 
 
-def _beta(p: Ball, q: Ball) -> Ball:
-    return multiply(multiply(_gamma(p), _gamma(q)), _reciprocal_gamma(add(p, q)))
+def beta(p: Ball, q: Ball) -> Ball:
+    return gamma(p) * gamma(q) * reciprocal_gamma(p + q)
+
+
+def regularised_beta(p: Ball, q: Ball, low: Ball, high: Ball) -> Ball:
+    return incomplete_beta(p, q, low, high) / beta(p, q)
+
+
+def bessel_k(order: Ball, x: Ball) -> Ball:
+    return _conditioned(special.bessel_k)(absolute(order), x)
 
 
 def hypergeometric(above: int, below: int) -> Operation:
-    known: dict[tuple[int, int], Callable[..., mpf]] = {(1, 1): special.confluent, (2, 1): special.gauss}
-    return _probed(known.get((above, below), lambda *x: mp.hyper(x[:above], x[above:-1], x[-1])))
+    known = {(1, 1): confluent, (2, 1): gauss}
+    return known.get((above, below)) or _probed(lambda *x: mp.hyper(x[:above], x[above:-1], x[-1]))
 
-
-_incomplete_beta = _probed(special.incomplete_beta)
-_HALF = Ball(mpf(0.5))
 
 OPERATIONS: dict[type, Operation] = {
     sp.exp: exp,
     sp.log: log,
     sp.Pow: power,
-    sp.Abs: lambda x: -x if x.value < 0 else x,
-    sp.sign: _sign,
-    sp.Heaviside: lambda x, middle: middle if x.size == EXACT else multiply(_HALF, add(ONE, _sign(x))),
+    sp.Abs: absolute,
+    sp.sign: sign,
+    sp.Heaviside: heaviside,
     sp.Min: lowest,
-    sp.Max: lambda *balls: -lowest(*(-x for x in balls)),
-    sp.floor: _floor,
-    sp.ceiling: lambda x: -_floor(-x),
-    sp.frac: lambda x: x - _floor(x),
-    sp.Mod: lambda x, m: x - multiply(m, _floor(multiply(x, power(m, -ONE)))),
+    sp.Max: highest,
+    sp.floor: floor,
+    sp.ceiling: ceiling,
+    sp.frac: modulo,
+    sp.Mod: modulo,
     sp.re: lambda x: x,
     sp.im: lambda x: ZERO,
-    sp.cosh: lambda x: multiply(_HALF, add(exp(x), exp(-x))),
-    sp.sinh: lambda x: multiply(_HALF, exp(x) - exp(-x)) if x.size > 0 else rounded(mp.sinh(x.value), x.error),
-    sp.gamma: _gamma,
-    sp.factorial: lambda x: _gamma(add(x, ONE)),
-    sp.RisingFactorial: lambda x, k: multiply(_gamma(add(x, k)), _reciprocal_gamma(x)),
-    sp.binomial: _binomial,
-    sp.beta: _beta,
-    sp.lowergamma: _conditioned(special.lower_gamma),
-    sp.uppergamma: _conditioned(special.upper_gamma),
-    sp.expint: _probed(lambda order, x: x ** (order - 1) * special.upper_gamma(1 - order, x)),
-    sp.besselk: lambda order, x: _conditioned(special.bessel_k)(-order if order.value < 0 else order, x),
-    sp.betainc: _incomplete_beta,
-    sp.betainc_regularized: lambda p, q, *ends: multiply(_incomplete_beta(p, q, *ends), power(_beta(p, q), -ONE)),
-    sp.LambertW: _probed(lambda x, branch=0: mp.lambertw(x, int(branch))),
-    sp.polygamma: _probed(lambda order, x: mp.psi(int(order), x)),
-    sp.erfc: _probed(_erfc),
-    sp.erfinv: _probed(_erfinv),
-    sp.erfcinv: _probed(_erfcinv),
-    nodes.gamma_quantile: _probed(special.gamma_quantile),
-    nodes.beta_quantile: _probed(special.beta_quantile),
-    **{getattr(sp, name): _probed(_saturating(getattr(mp, name))) for name in ("erf", "tanh", "coth")},
-    **{
-        getattr(sp, name): _probed(getattr(mp, name))
-        for name in ("loggamma", "asinh", "acosh", "atanh", "asin", "acos", "atan")
-    },
+    sp.cosh: cosh,
+    sp.sinh: sinh,
+    sp.tanh: tanh,
+    sp.coth: lambda x: ONE / tanh(x),
+    sp.gamma: gamma,
+    sp.loggamma: log_gamma,
+    sp.polygamma: polygamma,
+    sp.factorial: factorial,
+    sp.RisingFactorial: rising_factorial,
+    sp.binomial: binomial,
+    sp.beta: beta,
+    sp.lowergamma: lower_gamma,
+    sp.uppergamma: upper_gamma,
+    sp.expint: exponential_integral,
+    sp.besselk: bessel_k,
+    sp.betainc: incomplete_beta,
+    sp.betainc_regularized: regularised_beta,
+    sp.LambertW: lambert_w,
+    sp.erf: erf,
+    sp.erfc: erfc,
+    sp.erfinv: erfinv,
+    sp.erfcinv: erfcinv,
+    nodes.gamma_quantile: gamma_quantile,
+    nodes.beta_quantile: beta_quantile,
+    **{getattr(sp, name): _probed(getattr(mp, name)) for name in ("asinh", "acosh", "atanh", "asin", "acos", "atan")},
     **{
         getattr(sp, name): _probed(_bounded(getattr(mp, name.lower())))
         for name in ("sin", "cos", "tan", "cot", "sech", "csch", "Ei", "erfi", "zeta", "harmonic", "besseli")

@@ -53,6 +53,25 @@ class beta_quantile(_Quantile):
         return self ** (p - 1) * (1 - self) ** (q - 1) / sp.beta(p, q)
 
 
+class _Unfolded:
+    """SymPy's constructor lifts every Piecewise to the top of the body, even out of an inner integral, which is wrong."""
+
+    def __new__(cls, function: sp.Expr, *limits: tuple) -> sp.Expr:
+        return sp.Expr.__new__(cls, sp.S(function), *(sp.Tuple(*limit) for limit in limits))
+
+
+class Integral(_Unfolded, sp.Integral):
+    """SymPy's Integral, with its body left as given."""
+
+    is_commutative = True
+
+
+class Sum(_Unfolded, sp.Sum):
+    """SymPy's Sum, with its body left as given."""
+
+    is_commutative = True
+
+
 class Search(sp.Expr):
     """A search over intervals. The first argument is the objective, the second holds each (variable, low, high)."""
 

@@ -1,6 +1,7 @@
 """Roots of a real function: one in a bracket, or all in an interval."""
 
 from collections.abc import Iterable
+from functools import partial
 from itertools import pairwise
 
 from mpmath import mp, mpf
@@ -47,7 +48,7 @@ def find_root(f: Function, left: Sample, right: Sample) -> Ball:
         steps.append(abs(x - best.x))
         slope = abs(best.y.value / (x - best.x))
         allowed = magnitude(slope * tolerance) + 4 if mp.isfinite(slope) else EXACT
-        new = Sample(x, sharpen(lambda x=x: f(Ball(x)), 2, allowed, COSTLY_REACH))  # type: ignore[misc]
+        new = Sample(x, sharpen(partial(f, Ball(x)), 2, allowed, COSTLY_REACH))
         if not new.y.value:
             return ball(x, new.y.error - magnitude(slope)) if new.y.vague else Ball(x, magnitude(x) - mp.prec)
         recent.append(new)
@@ -73,7 +74,7 @@ def scan(f: Function, places: Iterable[mpf]) -> list[list[Sample]]:
     with mp.workprec(ROUGH):
         for x in sorted(set(places)):
             try:
-                runs[-1].append(Sample(x, sharpen(lambda x=x: f(Ball(x)), 12, reach=COSTLY_REACH)))  # type: ignore[misc]
+                runs[-1].append(Sample(x, sharpen(partial(f, Ball(x)), 12, reach=COSTLY_REACH)))
             except (DomainError, Unreliable):
                 runs.append([])
     return [run for run in runs if run]

@@ -23,7 +23,6 @@ from derive.numeric.ball import (
     compare,
     goal,
     hull,
-    magnitude,
     sharpen,
     shift,
 )

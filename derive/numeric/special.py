@@ -12,12 +12,9 @@ from derive.numeric.ball import (
     Ball,
     Function,
     Unreliable,
-    add,
     exp,
     fixed,
     magnitude,
-    multiply,
-    power,
     rounded,
     sharpen,
     shift,
@@ -42,16 +39,16 @@ def _integral(f: Function, low: mpf, high: mpf) -> mpf:
 
 
 def _gamma_kernel(a: mpf) -> Function:
-    return lambda t: multiply(power(t, Ball(shift(a, -1))), exp(-t))
+    return lambda t: t ** Ball(shift(a, -1)) * exp(-t)
 
 
 def _beta_kernel(p: mpf, q: mpf) -> Function:
-    return lambda t: multiply(power(t, Ball(shift(p, -1))), power(ONE - t, Ball(shift(q, -1))))
+    return lambda t: t ** Ball(shift(p, -1)) * (ONE - t) ** Ball(shift(q, -1))
 
 
 def _leading(a: mpf, x: mpf) -> mpf:
     """x^a exp(-x)."""
-    return sharpen(lambda: multiply(power(Ball(x), Ball(a)), exp(Ball(mp.fneg(x, exact=True)))), mp.prec - 2).value
+    return sharpen(lambda: Ball(x) ** Ball(a) * exp(-Ball(x)), mp.prec - 2).value
 
 
 def _rising_series(above: list[mpf], below: list[mpf], x: mpf) -> mpf | None:
@@ -136,7 +133,7 @@ def incomplete_beta(p: mpf, q: mpf, low: mpf, high: mpf) -> mpf:
                 ).value
         series = _rising_series([shift(p, q)], [shift(p, 1)], high)
         if series is not None:
-            leading = sharpen(lambda: multiply(power(Ball(high), Ball(p)), power(Ball(rest), Ball(q))), mp.prec - 2)
+            leading = sharpen(lambda: Ball(high) ** Ball(p) * Ball(rest) ** Ball(q), mp.prec - 2)
             return leading.value * series / p
     return _integral(_beta_kernel(p, q), low, high)
 
@@ -150,12 +147,8 @@ def bessel_k(order: mpf, x: mpf) -> mpf:
     quick = order < 200 and (x > mp.prec + order**2 or x < mp.prec)
     if quick and (value := _series(lambda: mp.besselk(order, x))) is not None:
         return value
-    half = Ball(mp.ldexp(x, -1))
-
-    def kernel(t: Ball) -> Ball:
-        return multiply(power(t, Ball(shift(order, -1))), exp(-multiply(half, add(t, power(t, -ONE)))))
-
-    return _integral(kernel, mp.zero, mp.inf) / 2
+    half, exponent = Ball(mp.ldexp(x, -1)), Ball(shift(order, -1))
+    return _integral(lambda t: t**exponent * exp(-half * (t + ONE / t)), mp.zero, mp.inf) / 2
 
 
 def confluent(a: mpf, b: mpf, z: mpf) -> mpf:
@@ -169,7 +162,7 @@ def confluent(a: mpf, b: mpf, z: mpf) -> mpf:
         raise Unreliable("The function 1F1 could not be computed reliably at these values.")
     rest = shift(b, mp.fneg(a, exact=True))
     kernel = _beta_kernel(a, rest)
-    return _integral(lambda t: multiply(kernel(t), exp(multiply(Ball(z), t))), mp.zero, mp.one) / complete_beta(a, rest)
+    return _integral(lambda t: kernel(t) * exp(Ball(z) * t), mp.zero, mp.one) / complete_beta(a, rest)
 
 
 def gauss(a: mpf, b: mpf, c: mpf, z: mpf) -> mpf:
@@ -185,7 +178,7 @@ def gauss(a: mpf, b: mpf, c: mpf, z: mpf) -> mpf:
         raise Unreliable("The function 2F1 could not be computed reliably at these values.")
     rest = shift(c, mp.fneg(b, exact=True))
     kernel = _beta_kernel(b, rest)
-    total = _integral(lambda t: multiply(kernel(t), power(ONE - multiply(Ball(z), t), -Ball(a))), mp.zero, mp.one)
+    total = _integral(lambda t: kernel(t) / (ONE - Ball(z) * t) ** Ball(a), mp.zero, mp.one)
     return total / complete_beta(b, rest)
 
 

@@ -28,6 +28,7 @@ from derive.numeric.ball import (
 )
 from derive.numeric.quadrature import integrate
 
+FEW = 40  # terms: fewer are simply added
 SHORT = 400  # terms: an integral costs about as much
 MOST_TERMS = 100_000
 End = int | float  # a whole number or an infinity
@@ -38,7 +39,7 @@ def summate(
 ) -> Ball:
     """f(low) + ... + f(high). If `smooth`, f has a meaning between whole numbers, and is smooth between the `marks`."""
     terms = _Terms(f, costly)
-    if high - low < 40:
+    if high - low < FEW:
         return terms.total(int(low), int(high))
     anchors = {int(end) for end in (low, high) if math.isfinite(end)} | {int(x) for x in marks if low < x < high}
     anchors = anchors or {0}

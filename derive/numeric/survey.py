@@ -100,7 +100,7 @@ class Survey:
         if peak.width > 2:
             triples = zip(self.probes, self.probes[1:], self.probes[2:], strict=False)
             bends = [(abs(_bend(a, b, c)), b.u) for a, b, c in triples if b.height > peak.mass - 30]
-            features += [(max(2 / mp.sqrt(bend), 1), u) for bend, u in bends if 0 < bend < mp.inf]
+            features += [(max(2 / mp.sqrt(bend), mp.one), u) for bend, u in bends if 0 < bend < mp.inf]
         width, u = min(features, key=lambda feature: (feature[0], abs(feature[1] - peak.u)))
         return u, width
 
