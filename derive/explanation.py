@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import sympy as sp
 
+from derive.symbols import substitute
 from derive.syntax import to_text
 
 
@@ -20,7 +21,7 @@ class Phrase:
         return prose(first) + "".join(mathematics(p) + prose(w) for p, w in zip(self.parts, rest, strict=True))
 
     def substitute(self, mapping: Mapping[sp.Symbol, sp.Expr]) -> "Phrase":
-        return Phrase(self.words, tuple(part.xreplace(mapping) for part in self.parts))
+        return Phrase(self.words, tuple(substitute(part, mapping) for part in self.parts))
 
     def __str__(self) -> str:
         return self.render(to_text)
@@ -37,7 +38,7 @@ class Condition:
     given: bool = False  # stated by the problem (an assumption, a distribution's domain), not found by us
 
     def substitute(self, mapping: Mapping[sp.Symbol, sp.Expr]) -> "Condition":
-        return Condition(self.relation.xreplace(mapping), self.reason.substitute(mapping), self.given)
+        return Condition(substitute(self.relation, mapping), self.reason.substitute(mapping), self.given)
 
     def __str__(self) -> str:
         return f"{to_text(self.relation)} ({self.reason})"

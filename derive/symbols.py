@@ -4,11 +4,15 @@ Every symbol is real and no more. What else is known (c > 0) is kept as a condit
 symbols of one name with different assumptions to be different, and folds a known relation to True.
 """
 
-from collections.abc import Container
+from collections.abc import Container, Mapping
+from contextlib import nullcontext
 from itertools import count
 
 import sympy as sp
 from sympy.core.symbol import Str
+
+LARGEST_EXACT = 20
+_EXACT = (sp.gamma, sp.loggamma, sp.polygamma, sp.lowergamma, sp.uppergamma, sp.factorial, sp.binomial, sp.beta)
 
 
 def symbol(name: str) -> sp.Symbol:
@@ -30,6 +34,11 @@ def unused_name(wanted: str, taken: Container[str]) -> str:
 def by_name(expr: sp.Basic) -> list[sp.Symbol]:
     """The free symbols in an order that is the same in every process."""
     return sorted(expr.free_symbols, key=lambda s: s.name)
+
+
+def conjuncts(relation: sp.Basic) -> tuple[sp.Basic, ...]:
+    """The parts of an And, in an order that is the same in every process; true has none."""
+    return relation.args if isinstance(relation, sp.And) else () if relation is sp.true else (relation,)
 
 
 def indicator(relation: sp.Basic) -> sp.Expr:
@@ -75,3 +84,32 @@ class Call(sp.Expr):
     @property
     def named(self) -> dict[str, sp.Expr]:
         return {key.name: value for key, value in self.args[2]}
+
+
+def size(expr: sp.Basic) -> int:
+    """How many names and numbers it takes to write: the measure by which one form is shorter than another."""
+    if not expr.args:
+        return int(expr is not sp.S.NegativeOne)
+    return sum(map(size, expr.args)) + (not (expr.is_Add or expr.is_Mul or expr.is_Pow))
+
+
+def substitute(expr: sp.Basic, mapping: Mapping[sp.Symbol, sp.Expr]) -> sp.Basic:
+    """As xreplace, but never works out what would be enormous exactly, such as gamma(10^6) or (3/2)^(10^9)."""
+
+    def rebuilt(part: sp.Basic, mapping: Mapping[sp.Symbol, sp.Expr]) -> tuple[sp.Basic, bool]:
+        if not part.args:
+            return rebuilt(sp.S(mapping[part]), {}) if part in mapping else (part, False)
+        results = [rebuilt(argument, mapping) for argument in part.args]
+        arguments = tuple(argument for argument, _ in results)
+        orders = arguments[1:] if part.is_Pow and arguments[0].is_number else arguments if isinstance(part, _EXACT) else ()
+        if isinstance(part, sp.exp) and arguments[0].has(sp.log):
+            orders = arguments[0].atoms(sp.Rational)
+        held = any(inner for _, inner in results) or any(k.is_Rational and abs(k) > LARGEST_EXACT for k in orders)
+        if arguments == part.args:
+            return part, held
+        if part.is_Mul and len(arguments) == 2 and arguments[0].is_Rational and abs(arguments[0]) != 1 and arguments[1].is_Add:
+            return sp.Mul(*arguments, evaluate=False), held  # (alpha + n)/2 keeps its bracket
+        with sp.evaluate(False) if held else nullcontext():
+            return part.func(*arguments), held
+
+    return rebuilt(expr, mapping)[0]

@@ -1,0 +1,91 @@
+"""When an integral is finite: judged on the whole integrand, at both ends and at every pole between them."""
+
+import sympy as sp
+
+from derive.calculus.conditions import simplified
+from derive.calculus.facts import NEGATIVE, NONPOSITIVE, POSITIVE, ZERO, Facts, relation_of
+from derive.calculus.growth import Growth, Rates, Undecided, combined
+from derive.calculus.linear import ONE
+from derive.calculus.monotone import invert
+from derive.calculus.products import linear_in, split_product
+from derive.symbols import by_name
+
+MOST_SPLITS = 2  # nested case distinctions on a sign
+_POLES_UNKNOWN = (sp.tan, sp.cot, sp.sec, sp.csc, sp.coth)
+
+
+def convergence(expr: sp.Expr, variable: sp.Symbol, low: sp.Expr, high: sp.Expr, facts: Facts) -> sp.Basic | None:
+    """The relation under which the integral of |expr| is finite; None where only a numeric look can tell."""
+    try:
+        parts = [converges_at(expr, variable, low, 1, facts), converges_at(expr, variable, high, -1, facts)]
+        for pole in _poles(expr, variable, facts.within(variable, low, high)):
+            outside = [relation_of(gap, NONPOSITIVE) for gap in (pole - low, high - pole) if not gap.is_infinite]
+            near = facts.given(*(~relation for relation in outside))
+            parts.append(sp.Or(*outside, sp.And(*(converges_at(expr, variable, pole, s, near) for s in (1, -1)))))
+    except Undecided:
+        return None
+    return simplified(sp.And(*parts), facts)
+
+
+def _poles(expr: sp.Expr, variable: sp.Symbol, inside: Facts) -> list[sp.Expr]:
+    if any(f.has(variable) for f in expr.atoms(*_POLES_UNKNOWN)):
+        raise Undecided
+    poles = []
+    for power in sorted(expr.atoms(sp.Pow), key=sp.default_sort_key):
+        if not power.base.has(variable) or inside.nonnegative(power.exp) or inside.nonzero(power.base):
+            continue
+        for base, _ in split_product(power.base, inside):
+            base = base.args[0] if isinstance(base, sp.Abs) else base
+            if base.has(variable) and not inside.nonzero(base):
+                if (solution := invert(base, variable, sp.S.Zero, inside)) is None:
+                    raise Undecided
+                if not all(map(inside.implies, solution[1])):
+                    raise Undecided
+                poles.append(solution[0])
+    return list(dict.fromkeys(poles))
+
+
+def converges_at(expr: sp.Expr, variable: sp.Symbol, end: sp.Expr, side: int, facts: Facts, splits: int = 0) -> sp.Basic:
+    """The relation under which expr is integrable just above (side 1) or below (-1) `end`."""
+    growth = Growth(facts)
+    # Over d(log T), a term is integrable exactly when it vanishes faster than 1/log(T).
+    measure: Rates = frozenset({(1, ONE if end.is_infinite else -ONE), (2, ONE)})
+    try:
+        terms = growth.near(expr, variable, end, side)
+        return sp.And(*(_vanishes([r for _, r in growth.ranked(combined(rates, measure))], facts) for rates in terms))
+    except Undecided as undecided:
+        if undecided.pivot is None or splits == MOST_SPLITS:
+            raise
+        pivot = undecided.pivot
+    outcomes: dict[sp.Basic, frozenset[int]] = {}
+    for case in (POSITIVE, NEGATIVE, ZERO):
+        if case <= facts.signs(pivot):
+            fixed = _fixing(pivot) if case == ZERO else {}
+            known = facts.given(relation_of(pivot, case))
+            outcome = converges_at(expr.xreplace(fixed), variable, end.xreplace(fixed), side, known, splits + 1)
+            outcomes[outcome] = outcomes.get(outcome, frozenset()) | case
+    if len(outcomes) == 1:
+        return next(iter(outcomes))
+    return sp.Or(*(sp.And(relation_of(pivot, case), outcome) for outcome, case in outcomes.items()))
+
+
+def _fixing(pivot: sp.Expr) -> dict[sp.Symbol, sp.Expr]:
+    """A substitution that makes the pivot zero."""
+    for unknown in by_name(pivot):
+        if (line := linear_in(pivot, unknown)) and line[1].is_number:
+            return {unknown: -line[0] / line[1]}
+    raise Undecided
+
+
+def _vanishes(rates: list[sp.Expr], facts: Facts) -> sp.Basic:
+    """The first rate that is not zero is negative."""
+    if not rates:
+        return sp.false
+    first, signs = rates[0], facts.signs(rates[0])
+    if signs == NEGATIVE or signs == POSITIVE:
+        return sp.true if signs == NEGATIVE else sp.false
+    if 0 not in signs:
+        return simplified(relation_of(first, NEGATIVE), facts)
+    rest = _vanishes(rates[1:], facts.given(relation_of(first, ZERO)) if len(rates) > 2 else facts)
+    strictly, weakly = (simplified(relation_of(first, allowed), facts) for allowed in (NEGATIVE, NONPOSITIVE))
+    return strictly if rest is sp.false else weakly if rest is sp.true else sp.And(weakly, sp.Or(strictly, rest))

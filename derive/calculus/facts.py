@@ -1,0 +1,292 @@
+"""What follows from a set of relations: the sign of an expression, and the truth of another relation.
+
+Sound and incomplete. "Unknown" is always a safe answer, and leads to a longer condition or an implicit form.
+"""
+
+from collections.abc import Iterable, Iterator
+from functools import reduce
+
+import sympy as sp
+
+from derive.calculus.linear import ONE, Row, connected, contradictory, linear_form
+from derive.numeric.nodes import beta_quantile, gamma_quantile
+from derive.symbols import by_name, conjuncts, size
+
+Signs = frozenset[int]
+ANY, POSITIVE, NEGATIVE, ZERO = frozenset({-1, 0, 1}), frozenset({1}), frozenset({-1}), frozenset({0})
+NONNEGATIVE, NONPOSITIVE, NONZERO = POSITIVE | ZERO, NEGATIVE | ZERO, POSITIVE | NEGATIVE
+ALLOWED = {">": POSITIVE, ">=": NONNEGATIVE, "<": NEGATIVE, "<=": NONPOSITIVE, "==": ZERO, "!=": NONZERO}
+LARGEST_FACTORED = 40  # by symbols.size
+DEEPEST_ARGUMENT = 3  # nested uses of the costly rules
+
+_ODD_AND_RISING = (sp.sinh, sp.tanh, sp.asinh, sp.atanh, sp.atan, sp.erf, sp.erfinv, sp.sign, sp.LambertW)
+_ALWAYS_POSITIVE = (sp.exp, sp.cosh, sp.erfc, sp.besselk, gamma_quantile, beta_quantile)
+
+
+def relation_of(expr: sp.Expr, signs: Signs) -> sp.Basic:
+    """The relation that says that `expr` has one of `signs`."""
+    if signs == ANY or not signs:
+        return sp.true if signs else sp.false
+    if expr.is_Number:
+        return sp.true if int(sp.sign(expr)) in signs else sp.false
+    return sp.Rel(expr, 0, next(op for op, allowed in ALLOWED.items() if allowed == signs), evaluate=False)
+
+
+def between(low: sp.Expr, value: sp.Expr, high: sp.Expr) -> list[sp.Basic]:
+    gaps = [value - low] * (low is not -sp.oo) + [high - value] * (high is not sp.oo)
+    return [relation_of(gap, POSITIVE) for gap in gaps]
+
+
+def flipped(signs: Signs) -> Signs:
+    return frozenset(-s for s in signs)
+
+
+def _times(left: Signs, right: Signs) -> Signs:
+    return frozenset(a * b for a in left for b in right)
+
+
+def _plus(left: Signs, right: Signs) -> Signs:
+    return frozenset(s for a in left for b in right for s in (ANY if a * b < 0 else (a or b,)))
+
+
+class Facts:
+    def __init__(self, relations: Iterable[sp.Basic] = ()) -> None:
+        self.relations = tuple(dict.fromkeys(part for r in relations for part in conjuncts(r)))
+        self._rows: list[Row] = []
+        self._unequal: list[sp.Expr] = []
+        self._known: dict[sp.Expr, Signs] = {}
+        self._stated: dict[sp.Expr, Signs] = {}
+        self._extensions: dict[tuple[sp.Basic, ...], Facts] = {}
+        self._depth = 0
+        for relation in self.relations:
+            if relation.is_Relational:
+                self._record(relation.lhs - relation.rhs, ALLOWED[relation.rel_op])
+
+    def _record(self, expr: sp.Expr, signs: Signs) -> None:
+        self._stated[expr] = self._stated.get(expr, ANY) & signs
+        self._rows += _rows_saying(expr, signs)
+        if signs == NONZERO:
+            self._unequal += [f.as_base_exp()[0] for f in sp.Mul.make_args(expr) if not f.is_number]
+
+    def given(self, *relations: sp.Basic) -> "Facts":
+        new = tuple(r for r in relations if r is not sp.true and r not in self.relations)
+        if new and new not in self._extensions:
+            extended = self._extensions[new] = Facts(self.relations + new)
+            extended._known = {expr: signs for expr, signs in self._known.items() if len(signs) == 1}
+        return self._extensions[new] if new else self
+
+    def within(self, variable: sp.Symbol, low: sp.Expr, high: sp.Expr) -> "Facts":
+        return self.given(*between(low, variable, high))
+
+    def sign(self, expr: sp.Expr) -> int | None:
+        """1, -1 or 0; None where it is not known or not always the same."""
+        signs = self.signs(expr)
+        return next(iter(signs)) if len(signs) == 1 else None
+
+    def positive(self, expr: sp.Expr) -> bool:
+        return self.signs(expr) == POSITIVE
+
+    def nonnegative(self, expr: sp.Expr) -> bool:
+        return self.signs(expr) <= NONNEGATIVE
+
+    def nonzero(self, expr: sp.Expr) -> bool:
+        return 0 not in self.signs(expr)
+
+    def at_most(self, left: sp.Expr, right: sp.Expr) -> bool:
+        if left is -sp.oo or right is sp.oo:
+            return True
+        return left is not sp.oo and right is not -sp.oo and self.nonnegative(right - left)
+
+    def implies(self, relation: sp.Basic) -> bool:
+        return self.decide(relation) is True
+
+    def decide(self, relation: sp.Basic) -> bool | None:
+        if relation in (sp.true, sp.false):
+            return bool(relation)
+        if relation in self.relations:
+            return True
+        if relation.is_Relational:
+            signs, allowed = self.signs(relation.lhs - relation.rhs), ALLOWED[relation.rel_op]
+            return True if signs <= allowed else False if signs.isdisjoint(allowed) else None
+        if isinstance(relation, sp.And | sp.Or):
+            settles = isinstance(relation, sp.Or)
+            verdicts = [self.decide(part) for part in relation.args]
+            return settles if settles in verdicts else None if None in verdicts else not settles
+        return None
+
+    def signs(self, expr: sp.Expr) -> Signs:
+        """The signs that `expr` may take, wherever it is defined and the facts hold."""
+        if expr.is_Number:
+            return ANY if expr is sp.nan else ZERO if expr.is_zero else POSITIVE if expr > 0 else NEGATIVE
+        if expr not in self._known:
+            signs = self._known[expr] = self._stated.get(expr, ANY)  # also ends any circular argument
+            for argument in self._arguments(expr) if len(signs) > 1 else ():
+                signs = self._known[expr] = (signs & argument) or signs
+                if len(signs) == 1:
+                    break
+        return self._known[expr]
+
+    def _arguments(self, expr: sp.Expr) -> Iterator[Signs]:
+        """Each way of bounding the sign, the cheapest first."""
+        if expr.is_number and expr.is_comparable:
+            yield self.signs(expr.evalf(30, chop=1e-60))
+        yield self._by_structure(expr)
+        yield self._by_linear_facts(expr)
+        if self._depth < DEEPEST_ARGUMENT and (expr.is_Add or expr.is_Mul) and size(expr) <= LARGEST_FACTORED:
+            rules = (self._by_factoring, self._by_logarithms, self._by_ends) if expr.is_Add else (self._by_cases,)
+            for rule in rules:
+                self._depth += 1
+                signs = rule(expr)
+                self._depth -= 1
+                yield signs
+
+    def _by_structure(self, expr: sp.Expr) -> Signs:
+        if expr.is_Mul or expr.is_Add:
+            return reduce(_times if expr.is_Mul else _plus, map(self.signs, expr.args))
+        if expr.is_Pow:
+            base = self.signs(expr.base)
+            if expr.exp.is_Integer:
+                signs = base if expr.exp % 2 else frozenset(map(abs, base))
+                return (signs - ZERO or ANY) if expr.exp < 0 else signs
+            return POSITIVE if 0 not in base or self.sign(expr.exp) == -1 else NONNEGATIVE
+        if isinstance(expr, _ALWAYS_POSITIVE):
+            return POSITIVE
+        if isinstance(expr, _ODD_AND_RISING):
+            return self.signs(expr.args[0])
+        if isinstance(expr, sp.log):
+            return self.signs(expr.args[0] - 1)
+        if isinstance(expr, sp.Abs):
+            return frozenset(map(abs, self.signs(expr.args[0])))
+        if isinstance(expr, sp.Max | sp.Min):
+            pick = max if isinstance(expr, sp.Max) else min
+            return reduce(lambda x, y: frozenset(pick(a, b) for a in x for b in y), map(self.signs, expr.args))
+        if isinstance(expr, sp.Piecewise):
+            return frozenset().union(*(self.signs(value) for value, _ in expr.args))
+        if isinstance(expr, sp.Integral | sp.Sum):
+            inside = self.within(*expr.limits[0]) if isinstance(expr, sp.Integral) else self
+            signs = inside.signs(expr.function)
+            return signs if len(signs) == 1 or signs in (NONNEGATIVE, NONPOSITIVE) else ANY
+        return POSITIVE if self._integrates_a_positive_kernel(expr) else ANY
+
+    def _integrates_a_positive_kernel(self, expr: sp.Expr) -> bool:
+        if isinstance(expr, sp.uppergamma):
+            return True
+        if isinstance(expr, sp.hyper):
+            return any(self.positive(p) and self.nonnegative(expr.bq[0] - p) for p in expr.ap)
+        if isinstance(expr, sp.betainc):
+            return self.positive(expr.args[3] - expr.args[2])
+        if isinstance(expr, sp.polygamma):
+            return bool(expr.args[0].is_odd) and self.positive(expr.args[1])
+        return isinstance(expr, sp.gamma | sp.beta | sp.lowergamma) and all(map(self.positive, expr.args))
+
+    def _by_linear_facts(self, expr: sp.Expr) -> Signs:
+        form = linear_form(expr)
+        rows = connected(self._rows, set(form))
+        if not rows and not expr.is_Add:
+            return NONZERO if expr in self._unequal else ANY
+        if not expr.is_Symbol:
+            for monomial in dict.fromkeys([*form, *(m for row in rows for m in row.coefficients)]):
+                if monomial is not ONE and not monomial.is_Symbol and monomial != expr:
+                    rows = rows + self._rows_about(monomial)
+            rows += [row for row in connected(self._rows, {m for r in rows for m in r.coefficients}) if row not in rows]
+        row = Row(form, strict=True)
+        signs = {s for s, test in ((1, row), (-1, row.negated(True))) if not contradictory([*rows, test])}
+        zero = [Row(form, strict=False), row.negated(False)]
+        if not contradictory(rows + zero) and not any(_forces_zero(rows + zero, other) for other in self._unequal):
+            signs.add(0)
+        return frozenset(signs)
+
+    def _rows_about(self, monomial: sp.Expr) -> list[Row]:
+        rows = _rows_saying(monomial, self.signs(monomial))
+        if isinstance(monomial, sp.Max | sp.Min):
+            side = NONNEGATIVE if isinstance(monomial, sp.Max) else NONPOSITIVE
+            rows += [row for argument in monomial.args for row in _rows_saying(monomial - argument, side)]
+        elif isinstance(monomial, beta_quantile | sp.erf | sp.tanh):
+            rows += _rows_saying(1 - monomial, POSITIVE) + _rows_saying(1 + monomial, POSITIVE)
+        return rows
+
+    def _by_factoring(self, expr: sp.Expr) -> Signs:
+        if extreme := next((t for term in expr.args for t in sp.Mul.make_args(term) if t.func in (sp.Max, sp.Min)), None):
+            return frozenset().union(*(self.signs(expr.xreplace({extreme: value})) for value in extreme.args))
+        if all(m.is_Symbol or m is ONE for m in linear_form(expr)):
+            return ANY
+        product = factored(expr)
+        return ANY if product.is_Add else self.signs(product)
+
+    def _by_logarithms(self, expr: sp.Expr) -> Signs:
+        """u - v, with u and v positive, has the sign of log(u) - log(v)."""
+        if len(expr.args) != 2 or {self.sign(term) for term in expr.args} != {1, -1}:
+            return ANY
+        larger, smaller = sorted(expr.args, key=lambda term: -self.sign(term))  # type: ignore[operator]
+        powers = [factor.as_base_exp() for factor in sp.Mul.make_args(-larger / smaller)]
+        if all(exponent.is_Integer for _, exponent in powers) or not all(self.positive(base) for base, _ in powers):
+            return ANY
+        if all(exponent.is_Rational and base is not sp.E for base, exponent in powers):
+            degree = sp.ilcm(1, *(exponent.q for _, exponent in powers))
+            top, bottom = (sp.Mul(*(b ** abs(e * degree) for b, e in powers if side * e > 0)) for side in (1, -1))
+            return self.signs(top - bottom) if degree <= 4 else ANY
+        return self.signs(sp.Add(*(exponent * sp.log(base) for base, exponent in powers)))
+
+    def _by_ends(self, expr: sp.Expr) -> Signs:
+        """An expression that is linear in a symbol is its value at the symbol's bound, plus slope times distance."""
+        signs = ANY
+        if all(m.is_Symbol or m is ONE for m in linear_form(expr)) or not expr.is_polynomial():
+            return signs
+        for unknown in by_name(expr):
+            slope = expr.diff(unknown)
+            if slope.has(unknown):
+                continue
+            ends = [(expr.xreplace({unknown: end}), side, gap) for end, side, gap in self._bounds_on(unknown)]
+            for value, side, gap in ends:
+                signs &= _plus(self.signs(value), _times(self.signs(side * slope), gap))
+            for low_value, high_value in ((u, v) for u, i, _ in ends for v, j, _ in ends if i > j):
+                signs &= _plus(*(found := (self.signs(low_value), self.signs(high_value)))) | found[0] | found[1]
+            if len(signs) == 1:
+                break
+        return signs
+
+    def _bounds_on(self, unknown: sp.Symbol) -> Iterator[tuple[sp.Expr, int, Signs]]:
+        """(bound, 1 if it is a lower one and -1 if an upper, the signs of the distance from it)."""
+        for coefficients, strict in self._rows:
+            rest = sp.Add(*(m * sp.Rational(c) for m, c in coefficients.items() if m != unknown))
+            if (c := coefficients.get(unknown)) and not rest.has(unknown) and len(coefficients) <= 3:
+                yield -rest / sp.Rational(c), 1 if c > 0 else -1, POSITIVE if strict else NONNEGATIVE
+
+    def _by_cases(self, expr: sp.Expr) -> Signs:
+        """Two factors may change sign together, as c and log(1 + c) do."""
+        unsure = [f.as_base_exp()[0] for f in expr.args if self.signs(f) >= NONZERO]
+        pivot = min(unsure, key=size, default=None)
+        if len(unsure) < 2 or not any(other.has(pivot) for other in unsure if other != pivot):
+            return ANY
+        cases = [self.given(relation_of(pivot, side)) for side in (POSITIVE, NEGATIVE)]
+        at_zero = ZERO if 0 in self.signs(pivot) else frozenset()
+        return at_zero.union(*(case._by_structure(expr) for case in cases))
+
+
+def _rows_saying(expr: sp.Expr, signs: Signs) -> list[Row]:
+    if signs >= NONZERO:
+        return []
+    row = Row(linear_form(expr), strict=0 not in signs)
+    return [row] * (-1 not in signs) + [row.negated(row.strict)] * (1 not in signs)
+
+
+def _forces_zero(rows: list[Row], expr: sp.Expr) -> bool:
+    row = Row(linear_form(expr), strict=True)
+    return contradictory([*rows, row]) and contradictory([*rows, row.negated(True)])
+
+
+def factored(expr: sp.Expr) -> sp.Expr:
+    """Factors over the rationals, with all that is not a sum, a product or a small power taken as an unknown."""
+    unknowns: dict[sp.Expr, sp.Symbol] = {}
+
+    def masked(part: sp.Expr) -> sp.Expr:
+        if part.is_Rational or part.is_Symbol:
+            return part
+        if part.is_Add or part.is_Mul or (part.is_Pow and part.exp.is_Integer and abs(part.exp) <= 8):
+            return part.func(*map(masked, part.args))
+        return unknowns.setdefault(part, sp.Symbol(f"_{len(unknowns)}"))
+
+    rational = masked(expr)
+    if len(rational.free_symbols) > 10:
+        return expr
+    return sp.factor(rational).xreplace({unknown: part for part, unknown in unknowns.items()})

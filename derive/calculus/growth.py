@@ -1,0 +1,247 @@
+"""How an expression behaves at an end of an interval, as a short asymptotic series in a variable T that grows.
+
+A term is coefficient * exp(sum of rate * scale). A scale is an iterated logarithm of T, written as its depth, or is
+itself the Rates of a growing term. So T^p is {1: p}, and exp(-u*T) is {T: -u} where T is {1: 1}. Rates may be symbolic.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cmp_to_key, reduce
+from typing import Any
+
+import sympy as sp
+
+from derive.calculus.facts import ALLOWED, Facts
+from derive.calculus.linear import ONE, multiply_out
+from derive.symbols import bound
+
+Scale = Any  # int | Rates
+Rates = frozenset[tuple[Scale, sp.Expr]]
+CONSTANT: Rates = frozenset()
+T = bound("T")
+MOST_TERMS = 60
+ORDERS = (0, 2, 5)  # terms kept in each Taylor series; we go further only after a cancellation
+_TAYLOR = (sp.erf, sp.erfc, sp.atan, sp.asinh, sp.sin, sp.cos, sp.gamma, sp.loggamma)
+
+
+class Undecided(Exception):
+    """The behaviour is beyond these rules, or turns on the sign of `pivot`."""
+
+    def __init__(self, pivot: sp.Expr | None = None) -> None:
+        self.pivot = pivot
+
+
+class _Cancelled(Undecided):
+    """The leading terms cancelled, so more of them are needed."""
+
+
+@dataclass(frozen=True)
+class Series:
+    terms: dict[Rates, sp.Expr]
+    errors: tuple[Rates, ...] = ()  # the orders of what was left out
+
+
+def combined(left: Rates, right: Rates, times: sp.Expr = ONE) -> Rates:
+    """The rates of left * right**times."""
+    total = dict(left)
+    for scale, rate in right:
+        total[scale] = multiply_out(total.get(scale, 0) + rate * times)
+    return frozenset((scale, rate) for scale, rate in total.items() if rate != 0)
+
+
+def _rates_of(scale: Scale) -> Rates:
+    return frozenset({(scale + 1, ONE)}) if isinstance(scale, int) else scale
+
+
+def _scale_of(rates: Rates) -> Scale:
+    (depth, rate), *others = rates
+    return depth - 1 if not others and isinstance(depth, int) and depth > 1 and rate == 1 else rates
+
+
+def _spelling(scale: Scale) -> str:
+    return str(scale) if isinstance(scale, int) else str(sorted((_spelling(s), str(rate)) for s, rate in scale))
+
+
+class Growth:
+    def __init__(self, facts: Facts) -> None:
+        self.facts = facts
+        self._order = 0
+
+    def near(self, expr: sp.Expr, variable: sp.Symbol, end: sp.Expr, side: int) -> dict[Rates, sp.Expr]:
+        """Terms that, together, have the size of expr as the variable nears `end` from above (side 1) or below (-1)."""
+        place = -side * T if end.is_infinite else end + side / T
+        moved = expr.xreplace({variable: place})
+        for self._order in ORDERS:  # noqa: B020
+            try:
+                return self._settled(self._series(moved)).terms
+            except _Cancelled:
+                continue
+        raise Undecided
+
+    def ranked(self, rates: Rates) -> list[tuple[Scale, sp.Expr]]:
+        """The scales with their rates, the fastest first."""
+
+        def slower(left: tuple[Scale, sp.Expr], right: tuple[Scale, sp.Expr]) -> int:
+            if isinstance(left[0], int) and isinstance(right[0], int):
+                return left[0] - right[0]
+            return self.direction(combined(_rates_of(right[0]), _rates_of(left[0]), -ONE))
+
+        pairs = list(rates) if len(rates) < 3 else sorted(rates, key=lambda pair: _spelling(pair[0]))
+        return sorted(pairs, key=cmp_to_key(slower))
+
+    def direction(self, rates: Rates) -> int:
+        """1 if a term with these rates grows without bound, -1 if it vanishes, 0 if it is constant."""
+        return next((sign for _, rate in self.ranked(rates) if (sign := self.sign(rate))), 0)
+
+    def sign(self, expr: sp.Expr) -> int:
+        if (sign := self.facts.sign(expr)) is None:
+            raise Undecided(expr)
+        return sign
+
+    def dominant(self, terms: Iterable[Rates]) -> Rates:
+        return reduce(lambda best, other: other if self.direction(combined(other, best, -ONE)) > 0 else best, terms)
+
+    def _settled(self, series: Series) -> Series:
+        """The series, once each error is known to be smaller than some term."""
+
+        def below(error: Rates, rates: Rates) -> bool:
+            try:
+                return self.direction(combined(error, rates, -ONE)) < 0
+            except Undecided:
+                return False
+
+        if not all(any(below(error, rates) for rates in series.terms) for error in series.errors):
+            raise _Cancelled
+        return series
+
+    def _series(self, expr: sp.Expr) -> Series:
+        if not expr.has(T):
+            return Series({CONSTANT: expr} if expr != 0 else {})
+        if expr == T:
+            return Series({frozenset({(1, ONE)}): ONE})
+        if expr.is_Add or expr.is_Mul:
+            return reduce(_sum if expr.is_Add else _product, map(self._series, expr.args))
+        if expr.is_Pow and not expr.exp.has(T):
+            return self._power(self._series(expr.base), expr.exp)
+        if expr.is_Pow or isinstance(expr, sp.exp):
+            base, exponent = expr.as_base_exp()
+            return self._exp(self._series(exponent * sp.log(base)))
+        if isinstance(expr, sp.log):
+            return self._log(self._series(expr.args[0]))
+        if isinstance(expr, sp.cosh | sp.sinh | sp.tanh):
+            return self._series(expr.rewrite(sp.exp, deep=False))
+        if isinstance(expr, sp.Abs | sp.sign | sp.Max | sp.Min | sp.Piecewise):
+            return self._series(self._eventual_branch(expr))
+        if isinstance(expr, _TAYLOR):
+            return self._function(expr.func, expr.args[0])
+        raise Undecided
+
+    def _eventual_branch(self, expr: sp.Expr) -> sp.Expr:
+        if isinstance(expr, sp.Abs | sp.sign):
+            return self._eventual_sign(expr.args[0]) * (expr.args[0] if isinstance(expr, sp.Abs) else ONE)
+        if isinstance(expr, sp.Max | sp.Min):
+            side = 1 if isinstance(expr, sp.Max) else -1
+            return reduce(lambda best, other: other if self._eventual_sign(other - best) == side else best, expr.args)
+        for value, condition in expr.args:
+            relations = sorted(condition.atoms(sp.Rel), key=sp.default_sort_key)
+            truths = {r: sp.sympify(self._eventual_sign(r.lhs - r.rhs) in ALLOWED[r.rel_op]) for r in relations}
+            if condition.xreplace(truths):
+                return value
+        raise Undecided
+
+    def _eventual_sign(self, expr: sp.Expr) -> int:
+        terms = self._settled(self._series(expr)).terms
+        return self.sign(terms[self.dominant(terms)]) if terms else 0
+
+    def _factor_out(self, series: Series) -> tuple[Rates, sp.Expr, Series]:
+        """series = coefficient * exp(rates) * (1 + small), as (rates, coefficient, small)."""
+        if not self._settled(series).terms:
+            raise Undecided
+        rates = self.dominant(series.terms)
+        coefficient = series.terms[rates]
+        rest = Series({r: c for r, c in series.terms.items() if r != rates}, series.errors)
+        return rates, coefficient, _product(rest, Series({combined(CONSTANT, rates, -ONE): 1 / coefficient}))
+
+    def _taylor(self, small: Series, coefficient: Callable[[int], sp.Expr]) -> Series:
+        total, power = Series({}), Series({CONSTANT: ONE})
+        for k in range(self._order + 1 + (coefficient(0) == 0)):
+            total = _sum(total, _product(power, self._series(coefficient(k))))
+            power = _product(power, small)
+        return _sum(total, Series({}, (*power.terms, *power.errors)))
+
+    def _power(self, series: Series, exponent: sp.Expr) -> Series:
+        if exponent.is_Integer and 0 < exponent <= 6:
+            return reduce(_product, [series] * int(exponent))
+        rates, coefficient, small = self._factor_out(series)
+        leading = Series({combined(CONSTANT, rates, exponent): _raised(coefficient, exponent)})
+        return _product(leading, self._taylor(small, lambda k: sp.ff(exponent, k) / sp.factorial(k)))
+
+    def _log(self, series: Series) -> Series:
+        rates, coefficient, small = self._factor_out(series)
+        scales = Series({_rates_of(scale): rate for scale, rate in sorted(rates, key=lambda pair: _spelling(pair[0]))})
+        rest = self._taylor(small, lambda k: -sp.Rational((-1) ** k, k) if k else sp.S.Zero)
+        return _sum(_sum(scales, self._series(sp.log(coefficient))), rest)
+
+    def _by_direction(self, series: Series) -> tuple[Series, sp.Expr, Series]:
+        """The growing part, the constant and the vanishing part."""
+        if any(self.direction(error) >= 0 for error in series.errors):
+            raise _Cancelled
+        growing = {rates: c for rates, c in series.terms.items() if self.direction(rates) > 0}
+        vanishing = {rates: c for rates, c in series.terms.items() if self.direction(rates) < 0}
+        return Series(growing), series.terms.get(CONSTANT, sp.S.Zero), Series(vanishing, series.errors)
+
+    def _exp(self, series: Series) -> Series:
+        growing, constant, small = self._by_direction(series)
+        rates = frozenset((_scale_of(r), multiply_out(c)) for r, c in growing.terms.items())
+        return _product(Series({rates: sp.exp(constant)}), self._taylor(small, lambda k: 1 / sp.factorial(k)))
+
+    def _function(self, function: type[sp.Function], argument: sp.Expr) -> Series:
+        growing, constant, small = self._by_direction(self._series(argument))
+        if not growing.terms:
+            if function is sp.gamma and constant == 0:
+                return self._series(sp.gamma(argument + 1) / argument)
+            return self._taylor(small, lambda k: function(T).diff(T, k).xreplace({T: constant}) / sp.factorial(k))
+        side = self._eventual_sign(argument)
+        if function is sp.gamma and side > 0:  # Stirling
+            leading = self._series(sp.exp((argument - sp.S.Half) * sp.log(argument) - argument) * sp.sqrt(2 * sp.pi))
+            return _product(leading, Series({CONSTANT: ONE}, tuple(self._series(1 / argument).terms)))
+        if function in (sp.atan, sp.erf):
+            return Series({CONSTANT: function(side * sp.oo)}, tuple(self._series(1 / argument).terms))
+        raise Undecided
+
+
+def _raised(coefficient: sp.Expr, exponent: sp.Expr) -> sp.Expr:
+    if coefficient.is_number and exponent.is_number and abs(exponent) > 100 and coefficient not in (1, -1):
+        raise Undecided  # the exact power could have a billion digits
+    return coefficient**exponent
+
+
+def _sum(left: Series, right: Series) -> Series:
+    terms = dict(left.terms)
+    for rates, coefficient in right.terms.items():
+        terms[rates] = multiply_out(terms[rates] + coefficient) if rates in terms else coefficient
+    return Series({r: c for r, c in terms.items() if c != 0}, tuple(dict.fromkeys(left.errors + right.errors)))
+
+
+def _product(left: Series, right: Series) -> Series:
+    if (len(left.terms) + len(left.errors)) * (len(right.terms) + len(right.errors)) > MOST_TERMS**2 // 4:
+        raise Undecided
+    errors = [combined(e, r) for e in left.errors for r in (*right.terms, *right.errors)]
+    errors += [combined(e, r) for e in right.errors for r in left.terms]
+    rows = (Series({combined(r, s): c * d for s, d in right.terms.items()}) for r, c in left.terms.items())
+    return reduce(_sum, rows, Series({}, tuple(dict.fromkeys(errors))))
+
+
+def limit_at(expr: sp.Expr, variable: sp.Symbol, end: sp.Expr, side: int, facts: Facts) -> sp.Expr | None:
+    """The limit as the variable nears `end` from above (side 1) or below (-1); None where it is not known."""
+    if expr == variable:
+        return end
+    growth = Growth(facts)
+    try:
+        terms = growth.near(expr, variable, end, side)
+        rates = growth.dominant(terms) if terms else CONSTANT
+        if not terms or (direction := growth.direction(rates)) < 0:
+            return sp.S.Zero
+        return growth.sign(terms[rates]) * sp.oo if direction else terms[rates]
+    except Undecided:
+        return None

@@ -1,0 +1,164 @@
+"""Integrals in closed form: by recognising kernels, never by general integration.
+
+The caller has made sure that the integral is finite (see convergence.py), and has put that among the facts.
+"""
+
+from collections.abc import Iterator
+
+import sympy as sp
+
+from derive.calculus.convergence import convergence
+from derive.calculus.facts import Facts
+from derive.calculus.linear import ONE, multiply_out
+from derive.calculus.pieces import Uncuttable, has_kink, pieces
+from derive.calculus.products import HIGHEST_EXPANDED_POWER, Powers, linear_in, powers_in, product_of, separate
+from derive.calculus.recognition import change_to, changes, matches
+from derive.symbols import bound
+
+MOST_REWRITES = 4
+_NOT_ELEMENTARY = (sp.Derivative, sp.Subs, sp.meijerg, sp.nan, sp.zoo)
+
+
+def integrate(expr: sp.Expr, variable: sp.Symbol, low: sp.Expr, high: sp.Expr, facts: Facts) -> sp.Expr | None:
+    """None where no closed form is found."""
+    return integrate_against(expr, ONE, variable, low, high, facts)
+
+
+def integrate_against(
+    expr: sp.Expr, kernel: sp.Expr, variable: sp.Symbol, low: sp.Expr, high: sp.Expr, facts: Facts
+) -> sp.Expr | None:
+    """The integral of expr * kernel. Only expr is cut at its kinks and expanded into terms."""
+    if has_kink(kernel, variable):
+        expr, kernel = expr * kernel, ONE
+    try:
+        smooth = [piece for piece in pieces(expr, variable, low, high, facts) if piece.expr != 0]
+    except Uncuttable:
+        return None
+    total = sp.S.Zero
+    for part, start, end in smooth:
+        # A cut that falls outside the interval sits on its end, so the piece must be integrable up to there.
+        reach = [outer if own.has(sp.Max, sp.Min) else own for own, outer in ((start, low), (end, high))]
+        value = _of_product(part * kernel, variable, start, end, facts, 0) if kernel is ONE else None
+        if value is None:
+            value = _of_terms(separate(part, variable, facts.within(variable, start, end)), kernel, variable, start, end, facts, 0, reach)
+        if value is None or any(value.xreplace({own: outer}).has(sp.nan, sp.zoo) for own, outer in zip((start, end), reach, strict=True) if own != outer and outer.is_finite):
+            return None
+        total += value
+    return total
+
+
+def _of_terms(
+    terms: dict[sp.Expr, sp.Expr],
+    kernel: sp.Expr,
+    x: sp.Symbol,
+    low: sp.Expr,
+    high: sp.Expr,
+    facts: Facts,
+    depth: int,
+    reach: list[sp.Expr] | None = None,
+) -> sp.Expr | None:
+    total = sp.S.Zero
+    for factor, coefficient in terms.items():
+        # Terms may diverge although their sum does not.
+        if len(terms) > 1 and convergence(factor * kernel, x, *(reach or (low, high)), facts) is not sp.true:
+            return None
+        if (value := _of_product(factor * kernel, x, low, high, facts, depth)) is None:
+            return None
+        total += coefficient * value
+    return total
+
+
+def _of_product(expr: sp.Expr, x: sp.Symbol, low: sp.Expr, high: sp.Expr, facts: Facts, depth: int) -> sp.Expr | None:
+    constant, powers = powers_in(expr, x, facts.within(x, low, high))
+    for value in _attempts(powers, x, low, high, facts, depth):
+        if value is not None and not value.has(*_NOT_ELEMENTARY):
+            return constant * value
+    return None
+
+
+def _attempts(powers: Powers, x: sp.Symbol, low: sp.Expr, high: sp.Expr, facts: Facts, depth: int) -> Iterator[sp.Expr | None]:
+    inside, expr = facts.within(x, low, high), product_of(powers)
+    whole = {b: e for b, e in powers.items() if e.is_Integer and 0 < e <= HIGHEST_EXPANDED_POWER}
+    logs = {base: e for base, e in whole.items() if isinstance(-base if base.is_Mul else base, sp.log)}
+    sums = {base: e for base, e in whole.items() if base.is_Add or (base in logs and len(separate(base, x, inside)) > 1)}
+    if logs and not sums.keys() & logs.keys():
+        yield _by_differentiating(powers, logs, x, low, high, facts, depth)
+    for match in matches(expr, x, low, high, facts):
+        value = match.kernel.integral(match.change.low, match.change.high, facts)
+        yield None if value is None else match.constant * value
+    if depth == MOST_REWRITES:
+        return
+    if sums:
+        # A sum that vanishes at an end belongs to the kernel, as 1 - t does; the others are multiplied out first.
+        ends = [end for end in (low, high) if not end.is_infinite]
+        loose = {b: e for b, e in sums.items() if all(b.xreplace({x: end}) != 0 for end in ends)} or sums
+        rest = product_of({base: e for base, e in powers.items() if base not in loose})
+        yield _of_terms(separate(product_of(loose), x, inside), rest, x, low, high, facts, depth + 1)
+        return
+    if expr.is_rational_function(x) and len(powers) > 1 and all(linear_in(base, x) for base in powers):
+        yield _by_partial_fractions(powers, x, low, high, facts, depth)
+    if (low, high) == (-sp.oo, sp.oo):
+        yield _by_folding(powers, x, facts, depth)
+    # After a change of variable a power may turn into a logarithm or a polynomial, which no kernel matches directly.
+    if depth < 2 and whole:
+        moves = list(changes(powers, x, low, high, facts))
+        moves += filter(None, (change_to(b, x, low, high, facts) for b in _awkward_lines(powers, whole, x)))
+        for change in moves:
+            yield _of_product(change.applied(expr, x), change.t, change.low, change.high, facts, depth + 1)
+
+
+def _awkward_lines(powers: Powers, whole: Powers, x: sp.Symbol) -> list[sp.Expr]:
+    """The one linear expression that stands under a logarithm or a power that cannot be multiplied out."""
+    bases = [base for base in powers if base not in whole and not isinstance(base, sp.exp)]
+    bases += [log.args[0] for base in whole for log in base.atoms(sp.log) if log.has(x)]
+    return bases[:1] if len(set(bases)) == 1 and bases[0] != x and linear_in(bases[0], x) else []
+
+
+def _by_differentiating(
+    powers: Powers, logs: Powers, x: sp.Symbol, low: sp.Expr, high: sp.Expr, facts: Facts, depth: int
+) -> sp.Expr | None:
+    """log(u)^m is the m-th derivative of u^e in e, at e = 0."""
+    rest = product_of({base: e for base, e in powers.items() if base not in logs})
+    orders = {}
+    for i, (base, order) in enumerate(logs.items()):
+        sign, log = base.as_coeff_Mul()
+        nudge = bound(f"nudge_{depth}_{i}")
+        rest *= sign**order * log.args[0] ** nudge
+        orders[nudge] = order
+    # The integral is smooth in e, so what holds strictly at e = 0 holds near it.
+    value = _of_product(rest, x, low, high, facts.given(*(sp.Eq(nudge, 0) for nudge in orders)), max(depth + 1, 2)) if depth < MOST_REWRITES else None
+    if value is None or any(f.has(*orders) and not isinstance(f, sp.gamma | sp.exp) for f in value.atoms(sp.Function)):
+        return None
+    for nudge, order in orders.items():
+        value = value.diff(nudge, order).xreplace({nudge: sp.S.Zero})
+    return value
+
+
+def _by_partial_fractions(powers: Powers, x: sp.Symbol, low: sp.Expr, high: sp.Expr, facts: Facts, depth: int) -> sp.Expr | None:
+    """1/(u*v) = (u'/u - v'/v)/(u'*v - v'*u) for linear u and v, whose last bracket is a constant."""
+    below = [base for base, e in powers.items() if e < 0]
+    if len(below) != 2 or sum(abs(e) for e in powers.values()) > 4:
+        return None
+    u, v = below
+    gap = multiply_out(u.diff(x) * v - v.diff(x) * u)
+    if not facts.nonzero(gap):
+        return None
+    return _of_terms({v: u.diff(x) / gap, u: -v.diff(x) / gap}, product_of(powers), x, low, high, facts, depth + 1)
+
+
+def _by_folding(powers: Powers, x: sp.Symbol, facts: Facts, depth: int) -> sp.Expr | None:
+    """Over the whole line: about the centre of a quadratic, as the sum of the two halves."""
+    quadratics = [b for b in powers if b.is_polynomial(x) and linear_in(b.diff(x), x)]
+    if len(quadratics) > 1 or not (quadratics or any(base.has(sp.Abs) or isinstance(base, sp.exp) for base in powers)):
+        return None
+    line = linear_in(quadratics[0].diff(x), x) if quadratics else None
+    centre, t = (-line[0] / line[1] if line else sp.S.Zero), bound(f"{x.name}'")
+    if centre == 0 and sp.exp(x, evaluate=False) in powers:
+        return None
+    total = sp.S.Zero
+    for side in (1, -1):
+        half = sp.Mul(*(multiply_out(b.xreplace({x: centre + side * t})) ** e for b, e in powers.items()))
+        if (value := _of_product(half, t, sp.S.Zero, sp.oo, facts, depth + 1)) is None:
+            return None
+        total += value
+    return total

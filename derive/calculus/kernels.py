@@ -1,0 +1,191 @@
+"""The kernels that have closed-form integrals, in a variable t. Each formula takes the integral to be finite.
+
+Where a parameter may be zero and the general formula fails there, the result has a case for it.
+"""
+
+from dataclasses import dataclass
+
+import sympy as sp
+
+from derive.calculus.facts import Facts
+from derive.calculus.linear import multiply_out
+from derive.numeric.nodes import beta_quantile, gamma_quantile
+
+HIGHEST_ELEMENTARY_ORDER = 12
+
+
+class Kernel:
+    def at(self, t: sp.Expr) -> sp.Expr:
+        raise NotImplementedError
+
+    def integral(self, low: sp.Expr, high: sp.Expr, facts: Facts) -> sp.Expr | None:
+        raise NotImplementedError
+
+    def quantile(self, level: sp.Expr, low: sp.Expr, high: sp.Expr, facts: Facts) -> sp.Expr | None:
+        """The t below which lies the share `level` of the integral."""
+        return None
+
+
+def _unless_zero(parameter: sp.Expr, general: sp.Expr, at_zero: sp.Expr | None, facts: Facts) -> sp.Expr | None:
+    if facts.nonzero(parameter):
+        return general
+    return None if at_zero is None else sp.Piecewise((at_zero, sp.Eq(parameter, 0)), (general, True))
+
+
+def _beta(p: sp.Expr, q: sp.Expr) -> sp.Expr:
+    return sp.gamma(p) * sp.gamma(q) / sp.gamma(p + q)
+
+
+@dataclass(frozen=True)
+class Power(Kernel):
+    p: sp.Expr
+
+    def at(self, t: sp.Expr) -> sp.Expr:
+        return t ** (self.p - 1)
+
+    def _raised(self, end: sp.Expr) -> sp.Expr:
+        return sp.S.Zero if end in (0, sp.oo) else end**self.p
+
+    def integral(self, low: sp.Expr, high: sp.Expr, facts: Facts) -> sp.Expr | None:
+        if self.p == 0:
+            return None if low == 0 or high is sp.oo else sp.log(high / low)
+        general = (self._raised(high) - self._raised(low)) / self.p
+        return general if low == 0 or high is sp.oo else _unless_zero(self.p, general, sp.log(high / low), facts)
+
+    def quantile(self, level: sp.Expr, low: sp.Expr, high: sp.Expr, facts: Facts) -> sp.Expr | None:
+        if self.p == 0:
+            return low * (high / low) ** level
+        general = ((1 - level) * self._raised(low) + level * self._raised(high)) ** (1 / self.p)
+        return general if low == 0 or high is sp.oo else _unless_zero(self.p, general, low * (high / low) ** level, facts)
+
+
+@dataclass(frozen=True)
+class Gamma(Kernel):
+    shape: sp.Expr
+    rate: sp.Expr
+
+    def at(self, t: sp.Expr) -> sp.Expr:
+        return t ** (self.shape - 1) * sp.exp(-self.rate * t)
+
+    def integral(self, low: sp.Expr, high: sp.Expr, facts: Facts) -> sp.Expr | None:
+        p, u = self.shape, self.rate
+        if low == 0 and high is sp.oo:
+            return sp.gamma(p) * u**-p
+        if p.is_Integer and 0 < p <= HIGHEST_ELEMENTARY_ORDER:
+            return self._by_parts(low, high, facts)
+        if high is sp.oo:
+            return _unless_zero(u, sp.uppergamma(p, u * low) * u**-p, Power(p).integral(low, high, facts), facts)
+        if facts.positive(u):
+            if low == 0:
+                return sp.lowergamma(p, u * high) * u**-p
+            return (sp.uppergamma(p, u * low) - sp.uppergamma(p, u * high)) * u**-p
+        if low == 0 or facts.positive(p):
+            below = [0 if end == 0 else end**p * sp.hyper([p], [p + 1], -u * end) / p for end in (low, high)]
+            return below[1] - below[0]
+        return None
+
+    def _by_parts(self, low: sp.Expr, high: sp.Expr, facts: Facts) -> sp.Expr | None:
+        m, u = int(self.shape) - 1, self.rate
+
+        def above(t: sp.Expr) -> sp.Expr:
+            terms = (sp.ff(m, k) * t ** (m - k) / u ** (k + 1) for k in range(m + 1))
+            return sp.S.Zero if t.is_infinite else sp.exp(-u * t) * sp.Add(*terms)
+
+        flat = (high ** (m + 1) - low ** (m + 1)) / (m + 1)
+        if low.is_infinite or high.is_infinite:
+            return above(low) - above(high)
+        return flat if u == 0 else _unless_zero(u, above(low) - above(high), flat, facts)
+
+    def quantile(self, level: sp.Expr, low: sp.Expr, high: sp.Expr, facts: Facts) -> sp.Expr | None:
+        p, u = self.shape, self.rate
+        if p == 1 and (u == 0 or facts.nonzero(u)):
+            tails = [sp.S.Zero if end.is_infinite else sp.exp(-u * end) for end in (low, high)]
+            return low + level * (high - low) if u == 0 else -sp.log((1 - level) * tails[0] + level * tails[1]) / u
+        if not (facts.positive(u) and facts.positive(p) and facts.at_most(sp.S.Zero, low)):
+            return None
+        below = [0 if end == 0 else 1 if end is sp.oo else sp.lowergamma(p, u * end) / sp.gamma(p) for end in (low, high)]
+        return gamma_quantile(p, (1 - level) * below[0] + level * below[1]) / u
+
+
+@dataclass(frozen=True)
+class Bessel(Kernel):
+    p: sp.Expr
+    u: sp.Expr
+    v: sp.Expr
+
+    def at(self, t: sp.Expr) -> sp.Expr:
+        return t ** (self.p - 1) * sp.exp(-self.u * t - self.v / t)
+
+    def integral(self, low: sp.Expr, high: sp.Expr, facts: Facts) -> sp.Expr | None:
+        if low != 0 or high is not sp.oo:
+            return None
+        p, u, v = self.p, self.u, self.v
+        order = -p if p.could_extract_minus_sign() else p  # K is even in its order
+        value = 2 * v ** (p / 2) * u ** (-p / 2) * sp.besselk(order, 2 * sp.sqrt(u) * sp.sqrt(v))
+        for rate, shape, other in ((u, -p, v), (v, p, u)):
+            if not facts.nonnegative(-shape):
+                value = _unless_zero(rate, value, sp.gamma(shape) * other**-shape, facts)
+        return value
+
+
+@dataclass(frozen=True)
+class Beta(Kernel):
+    """On (0, 1), with at most one of an exponential tilt and a third power."""
+
+    p: sp.Expr
+    q: sp.Expr
+    z: sp.Expr = sp.S.Zero
+    r: sp.Expr | None = None
+
+    def at(self, t: sp.Expr) -> sp.Expr:
+        tilt = sp.exp(self.z * t) if self.r is None else (1 - self.z * t) ** -self.r
+        return t ** (self.p - 1) * (1 - t) ** (self.q - 1) * tilt
+
+    def integral(self, low: sp.Expr, high: sp.Expr, facts: Facts) -> sp.Expr | None:
+        p, q, z = self.p, self.q, self.z
+        if (low, high) == (0, 1):
+            upper = [p] if self.r is None else [self.r, p]
+            return _beta(p, q) * (1 if z == 0 else sp.hyper(upper, [p + q], z))
+        if z != 0:
+            return None
+        if low == 0 or (high != 1 and facts.positive(p)):
+            return sp.betainc(p, q, 0, high) - (0 if low == 0 else sp.betainc(p, q, 0, low))
+        if high == 1 or facts.positive(q):
+            return sp.betainc(q, p, 0, 1 - low) - (0 if high == 1 else sp.betainc(q, p, 0, 1 - high))
+        return None
+
+    def quantile(self, level: sp.Expr, low: sp.Expr, high: sp.Expr, facts: Facts) -> sp.Expr | None:
+        p, q = self.p, self.q
+        if self.z != 0 or not (facts.positive(p) and facts.positive(q)):
+            return None
+        below = [end if end in (0, 1) else sp.betainc(p, q, 0, end) / _beta(p, q) for end in (low, high)]
+        return beta_quantile(p, q, (1 - level) * below[0] + level * below[1])
+
+
+@dataclass(frozen=True)
+class Gauss(Kernel):
+    mean: sp.Expr
+    variance: sp.Expr
+    moment: int = 0
+
+    def at(self, t: sp.Expr) -> sp.Expr:
+        return t**self.moment * sp.exp(-((t - self.mean) ** 2) / (2 * self.variance))
+
+    def _erf(self, end: sp.Expr) -> sp.Expr:
+        return sp.sign(end) if end.is_infinite else sp.erf((end - self.mean) / sp.sqrt(2 * self.variance))
+
+    def integral(self, low: sp.Expr, high: sp.Expr, facts: Facts) -> sp.Expr | None:
+        if not facts.positive(self.variance):
+            return None
+        # By parts: I(k + 1) = mean*I(k) + k*variance*I(k - 1) - variance*[t^k * exp(...)].
+        before, value = sp.S.Zero, sp.sqrt(sp.pi * self.variance / 2) * (self._erf(high) - self._erf(low))
+        for k in range(self.moment):
+            edges = [0 if end.is_infinite else Gauss(self.mean, self.variance, k).at(end) for end in (low, high)]
+            before, value = value, self.mean * value + self.variance * (k * before + edges[0] - edges[1])
+            value = multiply_out(value)
+        return value
+
+    def quantile(self, level: sp.Expr, low: sp.Expr, high: sp.Expr, facts: Facts) -> sp.Expr | None:
+        if self.moment or not facts.positive(self.variance):
+            return None
+        return self.mean + sp.sqrt(2 * self.variance) * sp.erfinv((1 - level) * self._erf(low) + level * self._erf(high))

@@ -1,0 +1,88 @@
+"""Whether linear inequalities can all hold, by Fourier-Motzkin elimination. Each monomial counts as an unknown."""
+
+from fractions import Fraction
+from functools import lru_cache
+from typing import NamedTuple
+
+import sympy as sp
+
+MOST_ROWS = 400  # elimination can grow doubly exponentially; past this we conclude nothing
+ONE = sp.S.One
+
+
+class Row(NamedTuple):
+    """The sum of coefficient * monomial is positive (strict) or not negative. The constant's monomial is 1."""
+
+    coefficients: dict[sp.Expr, Fraction]
+    strict: bool
+
+    def negated(self, strict: bool) -> "Row":
+        return Row({monomial: -c for monomial, c in self.coefficients.items()}, strict)
+
+
+@lru_cache(maxsize=4096)
+def linear_form(expr: sp.Expr) -> dict[sp.Expr, Fraction]:
+    form: dict[sp.Expr, Fraction] = {}
+    for term in sp.Add.make_args(multiply_out(expr)):
+        number, monomial = term.as_coeff_Mul(rational=True)
+        if monomial.is_number and monomial is not ONE and monomial.is_comparable:
+            number, monomial = sp.Rational(term.evalf(40)), ONE
+        form[monomial] = form.get(monomial, 0) + Fraction(number.p, number.q)
+    return {monomial: c for monomial, c in form.items() if c}
+
+
+def multiply_out(expr: sp.Expr, most_terms: int = 64) -> sp.Expr:
+    """Distribute products over sums at the top level only, leaving alone what would grow past `most_terms`."""
+    if expr.is_Add:
+        parts = [multiply_out(term, most_terms) for term in expr.args]
+        return expr if parts == list(expr.args) else sp.Add(*parts)
+    if expr.is_Pow and expr.base.is_Add and expr.exp.is_Integer and 1 < expr.exp <= 4:
+        factors = [multiply_out(expr.base, most_terms)] * int(expr.exp)
+    elif expr.is_Mul and any(f.as_base_exp()[0].is_Add for f in expr.args):
+        factors = [multiply_out(factor, most_terms) for factor in expr.args]
+    else:
+        return expr
+    terms: tuple[sp.Expr, ...] = (sp.Mul(*(f for f in factors if not f.is_Add)),)
+    for factor in (f for f in factors if f.is_Add):
+        if len(terms) * len(factor.args) > most_terms:
+            return expr
+        terms = sp.Add.make_args(sp.Add(*(left * right for left in terms for right in factor.args)))
+    return sp.Add(*terms)
+
+
+def connected(rows: list[Row], monomials: set[sp.Expr]) -> list[Row]:
+    """The rows that share an unknown with `monomials`, directly or through other rows."""
+    reached, found, rest = monomials - {ONE}, [], rows
+    while near := [row for row in rest if not reached.isdisjoint(row.coefficients)]:
+        rest = [row for row in rest if reached.isdisjoint(row.coefficients)]
+        reached = reached.union(*(row.coefficients for row in near)) - {ONE}
+        found += near
+    return found
+
+
+def contradictory(rows: list[Row]) -> bool:
+    while len(rows) <= MOST_ROWS:
+        counts: dict[sp.Expr, list[int]] = {}
+        for coefficients, strict in rows:
+            constant = coefficients.get(ONE, 0)
+            if len(coefficients) == (ONE in coefficients) and (constant < 0 or (strict and constant == 0)):
+                return True
+            for monomial, c in coefficients.items():
+                if monomial is not ONE:
+                    counts.setdefault(monomial, [0, 0])[c > 0] += 1
+        if not counts:
+            return False
+        unknown = min(counts, key=lambda m: counts[m][0] * counts[m][1])
+        lower = [row for row in rows if row.coefficients.get(unknown, 0) > 0]
+        upper = [row for row in rows if row.coefficients.get(unknown, 0) < 0]
+        rows = [row for row in rows if unknown not in row.coefficients]
+        rows += [_eliminate(unknown, first, second) for first in lower for second in upper]
+    return False
+
+
+def _eliminate(unknown: sp.Expr, lower: Row, upper: Row) -> Row:
+    ratio = -lower.coefficients[unknown] / upper.coefficients[unknown]
+    total = dict(lower.coefficients)
+    for monomial, c in upper.coefficients.items():
+        total[monomial] = total.get(monomial, 0) + ratio * c
+    return Row({monomial: c for monomial, c in total.items() if c}, lower.strict or upper.strict)

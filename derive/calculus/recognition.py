@@ -1,0 +1,149 @@
+"""Recognising a product as one of the kernels, after a change of variable where it needs one."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import sympy as sp
+
+from derive.calculus.facts import Facts, factored
+from derive.calculus.kernels import HIGHEST_ELEMENTARY_ORDER, Bessel, Beta, Gamma, Gauss, Kernel, Power
+from derive.calculus.linear import ONE, multiply_out
+from derive.calculus.monotone import image, invert
+from derive.calculus.products import Powers, linear_in, powers_in, product_of, separate
+from derive.calculus.tidy import tidy
+from derive.symbols import bound
+
+MOST_CHANGES = 3
+ZERO = sp.S.Zero
+
+
+@dataclass(frozen=True)
+class Change:
+    """A new variable t = forward(x), so x = backward(t), which takes the interval to (low, high)."""
+
+    t: sp.Symbol
+    forward: sp.Expr
+    backward: sp.Expr
+    direction: int
+    low: sp.Expr
+    high: sp.Expr
+
+    def applied(self, expr: sp.Expr, variable: sp.Symbol) -> sp.Expr:
+        """The integrand in the new variable."""
+        slope = self.backward.diff(self.t)
+        return expr.xreplace({variable: self.backward}) * (factored(slope) if slope.is_Add else slope) * self.direction
+
+    def then(self, second: "Change") -> "Change":
+        return replace(
+            second,
+            forward=second.forward.xreplace({self.t: self.forward}),
+            backward=self.backward.xreplace({second.forward if second.t == self.t else self.t: second.backward}),
+            direction=self.direction * second.direction,
+        )
+
+
+@dataclass(frozen=True)
+class Match:
+    """expr dx = constant * kernel(t) dt."""
+
+    constant: sp.Expr
+    kernel: Kernel
+    change: Change
+
+
+def matches(expr: sp.Expr, x: sp.Symbol, low: sp.Expr, high: sp.Expr, facts: Facts, depth: int = 0) -> Iterator[Match]:
+    constant, powers = powers_in(expr, x, facts.within(x, low, high))
+    if found := _standard(powers, x, low, high, facts):
+        yield Match(constant * found[0], found[1], Change(x, x, x, 1, low, high))
+    elif depth < MOST_CHANGES and all(_could_be_kernel(base, x) for base in powers):
+        for change in changes(powers, x, low, high, facts):
+            moved = change.applied(product_of(powers), x)
+            for match in matches(moved, change.t, change.low, change.high, facts, depth + 1):
+                yield Match(constant * match.constant, match.kernel, change.then(match.change))
+
+
+def _could_be_kernel(base: sp.Expr, x: sp.Symbol) -> bool:
+    return all(isinstance(f, sp.exp | sp.log) or not f.has(x) for f in base.atoms(sp.Function))
+
+
+def _standard(powers: Powers, t: sp.Symbol, low: sp.Expr, high: sp.Expr, facts: Facts) -> tuple[sp.Expr, Kernel] | None:
+    """(constant, kernel), if the powers are a kernel as they stand."""
+    exponent = {base.args[0]: rate for base, rate in powers.items() if isinstance(base, sp.exp)}
+    others = {base: e for base, e in powers.items() if not isinstance(base, sp.exp) and base != t}
+    p, slope = powers.get(t, ZERO) + 1, exponent.get(t, ZERO)
+    polynomial, positive = p.is_Integer and 0 < p <= HIGHEST_ELEMENTARY_ORDER, facts.at_most(ZERO, low)
+    if not others:
+        if polynomial and t**2 in exponent and set(exponent) <= {t, t**2}:
+            variance = factored(-1 / (2 * exponent[t**2]))
+            mean = min(multiply_out(slope * variance), factored(slope * variance), key=sp.count_ops)
+            return sp.exp(mean**2 / (2 * variance)), Gauss(mean, variance, int(p) - 1)
+        if positive and not exponent:
+            return ONE, Power(p)
+        if (positive or polynomial) and set(exponent) <= {t}:
+            return ONE, Gamma(p, -slope)
+        if positive and set(exponent) == {t, 1 / t}:
+            return ONE, Bessel(p, -slope, -exponent[1 / t])
+    lines = {base: linear_in(base, t) for base in others}
+    if not others or None in lines.values() or not (positive and facts.at_most(high, ONE)) or set(exponent) - {t}:
+        return None
+    constant, q, third = ONE, ONE, []
+    for base, (intercept, gradient) in lines.items():  # type: ignore[misc]
+        if not facts.positive(intercept):
+            return None
+        constant *= intercept ** others[base]
+        if intercept + gradient == 0:
+            q += others[base]
+        else:
+            third.append((-gradient / intercept, -others[base]))
+    if not third:
+        return constant, Beta(p, q, slope)
+    if len(third) == 1 and not exponent and (low, high) == (0, 1) and not third[0][1].is_Integer:
+        return constant, Beta(p, q, *third[0])
+    hypergeometric = len(third) == 1 and not exponent and (low, high) == (0, 1) and third[0][1] > 0
+    return (constant, Beta(p, q, *third[0])) if hypergeometric and not (p.is_Integer and q.is_Integer) else None
+
+
+def changes(powers: Powers, x: sp.Symbol, low: sp.Expr, high: sp.Expr, facts: Facts) -> Iterator[Change]:
+    """The monotone changes of variable that the product itself suggests."""
+    inside = facts.within(x, low, high)
+    for forward in dict.fromkeys(_suggestions(powers, x, high, inside)):
+        if forward != x and (change := change_to(forward, x, low, high, facts)):
+            yield change
+
+
+def change_to(forward: sp.Expr, x: sp.Symbol, low: sp.Expr, high: sp.Expr, facts: Facts) -> Change | None:
+    if not (values := image(forward, x, low, high, facts)):
+        return None
+    t, ends = bound(f"{x.name}'"), [end if end.is_Atom else tidy(end, facts) for end in (values.low, values.high)]
+    solution = invert(forward, x, t, facts.within(x, low, high).within(t, *ends))
+    return Change(t, forward, solution[0], values.direction, *ends) if solution else None
+
+
+def _suggestions(powers: Powers, x: sp.Symbol, high: sp.Expr, inside: Facts) -> Iterator[sp.Expr]:
+    def positive(expr: sp.Expr) -> sp.Expr:
+        return -expr if inside.sign(expr) == -1 else expr
+
+    exponents = [base.args[0] for base in powers if isinstance(base, sp.exp)]
+    bases = [base for base in powers if not isinstance(base, sp.exp)]
+    lines = [base for base in bases if linear_in(base, x)]
+    curves = [base for base in bases if base not in lines]
+    inner = [factor for base in curves if base.is_Add for factor in separate(base, x, inside) if factor is not ONE]
+    logs = sorted({log for e in exponents + curves for log in e.atoms(sp.log) if log.has(x)}, key=sp.default_sort_key)
+    if len(logs) == 1:
+        yield positive(logs[0]) if curves else logs[0]
+    if inner or set(exponents) - {x}:
+        yield from map(positive, sorted((inner or [e for e in exponents if e != x]), key=sp.count_ops)[:2])
+    elif len(lines) == 1 and lines[0] != x:
+        yield lines[0]
+    elif len(lines) > 1 and not curves:
+        rising = [line for line in lines if inside.positive(line.diff(x))]
+        falling = [line for line in lines if inside.sign(line.diff(x)) == -1]
+        roots = [-line.xreplace({x: ZERO}) / line.diff(x) for line in rising + falling]
+        starts = sorted(roots[: len(rising)], key=lambda r: -sum(inside.at_most(o, r) for o in roots[: len(rising)]))
+        start = starts[0] if starts else ZERO
+        if falling:
+            yield (x - start) / (roots[len(rising)] - start)
+        elif len(starts) > 1 and not exponents:
+            if not high.is_infinite and len(starts) == 2:
+                yield (x - start) / (high - start)
+            yield (x - start) / (x - starts[1])

@@ -1,0 +1,76 @@
+"""A named distribution with its arguments, as a density and the conditions that it sets."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import sympy as sp
+
+from derive.catalogue import FAMILIES, Family
+from derive.errors import DeriveError, nearest
+from derive.explanation import Condition, phrase
+from derive.symbols import Call, substitute, symbol
+from derive.syntax import read_expression, read_relation
+
+_X = symbol("x")
+_read = cache(read_expression)
+_read_relation = cache(read_relation)
+
+
+@dataclass(frozen=True)
+class Named:
+    """The density is constant * kernel, and only the kernel holds the variable."""
+
+    constant: sp.Expr
+    kernel: sp.Expr
+    low: sp.Expr
+    high: sp.Expr
+    counts: bool
+    conditions: tuple[Condition, ...]
+
+
+def named_distribution(call: Call, variable: sp.Symbol) -> Named:
+    family = FAMILIES[call.name]
+    given = _arguments(call, family)
+    values, conditions = {_X: variable}, []
+    for name, value in given.items():
+        argument, formula = family.instead.get(name, (name, name))
+        values[symbol(argument)] = _read(formula).xreplace({symbol(name): value})
+    own = {symbol(family.instead.get(name, [name])[0]): value for name, value in given.items()}
+    for text in family.requires:  # an alternative (a scale for a rate) has the same domain as its argument
+        relation = _read_relation(text)
+        if (stated := relation.xreplace(own)) is sp.false:
+            raise DeriveError(f"{call.name} needs {text}, and the arguments given break that.")
+        conditions.append(Condition(stated, phrase(f"the {call.name} distribution needs it"), given=True))
+    constant, kernel = _read(family.density).as_independent(_X, as_Add=False)
+    low, high = ({"oo": sp.oo, "-oo": -sp.oo}.get(end) or _read(end).xreplace(values) for end in family.support)
+    return Named(substitute(constant, values), substitute(kernel, values), low, high, family.counts, tuple(conditions))
+
+
+def _arguments(call: Call, family: Family) -> dict[str, sp.Expr]:
+    """The arguments by the names under which they were given."""
+    usage = _usage(call.name, family)
+    if len(call.positional) > len(family.arguments):
+        raise DeriveError(f"{call.name} has too many arguments. Write {usage}.")
+    given = dict(zip(family.arguments, call.positional, strict=False))
+    if any(name in family.named for name in given):
+        raise DeriveError(f"Conventions for {call.name} differ, so name its arguments: {usage}.")
+    filled = set(given)
+    for typed, value in call.named.items():
+        name = typed.lower()
+        argument = family.instead.get(name, [name])[0]
+        if argument not in family.arguments:
+            hint = nearest(name, [*family.arguments, *family.instead])
+            raise DeriveError(f"{call.name} has no argument '{typed}'.{hint} Write {usage}.")
+        if argument in filled:
+            raise DeriveError(f"{call.name} is given its {argument} twice. Write {usage}.")
+        filled.add(argument)
+        given[name] = value
+    given |= {name: _read(text) for name, text in family.defaults.items() if name not in filled}
+    if missing := [name for name in family.arguments if name not in filled and name not in family.defaults]:
+        raise DeriveError(f"{call.name} lacks its {missing[0]}. Write {usage}.")
+    return given
+
+
+def _usage(name: str, family: Family) -> str:
+    others = [f"{other}= for {argument}=" for other, (argument, _) in family.instead.items() if argument in family.named]
+    return f"{name}({', '.join(f'{a}=...' for a in family.arguments)})" + "".join(f", or {other}" for other in others)

@@ -1,0 +1,56 @@
+"""E-Bayes: a quantity averaged over a distribution of the hyperparameters (Han, 2007)."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+from derive.catalogue import FAMILIES
+from derive.decision.averages import averaged
+from derive.decision.measure import normalised
+from derive.decision.model import Model, weighted_parts
+from derive.errors import DeriveError, nearest
+from derive.formula import Formula
+from derive.syntax import read_expression, read_name
+
+
+class EBayes:
+    """The hyperparameters are independent, unless the distribution of one uses another that is named after it."""
+
+    def __init__(self, quantity: Callable[[str], Formula], model: Model, hyperpriors: Mapping[str, Any]) -> None:
+        if not hyperpriors:
+            raise DeriveError('Name a hyperparameter and its distribution, such as beta="Uniform(0, k)".')
+        self._quantity = quantity
+        self.hyperpriors = {read_name(name): read_expression(law, distributions=FAMILIES) for name, law in hyperpriors.items()}
+        statistics = {s.symbol.name for s in model.sample.statistics} | {model.sample.size.name} if model.sample else set()
+        candidates = model.taken - statistics - {model.parameter.name}
+        for name, law in self.hyperpriors.items():
+            if name.name not in candidates:
+                raise DeriveError(f"The problem has no hyperparameter '{name}'.{nearest(name.name, candidates)}")
+            if law.has(model.parameter):
+                raise DeriveError(f"The distribution of {name} cannot hold the parameter {model.parameter}.")
+        self._names = model.taken | {s.name for law in self.hyperpriors.values() for s in law.free_symbols}
+
+    def _averaged(self, name: str) -> Formula:
+        formula = self._quantity(name)
+        formula = replace(formula.inlined(s for law in self.hyperpriors.values() for s in law.free_symbols & set(formula.definitions)), accepted=self._names)
+        pending = dict(self.hyperpriors)
+        while pending:
+            # One whose value another's distribution uses is averaged after that other.
+            ready = [h for h in pending if not any(law.has(h) for other, law in pending.items() if other != h)]
+            if not ready:
+                raise DeriveError("The distributions of the hyperparameters use each other in a circle.")
+            hyperparameter, subject = ready[0], "hyperprior"
+            given = [c for c in formula.known if c.given and not c.relation.has(hyperparameter)]
+            parts, conditions = weighted_parts(pending.pop(hyperparameter), hyperparameter, [], given, subject)
+            taken = {*self._names, *(n.name for n in formula.definitions)}
+            formula = averaged(formula, normalised(parts, hyperparameter, [*given, *conditions], taken, subject), name, subject)
+        return formula
+
+    @cached_property
+    def estimator(self) -> Formula:
+        return self._averaged("estimator")
+
+    @cached_property
+    def posterior_risk(self) -> Formula:
+        return self._averaged("posterior_risk")

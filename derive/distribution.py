@@ -1,0 +1,69 @@
+"""A distribution as users see it: a posterior, a prior, or the marginal law of the data."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import sympy as sp
+
+from derive.explanation import Condition
+from derive.formula import Formula
+from derive.symbols import Call
+from derive.syntax import to_latex, to_text
+
+
+@dataclass(frozen=True, repr=False)
+class Distribution:
+    variable: sp.Symbol
+    pdf: Formula  # the density, or the mass function, as a formula in the variable
+    low: sp.Expr
+    high: sp.Expr
+    description: sp.Expr | None = None  # a Call, or a weighted sum of them, in the names that `pdf` defines
+    subject: sp.Expr | None = None  # what the description is of, if not the variable: theta^2, say
+    truncated: bool = False  # the description is of the law before it was cut to (low, high)
+    discrete: bool = False
+    definitions: dict[sp.Symbol, sp.Expr] = field(default_factory=dict)  # the names in the description
+
+    @property
+    def family(self) -> str | None:
+        return self.description.name if isinstance(self.description, Call) and self.subject is None else None
+
+    @property
+    def parameters(self) -> dict[str, sp.Expr]:
+        return self.description.named if self.family else {}  # type: ignore[union-attr]
+
+    @property
+    def density(self) -> sp.Expr:
+        return self.pdf.expr
+
+    @property
+    def requirements(self) -> tuple[Condition, ...]:
+        """When it is proper."""
+        return tuple(c for c in self.pdf.requirements if not c.relation.has(self.variable))
+
+    @property
+    def conditions(self) -> tuple[sp.Basic, ...]:
+        return tuple(condition.relation for condition in self.requirements)
+
+    @property
+    def support(self) -> sp.Basic:
+        below = sp.Le if self.discrete else sp.Lt
+        ends = ((self.low, self.variable), (self.variable, self.high))
+        return sp.And(*(below(*pair, evaluate=False) for pair in ends if not any(end.is_infinite for end in pair)))
+
+    def _written(self, write: Callable[[sp.Basic], str], words: str, follows: str) -> str:
+        if self.description is None:
+            expr, definitions = self.pdf.shown
+            text = words.format("mass " if self.discrete else "density ") + write(expr)
+        else:
+            definitions = self.definitions
+            text = (f"{write(self.subject)} {follows} " if self.subject is not None else "") + write(self.description)
+        if (self.description is None or self.truncated) and self.support is not sp.true:
+            text += words.format(" truncated to " if self.description is not None else " on ") + write(self.support)
+        names = [f"{write(name)} = {write(value)}" for name, value in definitions.items()]
+        return text + (words.format(", where ") + words.format(" and ").join(names) if names else "")
+
+    def latex(self) -> str:
+        return self._written(to_latex, r"\text{{{}}}", r"\sim")
+
+    def __repr__(self) -> str:
+        return self._written(to_text, "{}", "~")

@@ -1,0 +1,183 @@
+"""A derived result: an expression, the conditions under which it holds, and how it was reached."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import mpmath
+import sympy as sp
+
+from derive.calculus.conditions import essential
+from derive.calculus.domain import definedness
+from derive.calculus.facts import Facts
+from derive.calculus.names import Definitions, knowing, resolved, used_by
+from derive.calculus.tidy import tidy
+from derive.errors import DeriveError, DomainError, nearest
+from derive.explanation import Condition, Step, phrase
+from derive.numeric.evaluate import evaluate, exact, holds
+from derive.numeric.nodes import Search
+from derive.numeric.solve import solve_for
+from derive.symbols import by_name, size, substitute
+from derive.syntax import read_expression, read_name, to_latex, to_text
+
+LONGEST_WITHOUT_NAMES = 30  # by symbols.size; a longer formula is shown in its abbreviations
+IMPLICIT = (sp.Integral, sp.Sum, Search)
+
+
+@dataclass(frozen=True, repr=False)
+class Formula:
+    name: str
+    short: sp.Expr  # the expression, in the names of `definitions`
+    definitions: Definitions = field(default_factory=dict)
+    known: tuple[Condition, ...] = ()  # every condition, with those on symbols that the expression does not use
+    steps: tuple[Step, ...] = ()
+    accepted: frozenset[str] = frozenset()  # the problem's symbols
+    rule: sp.Expr | None = None  # the same for any model, with the expectations left opaque
+
+    __hash__ = object.__hash__
+
+    @classmethod
+    def derived(
+        cls,
+        name: str,
+        short: sp.Expr,
+        definitions: Definitions,
+        conditions: Iterable[Condition],
+        steps: Iterable[Step] = (),
+        accepted: Iterable[str] = (),
+        rule: sp.Expr | None = None,
+    ) -> "Formula":
+        """From raw material: the conditions may use the names, and may repeat each other. DomainError if they clash."""
+        names = resolved(definitions)
+        known = essential(condition.substitute(names) for condition in conditions)
+        return cls(name, short, used_by([short], definitions), known, tuple(steps), frozenset(accepted), rule)
+
+    @cached_property
+    def names(self) -> dict[sp.Symbol, sp.Expr]:
+        """The abbreviations in `short`, each in the problem's own symbols."""
+        return {name: full for name, full in resolved(self.definitions).items() if name in self.short.free_symbols}
+
+    @cached_property
+    def expr(self) -> sp.Expr:
+        return substitute(self.short, self.names)
+
+    @cached_property
+    def symbols(self) -> dict[str, sp.Symbol]:
+        """The symbols that need values."""
+        return {s.name: s for s in by_name(sp.Tuple(self.expr, *(c.relation for c in self.known if not c.given)))}
+
+    @cached_property
+    def requirements(self) -> tuple[Condition, ...]:
+        needed = set(self.symbols.values())
+        return tuple(condition for condition in self.known if condition.relation.free_symbols <= needed)
+
+    @property
+    def conditions(self) -> tuple[sp.Basic, ...]:
+        return tuple(condition.relation for condition in self.requirements)
+
+    @cached_property
+    def facts(self) -> Facts:
+        """All that holds where the formula does, of its abbreviations too."""
+        return knowing(self.definitions, Facts(condition.relation for condition in self.known))
+
+    @property
+    def closed_form(self) -> bool:
+        return not self.expr.has(*IMPLICIT)
+
+    @property
+    def shown(self) -> tuple[sp.Expr, Definitions]:
+        """What to print: the expression, and the abbreviations that it uses if it is long."""
+        return (self.expr, {}) if size(self.expr) <= LONGEST_WITHOUT_NAMES else (self.short, self.definitions)
+
+    def __call__(self, /, **values: Any) -> mpmath.mpf:
+        return self.evaluate(values)
+
+    def evaluate(self, values: Mapping[str, Any], digits: int | None = None) -> mpmath.mpf:
+        """The value, right to `digits`; by default to mpmath's working precision."""
+        numbers = self._numbers(values)
+        return evaluate(self.expr, numbers, digits or mpmath.mp.dps + 5 * self.closed_form)
+
+    def _numbers(self, values: Mapping[str, Any], unknown: sp.Symbol | None = None) -> dict[sp.Symbol, sp.Rational]:
+        numbers = {self._symbol(name): exact(value) for name, value in values.items()}
+        numbers.pop(unknown, None)
+        if missing := [name for name, s in self.symbols.items() if s not in numbers and s != unknown]:
+            raise DeriveError(f"The {self.title} needs a value for {', '.join(missing)}.")
+        for condition in self.known:
+            involved = by_name(condition.relation)
+            if all(s in numbers for s in involved) and not holds(condition.relation, numbers):
+                here = ", ".join(f"{s.name} = {mpmath.nstr(mpmath.mpf(numbers[s].p) / numbers[s].q, 15).removesuffix('.0')}" for s in involved)
+                raise DomainError(f"The {self.title} needs {condition}, which fails at {here}.")
+        return numbers
+
+    def _symbol(self, name: str) -> sp.Symbol:
+        found, known = self.symbols.get(name) or read_name(name), {*self.accepted, *self.symbols}
+        if found.name not in known:
+            hint = nearest(found.name, known) or f" Its symbols are {', '.join(self.symbols) or 'none'}."
+            raise DeriveError(f"The {self.title} has no symbol '{name}'.{hint}")
+        return found
+
+    @property
+    def title(self) -> str:
+        return self.name.replace("_", " ") if self.name.isidentifier() else f"quantity {self.name}"
+
+    def inlined(self, changing: Iterable[sp.Symbol]) -> "Formula":
+        """The same formula without the abbreviations that hold, or are spelt as, one of these symbols."""
+        changing = set(changing)
+        full = resolved(self.definitions)
+        gone = {name: value for name, value in full.items() if name in changing or value.free_symbols & changing}
+        kept = {name: value for name, value in self.definitions.items() if name not in gone}
+        return replace(self, short=substitute(self.short, gone), definitions=kept)
+
+    def where(self, /, **replacements: Any) -> "Formula":
+        """The formula after substitution. A new symbol takes on the conditions of what it replaces."""
+        mapping = {self._symbol(name): read_expression(text) for name, text in replacements.items()}
+        brought = set().union(*(value.free_symbols for value in mapping.values()))
+        base = self.inlined(brought & set(self.definitions))
+        conditions = [condition.substitute(mapping) for condition in self.known]
+        for before, after in zip(self.known, conditions, strict=True):
+            if after.relation is sp.false:
+                raise DomainError(f"The {self.title} needs {before}, which this substitution breaks.")
+        conditions += definedness(sp.Tuple(*mapping.values()))
+        known = essential(conditions)
+        facts = Facts(condition.relation for condition in known)
+        definitions = {name: substitute(value, mapping) for name, value in base.definitions.items()}
+        simple = {n: v for n, v in definitions.items() if v.is_Symbol or (v.is_Mul and size(v) <= 2)}
+        definitions = {name: substitute(value, simple) for name, value in definitions.items() if name not in simple}
+        short = substitute(base.short, mapping | simple)
+        if short.has(sp.nan, sp.zoo):
+            raise DomainError(f"The {self.title} is not defined after this substitution.")
+        short = tidy(short, knowing(definitions, facts))
+        steps = [Step(phrase("Substitute"), old, new) for old, new in mapping.items()]
+        accepted = self.accepted | {s.name for s in brought}
+        rule = None if self.rule is None else self.rule.xreplace(mapping)
+        return Formula(self.name, short, used_by([short], definitions), known, (*self.steps, *steps), accepted, rule)
+
+    def solve(self, name: str, /, equals: Any, **values: Any) -> mpmath.mpf:
+        """The value of one symbol at which the formula takes the number `equals`."""
+        unknown = self._symbol(name)
+        if unknown not in self.expr.free_symbols:
+            raise DeriveError(f"The {self.title} does not depend on {name}, so it cannot be solved for it.")
+        numbers = self._numbers(values, unknown)
+        relations = [c.relation for c in self.known if c.relation.free_symbols - set(numbers) == {unknown}]
+        return solve_for(self.expr, relations, unknown, exact(equals), numbers, mpmath.mp.dps)
+
+    def latex(self) -> str:
+        return to_latex(self.expr)
+
+    def _notable(self) -> list[sp.Basic]:
+        """The conditions that a reader would not take for granted."""
+        return [c.relation for c in self.requirements if not c.given or isinstance(c.relation, sp.Ne)]
+
+    def __repr__(self) -> str:
+        expr, definitions = self.shown
+        notable = self._notable()
+        lines = [to_text(expr) + (",  if " + " and ".join(map(_bracketed, notable)) if notable else "")]
+        lines += [f"  where {name} = {to_text(value)}" for name, value in definitions.items()]
+        if routine := [relation for relation in self.conditions if relation not in notable]:
+            lines.append("  given " + ", ".join(map(to_text, routine)))
+        return "\n".join(lines)
+
+
+def _bracketed(relation: sp.Basic) -> str:
+    return f"({to_text(relation)})" if isinstance(relation, sp.Or) else to_text(relation)

@@ -1,0 +1,173 @@
+"""A model and a loss, and every quantity that follows from them. Each is derived when it is first asked for."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import sympy as sp
+
+from derive.calculus.conditions import essential
+from derive.calculus.domain import definedness
+from derive.decision.averages import averaged, information_gain
+from derive.decision.bayes import Decision, Derived
+from derive.decision.data_laws import DataLaws
+from derive.decision.e_bayes import EBayes
+from derive.decision.measure import Measure
+from derive.decision.model import X, build_model
+from derive.decision.naming import description, distribution
+from derive.decision.sample import Sample
+from derive.decision.statement import ASSUMED, read_statement
+from derive.distribution import Distribution
+from derive.errors import DeriveError
+from derive.explanation import Condition, Step, phrase
+from derive.formula import Formula
+from derive.numeric.setup import Setup
+from derive.symbols import Expect, symbol
+from derive.syntax import read_expression, to_text
+
+
+class Problem:
+    """Problem("exponential-gamma", "linex"), or Problem(likelihood=..., prior=..., loss=...)."""
+
+    def __init__(
+        self,
+        model: str | None = None,
+        loss: Any = None,
+        *,
+        likelihood: Any = None,
+        prior: Any = None,
+        support: Any = None,
+        estimand: Any = None,
+        assume: Any = None,
+        parameter: Any = None,
+        action: Any = None,
+    ) -> None:
+        given = {"likelihood": likelihood, "prior": prior, "support": support, "estimand": estimand}
+        self.statement = s = read_statement(model, loss, given | {"assume": assume, "parameter": parameter, "action": action})
+        self.model = build_model(s.likelihood, s.prior, s.parameter, s.relations, s.model_names, s.names)
+
+    def with_likelihood(self, kernel: sp.Expr, assume: Iterable[sp.Basic] = ()) -> "Problem":
+        """The same prior, loss and estimand, with this likelihood of the whole sample."""
+        of_sample = self.sample.conditions if self.sample else ()
+        conditions = [c for c in self.model.conditions if c not in of_sample]
+        conditions += [Condition(relation, ASSUMED, given=True) for relation in assume]
+        taken = self.model.taken | {s.name for s in kernel.free_symbols}
+        other = Problem.__new__(Problem)
+        other.statement = replace(self.statement, likelihood=kernel)
+        other.model = replace(self.model, sample=None, kernel=kernel, conditions=essential(conditions), taken=taken)
+        return other
+
+    @property
+    def loss_name(self) -> str:
+        return self.statement.loss_name
+
+    @property
+    def sample(self) -> Sample | None:
+        return self.model.sample
+
+    @property
+    def assumptions(self) -> tuple[Condition, ...]:
+        return self.model.conditions
+
+    @cached_property
+    def symbols(self) -> dict[str, sp.Symbol]:
+        return {name: symbol(name) for name in sorted(self.model.taken - {X.name})}
+
+    @cached_property
+    def setup(self) -> Setup:
+        s = self.statement
+        return Setup(s.parameter, s.action, self.model.likelihood, self.model.prior_laws, s.loss, s.estimand)
+
+    @cached_property
+    def posterior(self) -> Distribution:
+        return distribution(self.model.posterior, "posterior", self.symbols, self._posterior_steps)
+
+    @cached_property
+    def prior(self) -> Distribution:
+        return distribution(self.model.prior, "prior", self.symbols)
+
+    @cached_property
+    def _posterior_steps(self) -> tuple[Step, ...]:
+        measure = self.model.posterior
+        steps = [statistic.step for statistic in self.sample.statistics] if self.sample else []
+        if self.statement.prior is None:
+            root = phrase("Jeffreys's prior, the root of the Fisher information, is proportional to {}", self.model.prior_parts[0].kernel)
+            steps.append(Step(root))
+        kernel = sp.Add(*(c.share / c.mass * c.kernel for c in measure.components)) if len(measure.components) > 1 else measure.components[0].kernel
+        steps.append(Step(phrase("The likelihood times the prior is proportional to {}", kernel)))
+        steps += [Step(phrase("Here"), name, value) for name, value in measure.definitions.items()]
+        if found := description(measure):
+            steps.append(Step(phrase("So, given the data, {} follows {}" + ", truncated" * found[2], found[1], found[0])))
+        return tuple(steps)
+
+    @cached_property
+    def decision(self) -> Decision:
+        s = self.statement
+        return Decision(self.model.posterior, "posterior", s.loss, s.estimand, s.action)
+
+    def _formula(self, name: str, derived: Derived, measure: Measure) -> Formula:
+        steps = (*(self._posterior_steps if name != "prior_risk" else ()), *derived.steps)
+        return Formula.derived(name, derived.value, measure.definitions, derived.conditions, steps, self.symbols, derived.rule)
+
+    @cached_property
+    def expected_loss(self) -> Formula:
+        return self._formula("expected_loss", self.decision.expected_loss, self.model.posterior)
+
+    @cached_property
+    def estimator(self) -> Formula:
+        return self._formula("estimator", self.decision.estimator, self.model.posterior)
+
+    @cached_property
+    def posterior_risk(self) -> Formula:
+        return self._formula("posterior_risk", self.decision.least_loss("posterior_risk"), self.model.posterior)
+
+    @cached_property
+    def prior_risk(self) -> Formula:
+        decision = replace(self.decision, measure=self.model.prior, under="prior")
+        return self._formula("prior_risk", decision.least_loss("prior_risk"), self.model.prior)
+
+    @cached_property
+    def data(self) -> DataLaws:
+        return DataLaws(self.model)
+
+    @cached_property
+    def marginal(self) -> Distribution:
+        """The law of the sufficient statistic, with the parameter averaged out."""
+        return self.data.marginal_distribution(self.symbols)
+
+    @cached_property
+    def bayes_risk(self) -> Formula:
+        return self.data.over_marginal(self.posterior_risk, "bayes_risk")
+
+    @cached_property
+    def information_gain(self) -> Formula:
+        self.data.require_sample("information gain")
+        return information_gain(self.prior_risk, self.bayes_risk)
+
+    @cached_property
+    def frequentist_risk(self) -> Formula:
+        self.data.require_sample("frequentist risk")
+        return self.data.risk_of(self.estimator, self.decision.loss, self.statement.action, "frequentist_risk")
+
+    def expect(self, expr: Any, under: str = "posterior") -> Formula:
+        """The expectation of any expression: under the posterior, the prior, or the marginal law of the data."""
+        if under not in ("posterior", "prior", "data"):
+            raise DeriveError(f"An expectation is under the 'posterior', the 'prior' or the 'data', not {under!r}.")
+        body = read_expression(expr)
+        name, accepted = to_text(Expect(body, under)), frozenset({*self.symbols, *(s.name for s in body.free_symbols)})
+        start = Formula(name, body, known=(*self.assumptions, *definedness(body)), accepted=accepted)
+        if under == "data":
+            return self.data.over_marginal(start, name)
+        model = self.model if accepted <= self.model.taken else replace(self.model, taken=accepted)
+        return averaged(start, model.posterior if under == "posterior" else model.prior, name, under)
+
+    def e_bayes(self, /, **hyperpriors: Any) -> EBayes:
+        """The estimator averaged over a distribution for each named hyperparameter."""
+        return EBayes(lambda name: getattr(self, name), self.model, hyperpriors)
+
+    def __repr__(self) -> str:
+        s = self.statement
+        prior = "jeffreys" if s.prior is None else to_text(s.prior)
+        estimand = f", estimand={to_text(s.estimand)!r}" * (s.estimand != s.parameter)
+        return f"Problem(likelihood={to_text(s.likelihood)!r}, prior={prior!r}, loss={to_text(s.loss)!r}{estimand})"
