@@ -9,6 +9,8 @@ _HOMES = {
     "DomainError": "derive.errors",
     "Formula": "derive.formula",
     "Problem": "derive.problem",
+    "generate": "derive.codegen.generate",
+    "fit": "derive.data.fit",
 }
 __all__ = sorted(_HOMES)
 

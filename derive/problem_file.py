@@ -2,8 +2,8 @@
 
 import re
 import tomllib
-from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ import sympy as sp
 
 from derive.catalogue import FAMILIES
 from derive.errors import DeriveError, nearest
+from derive.numeric.evaluate import exact
 from derive.problem import Problem
 from derive.syntax import read_expression, read_name
 
@@ -36,6 +37,28 @@ class ProblemFile:
     values: dict[str, sp.Expr]  # exact numbers
     hyperprior: dict[str, str]
     claims: tuple[dict[str, Any], ...]  # as written; a decimal is a Decimal, which keeps its printed digits
+
+    @classmethod
+    def of(cls, problems: Problem | Iterable[Problem]) -> "ProblemFile":
+        """Problems made in Python, which differ only in their loss."""
+        listed = tuple(problems) if isinstance(problems, Iterable) else (problems,)
+        if not listed or not all(isinstance(problem, Problem) for problem in listed):
+            raise DeriveError("Give a Problem, a list of them, or the path of a problem file.")
+        if len({(p.statement.likelihood, p.model.prior_parts, p.statement.estimand) for p in listed}) > 1:
+            raise DeriveError("The problems must have the same likelihood, prior and estimand.")
+        return cls("problem", None, {}, listed, {}, {}, {}, ())
+
+    def given(self, values: Mapping[str, Any], over: Mapping[str, Any], excused: Collection[str] = ()) -> "ProblemFile":
+        """The same with more values and intervals. A name that is not one of the problem's symbols is refused."""
+        keys = {"values": values, "over": over}
+        intervals = {name: _interval(name, ends) for name, ends in by_symbol("over", keys).items()}
+        numbers = {name: exact_number(name, value) for name, value in by_symbol("values", keys).items()}
+        file = replace(self, over=self.over | intervals, values=self.values | numbers)
+        known = {*excused, *(name for problem in self.problems for name in problem.symbols)}
+        refuse_unknown_symbols("over", intervals, known)
+        known |= {symbol.name for expr in _further_expressions(file) for symbol in expr.free_symbols}
+        refuse_unknown_symbols("values", numbers, known)
+        return file
 
     def over_for(self, problem: Problem) -> dict[str, tuple[sp.Expr, sp.Expr]]:
         """The intervals that concern one problem, since a loss may lack another's parameter."""
@@ -87,17 +110,13 @@ def from_table(table: Mapping[str, Any], default_name: str = "problem", excused:
         title=_text("title", keys["title"]) if "title" in keys else None,
         definition=dict(sorted(definition.items())),
         problems=tuple(Problem(loss=loss, **definition) for loss in losses),
-        over={name: _interval(name, ends) for name, ends in by_symbol("over", keys).items()},
-        values={name: exact_number(name, value) for name, value in by_symbol("values", keys).items()},
+        over={},
+        values={},
         hyperprior={name: _text(f"hyperprior.{name}", law) for name, law in by_symbol("hyperprior", keys).items()},
         claims=_claims(keys.get("claim", [])),
     )
-    own = {name for problem in file.problems for name in _symbol_names(problem)}
-    refuse_unknown_symbols("over", file.over, {*own, *excused})
-    refuse_unknown_symbols("hyperprior", file.hyperprior, {*own, *excused})
-    brought = {symbol.name for expr in _further_expressions(file) for symbol in expr.free_symbols}
-    refuse_unknown_symbols("values", file.values, {*own, *brought, *excused})
-    return file
+    refuse_unknown_symbols("hyperprior", file.hyperprior, {*excused, *(n for p in file.problems for n in p.symbols)})
+    return file.given(keys.get("values", {}), keys.get("over", {}), excused)
 
 
 def known_keys(table: Mapping[str, Any], known: Collection[str], place: str = "the problem file") -> dict[str, Any]:
@@ -105,6 +124,8 @@ def known_keys(table: Mapping[str, Any], known: Collection[str], place: str = "t
     keys: dict[str, Any] = {}
     for written, value in table.items():
         key = written.strip().lower()
+        if key == "problem" and key not in known:
+            raise DeriveError("This file holds several problems, so only `derive check` and `derive report` take it.")
         if key not in known:
             advice = nearest(key, known) or f" The keys are {', '.join(known)}."
             raise DeriveError(f"Unknown key {written!r} in {place}.{advice}")
@@ -131,7 +152,7 @@ def by_symbol(key: str, keys: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def exact_number(name: str, value: Any) -> sp.Expr:
-    number = read_expression(_text(name, value))
+    number = _expression(f"values.{name}", value)
     if not (number.is_number and number.is_real):
         raise DeriveError(f"The value of {name} must be a finite real number, not {str(value)!r}.")
     return number
@@ -144,10 +165,6 @@ def refuse_unknown_symbols(key: str, names: Collection[str], known: Collection[s
             raise DeriveError(f"The problem has no symbol {name!r}, which is named in {key!r}.{advice}")
 
 
-def _symbol_names(problem: Problem) -> set[str]:
-    return {*problem.symbols, problem.setup.parameter.name, problem.setup.action.name}
-
-
 def _further_expressions(file: ProblemFile) -> Iterator[sp.Expr]:
     """What may bring in symbols of its own: the ends of a class, a hyperprior, a claim's `where`."""
     for ends in file.over.values():
@@ -156,14 +173,19 @@ def _further_expressions(file: ProblemFile) -> Iterator[sp.Expr]:
         yield read_expression(law, distributions=FAMILIES)
     for claim in file.claims:
         for name, replacement in by_symbol("where", {key.lower(): value for key, value in claim.items()}).items():
-            yield read_expression(_text(f"where.{name}", replacement))
+            yield _expression(f"where.{name}", replacement, expectations=True)
+
+
+def _expression(key: str, value: Any, expectations: bool = False) -> sp.Expr:
+    try:
+        return read_expression(value, expectations=expectations) if isinstance(value, str | sp.Expr) else exact(value)
+    except DeriveError as error:
+        raise DeriveError(f"In `{key}`: {error}") from None
 
 
 def _text(key: str, value: Any) -> str:
-    if isinstance(value, Decimal | float) and not Decimal(value).is_finite():
-        raise DeriveError(f"{key!r} must be finite, not {value}.")
     if isinstance(value, bool) or not isinstance(value, str | int | float | Decimal):
-        raise DeriveError(f"{key!r} takes one number or one quoted text, not {value!r}.")
+        raise DeriveError(f"{key!r} takes one text between quotes, not {value!r}.")
     return value.strip() if isinstance(value, str) else str(value).lower()
 
 
@@ -174,7 +196,7 @@ def _texts(key: str, value: Any) -> list[str]:
 def _interval(name: str, ends: Any) -> tuple[sp.Expr, sp.Expr]:
     if not isinstance(ends, list | tuple) or len(ends) != 2:
         raise DeriveError(f'The interval of {name} needs two ends, as in over = {{ {name} = ["low", "high"] }}.')
-    low, high = (read_expression(_text(f"over.{name}", end)) for end in ends)
+    low, high = (_expression(f"over.{name}", end) for end in ends)
     return low, high
 
 

@@ -11,9 +11,11 @@ from derive.errors import DeriveError, DomainError, nearest
 from derive.explanation import Condition
 from derive.formula import Formula
 from derive.numeric.evaluate import holds
+from derive.numeric.setup import Law
 from derive.problem import Problem
 from derive.problem_file import ProblemFile
 from derive.symbols import by_name
+from derive.syntax import to_text
 
 DIGITS = 20
 OF_PROBLEM = {
@@ -90,6 +92,16 @@ def check_conditions(conditions: Iterable[Condition], values: Mapping[str, sp.Ex
             raise DomainError(f"The condition {condition} fails at {point}.")
 
 
+def space_text(law: Law, show: Callable[[sp.Basic], str] = to_text) -> str:
+    """Where one observation lies."""
+    x, low, high = map(show, (law.variable, law.low, law.high))
+    if law.discrete:
+        return f"a whole number {x} from {low}" + (f" to {high}" if law.high is not sp.oo else "")
+    if law.high is sp.oo:
+        return f"any real {x}" if law.low is -sp.oo else f"{x} > {low}"
+    return f"{x} < {high}" if law.low is -sp.oo else f"{low} < {x} < {high}"
+
+
 def _result(name: str, derived: Callable[[str], Formula], values: Mapping[str, sp.Expr]) -> Result:
     try:
         formula = derived(name)
@@ -98,4 +110,8 @@ def _result(name: str, derived: Callable[[str], Formula], values: Mapping[str, s
     if missing := tuple(sorted(formula.symbols.keys() - values.keys())):
         check_conditions(formula.requirements, values)
         return Result(name, formula, missing=missing)
-    return Result(name, formula, value=formula.evaluate({name: values[name] for name in formula.symbols}, DIGITS))
+    return Result(
+        name,
+        formula,
+        value=formula.evaluate({name: values[name] for name in formula.symbols}, DIGITS if formula.closed_form else 15),
+    )

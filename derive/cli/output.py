@@ -3,7 +3,6 @@
 import json
 import re
 import sys
-import textwrap
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import zip_longest
@@ -16,14 +15,23 @@ _NARROWEST = 12  # a column is not squeezed below this
 
 def wrap(text: str, indent: int = 0, hang: int = 4, width: int = WIDTH) -> str:
     """Break at spaces only, so that no name or number is cut. Lines after the first hang further in."""
-    return textwrap.fill(
-        text,
-        width,
-        initial_indent=" " * indent,
-        subsequent_indent=" " * (indent + hang),
-        break_long_words=False,
-        break_on_hyphens=False,
-    )
+    rest, margin, lines = re.sub(r"\s+", " ", text, flags=re.ASCII).strip(), indent, []
+    while len(rest) > width - margin and " " in rest:
+        place = _best_break(rest, width - margin)
+        lines.append(" " * margin + rest[:place])
+        rest, margin = rest[place + 1 :], indent + hang
+    return "\n".join([*lines, " " * margin + rest])
+
+
+def _best_break(text: str, room: int) -> int:
+    """A late space, as far outside brackets as can be, and not inside a relation or after an operator."""
+    costs, depth = {}, 0
+    for place, character in enumerate(text[: room + 1]):
+        depth += (character in "([{") - (character in ")]}")
+        if character == " ":
+            awkward = text[place - 1] in "+-=<>" or text[place + 1] in "=<>!"
+            costs[place] = 0.5 * depth + 0.4 * awkward + (room - place) / room
+    return min(costs, key=costs.__getitem__) if costs else text.index(" ")
 
 
 def table(

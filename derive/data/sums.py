@@ -16,7 +16,7 @@ from sympy.codegen.cfunctions import expm1, log1p
 
 from derive.data.observations import Observations
 from derive.errors import DeriveError
-from derive.numeric.evaluate import evaluate
+from derive.numeric.evaluate import evaluate, exact
 from derive.syntax import to_text
 
 TOLERANCE = 1e-13  # of a row's error bound, against the mean size of the terms
@@ -40,10 +40,6 @@ _FUNCTIONS: dict[type, tuple[Callable, Callable]] = {
     sp.cos: (np.cos, np.ones_like),
     sp.atan: (np.arctan, np.ones_like),
 }
-
-
-def exact(text: str | Decimal) -> sp.Rational:
-    return sp.Rational(*Decimal(text).as_integer_ratio())
 
 
 def total(term: sp.Expr, variable: sp.Symbol, observations: Observations) -> sp.Expr:
@@ -83,7 +79,7 @@ def _rounded_sum(term: sp.Expr, variable: sp.Symbol, observations: Observations)
         typical = np.maximum(abs(values) - errors, 0)[usable].sum() / len(values)
         trusted = usable & (errors < TOLERANCE * (typical + abs(values))) & (len(values) > _FEW)
 
-    precise = cache(lambda text: evaluate(term, {variable: exact(text)}, _DIGITS))
+    precise = cache(lambda text: evaluate(term, {variable: Decimal(text)}, _DIGITS))
     result = sp.Float(math.fsum(values[trusted]), _DIGITS)
     for index in np.flatnonzero(~trusted):
         try:

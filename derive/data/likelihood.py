@@ -1,0 +1,164 @@
+"""The likelihood of observations: the density at each failure, and the survival function at each censored time.
+
+The factors that form an exponential family are reduced to statistics, so the posterior stays a formula in them. Any
+other factor is multiplied out over the distinct values, and the posterior is then integrated numerically.
+"""
+
+from collections import Counter
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from decimal import Decimal
+
+import numpy as np
+import sympy as sp
+
+from derive.calculus.facts import Facts
+from derive.data.observations import Observations
+from derive.data.space import with_numbers
+from derive.data.sums import extreme, total
+from derive.data.survival import survival
+from derive.decision.sample import Factorisation, Sample, factorise
+from derive.errors import DeriveError
+from derive.numeric.evaluate import exact
+from derive.symbols import indicator, substitute, symbol, unused_name
+from derive.syntax import to_text
+
+MAX_DISTINCT = 300
+ALL, FAILURES, CENSORED = "observations", "failures", "censored times"
+
+
+@dataclass(frozen=True)
+class Summary:
+    """A statistic, with its value."""
+
+    symbol: sp.Symbol
+    kind: str  # count, sum, mean, max or min
+    term: sp.Expr  # in one observation
+    among: str  # ALL, FAILURES or CENSORED
+    value: sp.Expr
+
+
+@dataclass(frozen=True)
+class Likelihood:
+    statistics: tuple[Summary, ...]
+    kernel: sp.Expr | None = None  # None where the model's own likelihood serves
+    survival: sp.Expr | None = None
+    multiplied_out: int = 0  # the number of values that stand in the kernel themselves
+
+    @property
+    def signs(self) -> list[sp.Basic]:
+        """What the algebra may take for granted of the statistics."""
+        orders = {1: sp.Gt, 0: sp.Ge, -1: sp.Lt}
+        return [orders[int(sp.sign(s.value))](s.symbol, 0) for s in self.statistics]
+
+
+def likelihood_of(
+    sample: Sample, observations: Observations, values: Mapping[str, sp.Expr], taken: Collection[str]
+) -> Likelihood:
+    """No new statistic gets a name that is `taken`."""
+    builder = _Builder(sample, values, {*taken} - {s.symbol.name for s in sample.statistics})
+    builder.summarise(sample.size, "count", sp.S.One, ALL, observations)
+    if sample.factorisation is not None and observations.failed.all():
+        for statistic in sample.statistics:
+            builder.summarise(statistic.symbol, statistic.kind, statistic.term, ALL, observations)
+        return Likelihood(tuple(builder.statistics))
+    return builder.build(observations)
+
+
+class _Builder:
+    def __init__(self, sample: Sample, values: Mapping[str, sp.Expr], taken: set[str]) -> None:
+        self.sample, self.law, self.values, self.taken = sample, sample.observation, values, taken
+        self.x, self.parameter = self.law.variable, sample.parameter
+        self.facts: Facts = sample.facts.within(self.x, self.law.low, self.law.high)
+        self.statistics: list[Summary] = []
+        self.multiplied_out = 0
+
+    def summarise(self, name: sp.Symbol | str, kind: str, term: sp.Expr, among: str, rows: Observations) -> sp.Symbol:
+        if kind in ("max", "min"):
+            value = extreme(max if kind == "max" else min, rows)
+        else:
+            value = total(with_numbers(term, self.law, self.values), self.x, rows) / (
+                rows.size if kind == "mean" else 1
+            )
+        named = symbol(unused_name(name, self.taken)) if isinstance(name, str) else name
+        self.taken.add(named.name)
+        self.statistics.append(Summary(named, kind, term, among, value))
+        return named
+
+    def build(self, observations: Observations) -> Likelihood:
+        law, failures = self.law, observations.select(observations.failed)
+        censored = observations.select(~observations.failed)
+        tail = survival(self.sample) if len(censored) else None
+        kernel = sp.S.One
+        if law.high.has(self.parameter):
+            kernel *= indicator(self.summarise("m", "max", self.x, ALL, observations) < law.high)
+        if law.low.has(self.parameter):
+            if len(failures):
+                kernel *= indicator(law.low < self.summarise("m", "min", self.x, FAILURES, failures))
+            # A time censored before the first failure may lie below the sample space, where survival is certain.
+            early = censored.values < failures.values.min(initial=np.inf)
+            if early.any():
+                kernel *= self._product(sp.Piecewise((1, self.x <= law.low), (tail, True)), censored.select(early))
+                censored = censored.select(~early)
+        elif not law.discrete and law.low is not -sp.oo:
+            censored = censored.select(censored.values > float(with_numbers(law.low, law, self.values)))
+
+        families = {}
+        for among, factor, rows in ((FAILURES if tail else ALL, law.density, failures), (CENSORED, tail, censored)):
+            if len(rows):
+                family, rest = self._split(factor)
+                families[among] = family, rows
+                kernel *= self._product(rest, rows)
+        kernel *= self._reduced(families, observations)
+        return Likelihood(tuple(self.statistics), sp.powsimp(kernel, combine="exp"), tail, self.multiplied_out)
+
+    def _split(self, factor: sp.Expr) -> tuple[Factorisation, sp.Expr]:
+        """The part of a product that is an exponential family, and the rest."""
+        parts = sp.Mul.make_args(factor)
+        regular = [part for part in parts if self.facts.positive(part) and self._factorised(part)]
+        if whole := self._factorised(factor):
+            return whole, sp.S.One
+        family = self._factorised(sp.Mul(*regular))
+        return (
+            (family, sp.Mul(*(p for p in parts if p not in regular)))
+            if family
+            else (Factorisation({}, sp.S.Zero), factor)
+        )
+
+    def _factorised(self, factor: sp.Expr) -> Factorisation | None:
+        return None if factor.has(sp.Integral, sp.Sum) else factorise(factor, self.x, self.parameter, self.facts)
+
+    def _reduced(self, families: dict[str, tuple[Factorisation, Observations]], everything: Observations) -> sp.Expr:
+        """A term that failures and censored times share, as with an exponential's x, is summed over them all."""
+        naturals = [family.natural.items() for family, _ in families.values()]
+        complete = sum(len(rows) for _, rows in families.values()) == len(everything)
+        shared = [t for t, eta in naturals[0] if (t, eta) in naturals[1]] if len(naturals) == 2 and complete else []
+        kernel, pooled = sp.S.One, {term: self.summarise("s", "sum", term, ALL, everything) for term in shared}
+        for among, (family, rows) in families.items():
+            suffix = "_c" if among == CENSORED else ""
+            size = self.sample.size
+            if among != ALL and family.rest != 0:
+                size = self.summarise("n_c" if suffix else "n_f", "count", sp.S.One, among, rows)
+            totals = [
+                pooled.pop(term, sp.S.Zero)
+                if term in shared
+                else self.summarise(f"s{suffix}", "sum", term, among, rows)
+                for term in family.natural
+            ]
+            kernel *= family.kernel(totals, size, self.parameter, self.sample.facts)
+        return kernel
+
+    def _product(self, factor: sp.Expr, rows: Observations) -> sp.Expr:
+        if not factor.has(self.parameter):
+            return sp.S.One
+        self.multiplied_out += len(np.unique(rows.values))
+        if self.multiplied_out > MAX_DISTINCT:
+            raise DeriveError(
+                f"No statistic is sufficient for the factor {to_text(factor)}, so each value enters the likelihood "
+                f"by itself. There are {self.multiplied_out:,} distinct values, and the limit is {MAX_DISTINCT}. "
+                "Round the values, or choose a model with a sufficient statistic."
+            )
+        tally: Counter[Decimal] = Counter()
+        for text, count in zip(rows.exact, rows.counts.tolist(), strict=True):
+            tally[Decimal(text)] += count
+        return sp.Mul(*(substitute(factor, {self.x: exact(value)}) ** count for value, count in sorted(tally.items())))

@@ -1,0 +1,57 @@
+"""The survival function P(X > x), derived from the density: what a right-censored time adds to the likelihood."""
+
+from collections.abc import Mapping
+
+import sympy as sp
+
+from derive.calculus.integrals import integrate
+from derive.calculus.tidy import tidy
+from derive.decision.sample import Sample
+from derive.errors import DeriveError, DomainError
+from derive.numeric.evaluate import evaluate
+from derive.numeric.setup import Law
+from derive.symbols import bound, substitute
+from derive.syntax import to_text
+
+_DIGITS = 12
+
+
+def survival(sample: Sample) -> sp.Expr:
+    """For x inside the sample space. Where there is no closed form it is the integral or the sum itself."""
+    law = sample.observation
+    x, facts = law.variable, sample.facts.within(law.variable, law.low, law.high)
+    if not law.discrete:
+        later = bound("u")
+        tail = integrate(substitute(law.density, {x: later}), later, x, law.high, facts)
+        return _mass_from(x, law) if tail is None else tidy(tail, facts)
+    following = substitute(law.density, {x: x + 1})
+    ratio = sp.gammasimp(sp.powsimp(following / law.density))
+    if law.high is sp.oo and not ratio.has(x):  # a geometric series
+        return tidy(following / (1 - ratio), facts)
+    return _mass_from(x + 1, law)
+
+
+def check_normalised(law: Law, parameter: sp.Symbol, prior: Law, numbers: Mapping[sp.Symbol, sp.Expr]) -> None:
+    """A factor left out of a density does no harm to a complete sample, but gives the wrong survival function."""
+    low, high = (
+        end if end.is_infinite else sp.Rational(str(evaluate(end, numbers))) for end in (prior.low, prior.high)
+    )
+    step = sp.Rational(13, 10)
+    inside = {(True, True): low + (high - low) * 3 / 7, (True, False): low + step, (False, True): high - step}
+    point = inside.get((bool(low.is_finite), bool(high.is_finite)), step)
+    try:
+        mass = float(evaluate(_mass_from(law.low, law), {**numbers, parameter: point}, _DIGITS))
+    except DomainError:
+        mass = float("inf")
+    if abs(mass - 1) > 1e-9:
+        raise DeriveError(
+            f"Censored times need the whole density, but {to_text(law.density)} has total {mass:.6g}, not 1, at "
+            f"{parameter} = {float(point):.6g}. Give all its factors, and its range in `assume`, such as x > 0."
+        )
+
+
+def _mass_from(start: sp.Expr, law: Law) -> sp.Expr:
+    later = bound("u")
+    return (sp.Sum if law.discrete else sp.Integral)(
+        substitute(law.density, {law.variable: later}), (later, start, law.high)
+    )
