@@ -23,25 +23,25 @@ _HEADS = {
     "sign": r"\operatorname{sgn}",
     **{name: f"\\{name}" for name in ("exp", "max", "min", "sin", "cos", "tan", "sinh", "cosh", "tanh", "coth")},
 }
-_TALL = re.compile(r"\\(?:frac|binom|int|sum|begin|left)(?![a-z])")
+TALL = re.compile(r"\\(?:frac|binom|int|sum|begin|left)(?![a-z])")
 _MAY_BE_CALLED = re.compile(r"(?:\\(?:[pP]si|[pP]hi|Gamma|zeta)|\bE|\bK_\{.*\})(?:\^\{.*\})?$")
 _SHORT_EXPONENT = 30  # characters; a longer one goes in \exp(...)
 
 
 def to_latex(expr: sp.Basic, names: Mapping[sp.Symbol, str] | None = None) -> str:
     """`names` gives the LaTeX of symbols that are not to be set by their names."""
-    return _Latex(names or {}).show(sp.S(expr) if isinstance(expr, int | float) else expr)
+    return Latex(names or {}).show(sp.S(expr) if isinstance(expr, int | float) else expr)
 
 
-def _fenced(opener: str, text: str, closer: str) -> str:
-    return rf"\left{opener}{text}\right{closer}" if _TALL.search(text) else f"{opener}{text}{closer}"
+def fenced(opener: str, text: str, closer: str) -> str:
+    return rf"\left{opener}{text}\right{closer}" if TALL.search(text) else f"{opener}{text}{closer}"
 
 
 def _operator(name: str) -> str:
     return upright(name).replace("mathrm", "operatorname", 1)
 
 
-class _Latex(Layout):
+class Latex(Layout):
     constants = {
         sp.E: "e",
         sp.pi: r"\pi",
@@ -69,7 +69,7 @@ class _Latex(Layout):
         return rf"{digits} \times 10^{{{int(exponent)}}}".removeprefix(r"1 \times ")
 
     def bracket(self, text: str) -> str:
-        return _fenced("(", text, ")")
+        return fenced("(", text, ")")
 
     def row(self, factors: list[sp.Expr]) -> str:
         """Factors side by side, with a dot where they would read as one number or as a function's call."""
@@ -88,9 +88,9 @@ class _Latex(Layout):
         if not below:
             return self.row(above)
         # A tall factor stands beside a low fraction, not on top of it.
-        beside = [factor for factor in above if _TALL.search(self.show(factor))]
+        beside = [factor for factor in above if TALL.search(self.show(factor))]
         bottom = side(below)
-        if not beside or _TALL.search(bottom):
+        if not beside or TALL.search(bottom):
             return rf"\frac{{{side(above)}}}{{{bottom}}}"
         top = side([factor for factor in above if factor not in beside] or [sp.S.One])
         return rf"\frac{{{top}}}{{{bottom}}} {self.row(beside)}"
@@ -115,11 +115,11 @@ class _Latex(Layout):
             case "sqrt", [inside]:
                 return rf"\sqrt{{{inside}}}"
             case "abs", [inside]:
-                return rf"\left|{inside}\right|" if "|" in inside else _fenced("|", inside, "|")
-            case "exp", [inside] if len(inside) <= _SHORT_EXPONENT and not _TALL.search(inside):
+                return rf"\left|{inside}\right|" if "|" in inside else fenced("|", inside, "|")
+            case "exp", [inside] if len(inside) <= _SHORT_EXPONENT and not TALL.search(inside):
                 return f"e^{{{inside}}}"
             case "Indicator", [inside]:
-                return r"\mathbf{1}" + _fenced(r"\{", inside, r"\}")
+                return r"\mathbf{1}" + fenced(r"\{", inside, r"\}")
             case "binomial", [top, bottom]:
                 return rf"\binom{{{top}}}{{{bottom}}}"
             case "polygamma", [order, inside]:
@@ -142,7 +142,7 @@ class _Latex(Layout):
 
     def expectation(self, expr: Expect) -> str:
         under = "" if expr.under == "posterior" else f"_{{{upright(expr.under)}}}"
-        return rf"\mathrm{{E}}{under}" + _fenced("[", self.show(expr.body), "]")
+        return rf"\mathrm{{E}}{under}" + fenced("[", self.show(expr.body), "]")
 
     def distribution(self, expr: Call) -> str:
         named = (f"{upright(key)} = {self.show(value)}" for key, value in expr.named.items())
@@ -161,4 +161,4 @@ class _Latex(Layout):
         sign = r" \le " if name in ("sup", "inf") else " < "
         places = r",\; ".join(sign.join(map(self.show, (low, variable, high))) for variable, low, high in intervals)
         head = r"\operatorname*{arg\,min}" if name == "argmin" else f"\\{name}"
-        return f"{head}_{{{places}}} " + _fenced(r"\{", self.show(objective), r"\}")
+        return f"{head}_{{{places}}} " + fenced(r"\{", self.show(objective), r"\}")

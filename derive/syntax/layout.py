@@ -19,7 +19,7 @@ def is_negative(term: sp.Expr) -> bool:
     return bool(coefficient.is_Number and coefficient.is_extended_negative)
 
 
-def _unsigned(term: sp.Expr) -> list[sp.Expr]:
+def unsigned(term: sp.Expr) -> list[sp.Expr]:
     """The factors of a term without its sign. Negating the term itself could multiply out a bracket."""
     first, *rest = sp.Mul.make_args(term)
     return [abs(first) if first.is_Number else first, *rest]
@@ -112,7 +112,7 @@ class Layout(ABC):
         if expr.is_Add:
             return self.sum(expr)
         if is_negative(expr):
-            return "-" + self.product(_unsigned(expr))
+            return "-" + self.product(unsigned(expr))
         if expr.is_Integer:
             return str(expr.p)
         if expr.is_Float:
@@ -157,8 +157,8 @@ class Layout(ABC):
     def sum(self, expr: sp.Add, factored: bool = True) -> str:
         terms = ordered_terms(expr)
         if factored and all(map(is_negative, terms)) and not any(term.is_Number for term in terms):
-            return "-" + self.bracket(" + ".join(self.product(_unsigned(term)) for term in terms))
-        signed = ((" - " if is_negative(t) else " + ") + self.product(_unsigned(t)) for t in terms[1:])
+            return "-" + self.bracket(" + ".join(self.product(unsigned(term)) for term in terms))
+        signed = ((" - " if is_negative(t) else " + ") + self.product(unsigned(t)) for t in terms[1:])
         return self.operand(terms[0]) + "".join(signed)
 
     def operand(self, expr: sp.Expr) -> str:
