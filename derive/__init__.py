@@ -7,6 +7,8 @@ from typing import Any
 _HOMES = {
     "DeriveError": "derive.errors",
     "DomainError": "derive.errors",
+    "compare": "derive.comparison",
+    "risk_table": "derive.risks",
     "Formula": "derive.formula",
     "Problem": "derive.problem",
     "generate": "derive.codegen.generate",

@@ -98,16 +98,20 @@ class Formula:
         numbers = self._numbers(values)
         return evaluate(self.expr, numbers, digits or mpmath.mp.dps + 5 * self.closed_form)
 
-    def _numbers(self, values: Mapping[str, Any], unknown: sp.Symbol | None = None) -> dict[sp.Symbol, sp.Rational]:
+    def require(self, values: Mapping[str, Any]) -> dict[sp.Symbol, sp.Rational]:
+        """The values as exact numbers. DomainError if they break a condition, even where other symbols lack theirs."""
         numbers = {self._symbol(name): exact(value) for name, value in values.items()}
-        numbers.pop(unknown, None)
-        if missing := [name for name, s in self.symbols.items() if s not in numbers and s != unknown]:
-            raise DeriveError(f"The {self.title} needs a value for {', '.join(missing)}.")
         for condition in self.known:
             involved = by_name(condition.relation)
             if all(s in numbers for s in involved) and not holds(condition.relation, numbers):
-                here = ", ".join(f"{s.name} = {mpmath.nstr(mpmath.mpf(numbers[s].p) / numbers[s].q, 15).removesuffix('.0')}" for s in involved)
-                raise DomainError(f"The {self.title} needs {condition}, which fails at {here}.")
+                here = ", ".join(f"{s.name} = {_decimal(numbers[s])}" for s in involved)
+                raise DomainError(f"The {self.title} needs {condition}, which fails{f' at {here}' if here else ''}.")
+        return numbers
+
+    def _numbers(self, values: Mapping[str, Any], unknown: sp.Symbol | None = None) -> dict[sp.Symbol, sp.Rational]:
+        numbers = self.require({name: value for name, value in values.items() if self._symbol(name) != unknown})
+        if missing := [name for name, s in self.symbols.items() if s not in numbers and s != unknown]:
+            raise DeriveError(f"The {self.title} needs a value for {', '.join(missing)}.")
         return numbers
 
     def _symbol(self, name: str) -> sp.Symbol:
@@ -177,6 +181,10 @@ class Formula:
         if routine := [relation for relation in self.conditions if relation not in notable]:
             lines.append("  given " + ", ".join(map(to_text, routine)))
         return "\n".join(lines)
+
+
+def _decimal(number: sp.Rational) -> str:
+    return mpmath.nstr(mpmath.mpf(number.p) / number.q, 15).removesuffix(".0")
 
 
 def _bracketed(relation: sp.Basic) -> str:

@@ -1,6 +1,6 @@
 """A model and a loss, and every quantity that follows from them. Each is derived when it is first asked for."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -13,6 +13,7 @@ from derive.decision.averages import averaged, information_gain
 from derive.decision.bayes import Decision, Derived
 from derive.decision.data_laws import DataLaws
 from derive.decision.e_bayes import EBayes
+from derive.decision.maximum_likelihood import maximum_likelihood
 from derive.decision.measure import Measure
 from derive.decision.model import X, build_model
 from derive.decision.naming import description, distribution
@@ -44,7 +45,9 @@ class Problem:
         action: Any = None,
     ) -> None:
         given = {"likelihood": likelihood, "prior": prior, "support": support, "estimand": estimand}
-        self.statement = s = read_statement(model, loss, given | {"assume": assume, "parameter": parameter, "action": action})
+        self.statement = s = read_statement(
+            model, loss, given | {"assume": assume, "parameter": parameter, "action": action}
+        )
         self.model = build_model(s.likelihood, s.prior, s.parameter, s.relations, s.model_names, s.names)
 
     def with_likelihood(self, kernel: sp.Expr, assume: Iterable[sp.Basic] = ()) -> "Problem":
@@ -92,13 +95,22 @@ class Problem:
         measure = self.model.posterior
         steps = [statistic.step for statistic in self.sample.statistics] if self.sample else []
         if self.statement.prior is None:
-            root = phrase("Jeffreys's prior, the root of the Fisher information, is proportional to {}", self.model.prior_parts[0].kernel)
+            root = phrase(
+                "Jeffreys's prior, the root of the Fisher information, is proportional to {}",
+                self.model.prior_parts[0].kernel,
+            )
             steps.append(Step(root))
-        kernel = sp.Add(*(c.share / c.mass * c.kernel for c in measure.components)) if len(measure.components) > 1 else measure.components[0].kernel
+        kernel = (
+            sp.Add(*(c.share / c.mass * c.kernel for c in measure.components))
+            if len(measure.components) > 1
+            else measure.components[0].kernel
+        )
         steps.append(Step(phrase("The likelihood times the prior is proportional to {}", kernel)))
         steps += [Step(phrase("Here"), name, value) for name, value in measure.definitions.items()]
         if found := description(measure):
-            steps.append(Step(phrase("So, given the data, {} follows {}" + ", truncated" * found[2], found[1], found[0])))
+            steps.append(
+                Step(phrase("So, given the data, {} follows {}" + ", truncated" * found[2], found[1], found[0]))
+            )
         return tuple(steps)
 
     @cached_property
@@ -108,7 +120,9 @@ class Problem:
 
     def _formula(self, name: str, derived: Derived, measure: Measure) -> Formula:
         steps = (*(self._posterior_steps if name != "prior_risk" else ()), *derived.steps)
-        return Formula.derived(name, derived.value, measure.definitions, derived.conditions, steps, self.symbols, derived.rule)
+        return Formula.derived(
+            name, derived.value, measure.definitions, derived.conditions, steps, self.symbols, derived.rule
+        )
 
     @cached_property
     def expected_loss(self) -> Formula:
@@ -148,15 +162,42 @@ class Problem:
     @cached_property
     def frequentist_risk(self) -> Formula:
         self.data.require_sample("frequentist risk")
-        return self.data.risk_of(self.estimator, self.decision.loss, self.statement.action, "frequentist_risk")
+        return self.risk_of(self.estimator)
+
+    @cached_property
+    def maximum_likelihood(self) -> Formula:
+        """The maximum-likelihood estimator of the estimand."""
+        value = self.statement.estimand.xreplace({self.statement.parameter: maximum_likelihood(self.model)})
+        steps = [Step(phrase("The likelihood is greatest where the estimand is"), symbol("maximum_likelihood"), value)]
+        return Formula.derived(
+            "maximum_likelihood", value, {}, [*self.assumptions, *definedness(value)], steps, self.symbols
+        )
+
+    def risk_of(self, estimator: Any, loss: Any = None) -> Formula:
+        """The frequentist risk of any estimator, a Formula or an expression in the statistics; under another loss, if given."""
+        if not isinstance(estimator, Formula):
+            estimator = self._given_formula("estimator", read_expression(estimator))
+        incurred = self.decision.loss if loss is None else read_expression(loss)
+        estimator = replace(estimator, accepted=estimator.accepted | {*self.symbols})
+        return self.data.risk_of(estimator, incurred, self.statement.action)
+
+    def _given_formula(self, name: str, expr: sp.Expr) -> Formula:
+        accepted = frozenset({*self.symbols, *(s.name for s in expr.free_symbols)})
+        return Formula(name, expr, known=(*self.assumptions, *definedness(expr)), accepted=accepted)
+
+    def require(self, values: Mapping[str, Any]) -> None:
+        """DomainError if the values break one of the problem's own assumptions, or leave the parameter's range."""
+        Formula(
+            "problem", sp.S.Zero, known=(*self.assumptions, *self.model.space), accepted=frozenset(self.symbols)
+        ).require(values)
 
     def expect(self, expr: Any, under: str = "posterior") -> Formula:
         """The expectation of any expression: under the posterior, the prior, or the marginal law of the data."""
         if under not in ("posterior", "prior", "data"):
             raise DeriveError(f"An expectation is under the 'posterior', the 'prior' or the 'data', not {under!r}.")
         body = read_expression(expr)
-        name, accepted = to_text(Expect(body, under)), frozenset({*self.symbols, *(s.name for s in body.free_symbols)})
-        start = Formula(name, body, known=(*self.assumptions, *definedness(body)), accepted=accepted)
+        start = self._given_formula(name := to_text(Expect(body, under)), body)
+        accepted = start.accepted
         if under == "data":
             return self.data.over_marginal(start, name)
         model = self.model if accepted <= self.model.taken else replace(self.model, taken=accepted)

@@ -89,8 +89,10 @@ class Call(sp.Expr):
 def size(expr: sp.Basic) -> int:
     """How many names and numbers it takes to write: the measure by which one form is shorter than another."""
     if not expr.args:
-        return int(expr is not sp.S.NegativeOne)
-    return sum(map(size, expr.args)) + (not (expr.is_Add or expr.is_Mul or expr.is_Pow))
+        return 1
+    if expr.is_Mul or expr.is_Pow:  # a minus sign or a fraction's bar costs nothing
+        return sum(size(part) for part in expr.args if part is not sp.S.NegativeOne)
+    return sum(map(size, expr.args)) + (not expr.is_Add)
 
 
 def substitute(expr: sp.Basic, mapping: Mapping[sp.Symbol, sp.Expr]) -> sp.Basic:
@@ -101,13 +103,21 @@ def substitute(expr: sp.Basic, mapping: Mapping[sp.Symbol, sp.Expr]) -> sp.Basic
             return rebuilt(sp.S(mapping[part]), {}) if part in mapping else (part, False)
         results = [rebuilt(argument, mapping) for argument in part.args]
         arguments = tuple(argument for argument, _ in results)
-        orders = arguments[1:] if part.is_Pow and arguments[0].is_number else arguments if isinstance(part, _EXACT) else ()
+        orders = (
+            arguments[1:] if part.is_Pow and arguments[0].is_number else arguments if isinstance(part, _EXACT) else ()
+        )
         if isinstance(part, sp.exp) and arguments[0].has(sp.log):
             orders = arguments[0].atoms(sp.Rational)
         held = any(inner for _, inner in results) or any(k.is_Rational and abs(k) > LARGEST_EXACT for k in orders)
         if arguments == part.args:
             return part, held
-        if part.is_Mul and len(arguments) == 2 and arguments[0].is_Rational and abs(arguments[0]) != 1 and arguments[1].is_Add:
+        if (
+            part.is_Mul
+            and len(arguments) == 2
+            and arguments[0].is_Rational
+            and abs(arguments[0]) != 1
+            and arguments[1].is_Add
+        ):
             return sp.Mul(*arguments, evaluate=False), held  # (alpha + n)/2 keeps its bracket
         with sp.evaluate(False) if held else nullcontext():
             return part.func(*arguments), held

@@ -134,7 +134,9 @@ def impossible(condition: Condition) -> DomainError:
     if condition.relation is sp.false:
         return DomainError(f"This does not exist for any values: {condition.reason}, and that never holds here.")
     needed = to_text(condition.relation)
-    return DomainError(f"This does not exist for any values: it needs {needed} ({condition.reason}), which is ruled out.")
+    return DomainError(
+        f"This does not exist for any values: it needs {needed} ({condition.reason}), which is ruled out."
+    )
 
 
 def for_all(

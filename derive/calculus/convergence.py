@@ -45,7 +45,9 @@ def _poles(expr: sp.Expr, variable: sp.Symbol, inside: Facts) -> list[sp.Expr]:
     return list(dict.fromkeys(poles))
 
 
-def converges_at(expr: sp.Expr, variable: sp.Symbol, end: sp.Expr, side: int, facts: Facts, splits: int = 0) -> sp.Basic:
+def converges_at(
+    expr: sp.Expr, variable: sp.Symbol, end: sp.Expr, side: int, facts: Facts, splits: int = 0
+) -> sp.Basic:
     """The relation under which expr is integrable just above (side 1) or below (-1) `end`."""
     growth = Growth(facts)
     # Over d(log T), a term is integrable exactly when it vanishes faster than 1/log(T).
@@ -82,7 +84,7 @@ def _vanishes(rates: list[sp.Expr], facts: Facts) -> sp.Basic:
     if not rates:
         return sp.false
     first, signs = rates[0], facts.signs(rates[0])
-    if signs == NEGATIVE or signs == POSITIVE:
+    if signs in (NEGATIVE, POSITIVE):
         return sp.true if signs == NEGATIVE else sp.false
     if 0 not in signs:
         return simplified(relation_of(first, NEGATIVE), facts)

@@ -24,7 +24,10 @@ def defined_where(expr: sp.Basic) -> Iterator[tuple[sp.Basic, sp.Expr]]:
     elif isinstance(expr, sp.atanh | sp.erfinv):
         yield from ((relation, expr) for relation in between(-sp.S.One, expr.args[0], sp.S.One))
     elif expr.is_Pow and not expr.exp.is_Integer:
-        yield relation_of(expr.base, NONNEGATIVE if expr.exp.is_positive or isinstance(expr.base, sp.Abs) else POSITIVE), expr
+        yield (
+            relation_of(expr.base, NONNEGATIVE if expr.exp.is_positive or isinstance(expr.base, sp.Abs) else POSITIVE),
+            expr,
+        )
     elif expr.is_Pow and expr.exp < 0:
         yield relation_of(expr.base, NONZERO), expr
 

@@ -206,7 +206,9 @@ class Facts:
         return rows
 
     def _by_factoring(self, expr: sp.Expr) -> Signs:
-        if extreme := next((t for term in expr.args for t in sp.Mul.make_args(term) if t.func in (sp.Max, sp.Min)), None):
+        if extreme := next(
+            (t for term in expr.args for t in sp.Mul.make_args(term) if t.func in (sp.Max, sp.Min)), None
+        ):
             return frozenset().union(*(self.signs(expr.xreplace({extreme: value})) for value in extreme.args))
         if all(m.is_Symbol or m is ONE for m in linear_form(expr)):
             return ANY

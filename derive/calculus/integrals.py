@@ -10,7 +10,7 @@ import sympy as sp
 from derive.calculus.convergence import convergence
 from derive.calculus.facts import Facts
 from derive.calculus.linear import ONE, multiply_out
-from derive.calculus.pieces import Uncuttable, has_kink, pieces
+from derive.calculus.pieces import Piece, Uncuttable, has_kink, pieces
 from derive.calculus.products import HIGHEST_EXPANDED_POWER, Powers, linear_in, powers_in, product_of, separate
 from derive.calculus.recognition import change_to, changes, matches
 from derive.symbols import bound
@@ -34,17 +34,28 @@ def integrate_against(
         smooth = [piece for piece in pieces(expr, variable, low, high, facts) if piece.expr != 0]
     except Uncuttable:
         return None
-    total = sp.S.Zero
-    for part, start, end in smooth:
-        # A cut that falls outside the interval sits on its end, so the piece must be integrable up to there.
-        reach = [outer if own.has(sp.Max, sp.Min) else own for own, outer in ((start, low), (end, high))]
-        value = _of_product(part * kernel, variable, start, end, facts, 0) if kernel is ONE else None
-        if value is None:
-            value = _of_terms(separate(part, variable, facts.within(variable, start, end)), kernel, variable, start, end, facts, 0, reach)
-        if value is None or any(value.xreplace({own: outer}).has(sp.nan, sp.zoo) for own, outer in zip((start, end), reach, strict=True) if own != outer and outer.is_finite):
-            return None
-        total += value
-    return total
+    values = [_of_piece(piece, kernel, variable, (low, high), facts) for piece in smooth]
+    return None if any(value is None for value in values) else sp.Add(*values)
+
+
+def _of_piece(
+    piece: Piece, kernel: sp.Expr, x: sp.Symbol, ends: tuple[sp.Expr, sp.Expr], facts: Facts
+) -> sp.Expr | None:
+    part, low, high = piece
+    # A cut that falls outside the interval sits on its end, so the piece must be integrable up to there.
+    clipped = {own: end for own, end in zip((low, high), ends, strict=True) if own != end and own.has(sp.Max, sp.Min)}
+    # Sums that the kernel shares, such as 1 - x, are better kept than multiplied out.
+    shared = kernel is ONE or all(kernel.has(total) for total in part.atoms(sp.Add) if total.has(x))
+    value = _of_product(part * kernel, x, low, high, facts, 0) if shared else None
+    if value is None:
+        terms = separate(part, x, facts.within(x, low, high))
+        if not shared or terms != {part: ONE}:
+            value = _of_terms(terms, kernel, x, low, high, facts, 0, [clipped.get(end, end) for end in (low, high)])
+    if value is None or any(
+        value.xreplace({own: end}).has(sp.nan, sp.zoo) for own, end in clipped.items() if end.is_finite
+    ):
+        return None
+    return value
 
 
 def _of_terms(
@@ -76,11 +87,15 @@ def _of_product(expr: sp.Expr, x: sp.Symbol, low: sp.Expr, high: sp.Expr, facts:
     return None
 
 
-def _attempts(powers: Powers, x: sp.Symbol, low: sp.Expr, high: sp.Expr, facts: Facts, depth: int) -> Iterator[sp.Expr | None]:
+def _attempts(
+    powers: Powers, x: sp.Symbol, low: sp.Expr, high: sp.Expr, facts: Facts, depth: int
+) -> Iterator[sp.Expr | None]:
     inside, expr = facts.within(x, low, high), product_of(powers)
     whole = {b: e for b, e in powers.items() if e.is_Integer and 0 < e <= HIGHEST_EXPANDED_POWER}
     logs = {base: e for base, e in whole.items() if isinstance(-base if base.is_Mul else base, sp.log)}
-    sums = {base: e for base, e in whole.items() if base.is_Add or (base in logs and len(separate(base, x, inside)) > 1)}
+    sums = {
+        base: e for base, e in whole.items() if base.is_Add or (base in logs and len(separate(base, x, inside)) > 1)
+    }
     if logs and not sums.keys() & logs.keys():
         yield _by_differentiating(powers, logs, x, low, high, facts, depth)
     for match in matches(expr, x, low, high, facts):
@@ -126,7 +141,11 @@ def _by_differentiating(
         rest *= sign**order * log.args[0] ** nudge
         orders[nudge] = order
     # The integral is smooth in e, so what holds strictly at e = 0 holds near it.
-    value = _of_product(rest, x, low, high, facts.given(*(sp.Eq(nudge, 0) for nudge in orders)), max(depth + 1, 2)) if depth < MOST_REWRITES else None
+    value = (
+        _of_product(rest, x, low, high, facts.given(*(sp.Eq(nudge, 0) for nudge in orders)), max(depth + 1, 2))
+        if depth < MOST_REWRITES
+        else None
+    )
     if value is None or any(f.has(*orders) and not isinstance(f, sp.gamma | sp.exp) for f in value.atoms(sp.Function)):
         return None
     for nudge, order in orders.items():
@@ -134,7 +153,9 @@ def _by_differentiating(
     return value
 
 
-def _by_partial_fractions(powers: Powers, x: sp.Symbol, low: sp.Expr, high: sp.Expr, facts: Facts, depth: int) -> sp.Expr | None:
+def _by_partial_fractions(
+    powers: Powers, x: sp.Symbol, low: sp.Expr, high: sp.Expr, facts: Facts, depth: int
+) -> sp.Expr | None:
     """1/(u*v) = (u'/u - v'/v)/(u'*v - v'*u) for linear u and v, whose last bracket is a constant."""
     below = [base for base, e in powers.items() if e < 0]
     if len(below) != 2 or sum(abs(e) for e in powers.values()) > 4:

@@ -56,7 +56,9 @@ class Power(Kernel):
         if self.p == 0:
             return low * (high / low) ** level
         general = ((1 - level) * self._raised(low) + level * self._raised(high)) ** (1 / self.p)
-        return general if low == 0 or high is sp.oo else _unless_zero(self.p, general, low * (high / low) ** level, facts)
+        return (
+            general if low == 0 or high is sp.oo else _unless_zero(self.p, general, low * (high / low) ** level, facts)
+        )
 
 
 @dataclass(frozen=True)
@@ -103,7 +105,9 @@ class Gamma(Kernel):
             return low + level * (high - low) if u == 0 else -sp.log((1 - level) * tails[0] + level * tails[1]) / u
         if not (facts.positive(u) and facts.positive(p) and facts.at_most(sp.S.Zero, low)):
             return None
-        below = [0 if end == 0 else 1 if end is sp.oo else sp.lowergamma(p, u * end) / sp.gamma(p) for end in (low, high)]
+        below = [
+            0 if end == 0 else 1 if end is sp.oo else sp.lowergamma(p, u * end) / sp.gamma(p) for end in (low, high)
+        ]
         return gamma_quantile(p, (1 - level) * below[0] + level * below[1]) / u
 
 
@@ -188,4 +192,6 @@ class Gauss(Kernel):
     def quantile(self, level: sp.Expr, low: sp.Expr, high: sp.Expr, facts: Facts) -> sp.Expr | None:
         if self.moment or not facts.positive(self.variance):
             return None
-        return self.mean + sp.sqrt(2 * self.variance) * sp.erfinv((1 - level) * self._erf(low) + level * self._erf(high))
+        return self.mean + sp.sqrt(2 * self.variance) * sp.erfinv(
+            (1 - level) * self._erf(low) + level * self._erf(high)
+        )

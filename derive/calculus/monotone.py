@@ -10,7 +10,14 @@ from derive.calculus.linear import ONE
 from derive.calculus.products import linear_in, powers_in, product_of, separate, split_log
 from derive.symbols import bound
 
-_INVERSES = {sp.sinh: sp.asinh, sp.asinh: sp.sinh, sp.tanh: sp.atanh, sp.atanh: sp.tanh, sp.erf: sp.erfinv, sp.atan: sp.tan}
+_INVERSES = {
+    sp.sinh: sp.asinh,
+    sp.asinh: sp.sinh,
+    sp.tanh: sp.atanh,
+    sp.atanh: sp.tanh,
+    sp.erf: sp.erfinv,
+    sp.atan: sp.tan,
+}
 _RANGES = {sp.tanh: ONE, sp.erf: ONE, sp.atan: sp.pi / 2}
 _INNER = bound("inner")
 
@@ -28,7 +35,9 @@ def direction(expr: sp.Expr, variable: sp.Symbol, inside: Facts) -> int | None:
     """1 if it rises throughout, -1 if it falls; `inside` places the variable."""
     if expr.has(sp.Piecewise, sp.sign, sp.Max, sp.Min, sp.floor, sp.ceiling):
         return None
-    if any(p.base.has(variable) and not inside.positive(p.exp) and not inside.nonzero(p.base) for p in expr.atoms(sp.Pow)):
+    if any(
+        p.base.has(variable) and not inside.positive(p.exp) and not inside.nonzero(p.base) for p in expr.atoms(sp.Pow)
+    ):
         return None  # 1/x has a negative slope on both sides of its pole
     return inside.sign(expr.diff(variable)) or None
 
@@ -57,7 +66,9 @@ def invert(expr: sp.Expr, variable: sp.Symbol, value: sp.Expr, inside: Facts) ->
     return None
 
 
-def _peel(expr: sp.Expr, variable: sp.Symbol, value: sp.Expr, inside: Facts) -> tuple[sp.Expr, sp.Expr, list[sp.Basic]] | None:
+def _peel(
+    expr: sp.Expr, variable: sp.Symbol, value: sp.Expr, inside: Facts
+) -> tuple[sp.Expr, sp.Expr, list[sp.Basic]] | None:
     if expr.is_Add or expr.is_Mul:
         constant, rest = expr.as_independent(variable, as_Add=expr.is_Add)
         if rest != expr:
@@ -79,7 +90,9 @@ def _peel(expr: sp.Expr, variable: sp.Symbol, value: sp.Expr, inside: Facts) -> 
     return None
 
 
-def _peel_repeated(expr: sp.Expr, variable: sp.Symbol, value: sp.Expr, inside: Facts) -> tuple[sp.Expr, sp.Expr, list[sp.Basic]] | None:
+def _peel_repeated(
+    expr: sp.Expr, variable: sp.Symbol, value: sp.Expr, inside: Facts
+) -> tuple[sp.Expr, sp.Expr, list[sp.Basic]] | None:
     """The variable occurs more than once: gather it, as in exp(b*x)*exp(c*x), x/(1 - x) or log(x) - log(1 - x)."""
     terms = separate(expr, variable, inside)
     constant = terms.pop(ONE, 0)

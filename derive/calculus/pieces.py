@@ -87,7 +87,9 @@ def sign_runs(switch: sp.Expr, variable: sp.Symbol, low: sp.Expr, high: sp.Expr,
     ]
 
 
-def _two_factors(switch: sp.Expr, variable: sp.Symbol, terms: dict[sp.Expr, sp.Expr], facts: Facts) -> tuple[sp.Expr, sp.Expr]:
+def _two_factors(
+    switch: sp.Expr, variable: sp.Symbol, terms: dict[sp.Expr, sp.Expr], facts: Facts
+) -> tuple[sp.Expr, sp.Expr]:
     product = factored(switch)
     varying = [f for f in sp.Mul.make_args(product) if f.has(variable)]
     if len(varying) > 1:

@@ -15,7 +15,9 @@ HIGHEST_EXPANDED_POWER = 12
 Powers = dict[sp.Expr, sp.Expr]  # base -> exponent; exp(c*f) is the base exp(f) with the exponent c
 
 
-def split_product(expr: sp.Expr, facts: Facts, power: sp.Expr = ONE, passes: int = 2) -> Iterator[tuple[sp.Expr, sp.Expr]]:
+def split_product(
+    expr: sp.Expr, facts: Facts, power: sp.Expr = ONE, passes: int = 2
+) -> Iterator[tuple[sp.Expr, sp.Expr]]:
     """expr**power as (base, exponent) pairs. Each base is made positive where its sign is known; exp has the base E."""
     if expr.is_Mul:
         yield from _split_factors(expr.args, facts, power, passes)
@@ -43,7 +45,9 @@ def split_product(expr: sp.Expr, facts: Facts, power: sp.Expr = ONE, passes: int
         yield expr, power
 
 
-def _split_factors(factors: tuple[sp.Expr, ...], facts: Facts, power: sp.Expr, passes: int) -> Iterator[tuple[sp.Expr, sp.Expr]]:
+def _split_factors(
+    factors: tuple[sp.Expr, ...], facts: Facts, power: sp.Expr, passes: int
+) -> Iterator[tuple[sp.Expr, sp.Expr]]:
     if power.is_Integer:
         for factor in factors:
             yield from split_product(factor, facts, power, passes)
@@ -62,7 +66,9 @@ def _split_factors(factors: tuple[sp.Expr, ...], facts: Facts, power: sp.Expr, p
 
 def _as_product(total: sp.Expr) -> sp.Expr:
     """Over a common denominator, with the common factors outside. Numbers stay inside, so that beta + s/2 is kept."""
-    terms = [dict(f.as_base_exp() for f in sp.Mul.make_args(term.as_coeff_Mul()[1]) if f is not ONE) for term in total.args]
+    terms = [
+        dict(f.as_base_exp() for f in sp.Mul.make_args(term.as_coeff_Mul()[1]) if f is not ONE) for term in total.args
+    ]
     common = ONE
     for base in dict.fromkeys(base for term in terms for base in term):
         exponents = [term.get(base, sp.S.Zero) for term in terms]

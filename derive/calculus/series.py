@@ -31,7 +31,9 @@ class Counts:
         if self.bounded:
             ways = sp.gamma(1 - self.size) / (sp.gamma(k + 1) * sp.gamma(1 - self.size - k))
             return ways * (-odds) ** k * (1 + odds) ** (-self.size - k)
-        return sp.gamma(k + self.size) / (sp.gamma(self.size) * sp.gamma(k + 1)) * odds**k * (1 + odds) ** (-self.size - k)
+        return (
+            sp.gamma(k + self.size) / (sp.gamma(self.size) * sp.gamma(k + 1)) * odds**k * (1 + odds) ** (-self.size - k)
+        )
 
     def expectation(self, expr: sp.Expr, k: sp.Symbol, facts: Facts) -> tuple[sp.Expr, sp.Basic] | None:
         """E[expr] and the relation under which it is finite, if expr is a sum of terms k^m * exp(z*k)."""

@@ -23,10 +23,14 @@ _OPAQUE = (sp.Integral, sp.Sum, Search, Expect)
 
 def tidy(expr: sp.Expr, facts: Facts) -> sp.Expr:
     """An equal expression, wherever the facts hold."""
-    if special := _special_case(expr):
+    if (special := _special_case(expr)) is not None:
         # One list of cases at the top reads better than cases inside each term.
-        branches = [(expr.xreplace({special: truth}), when) for truth, when in ((sp.true, special), (sp.false, ~special))]
-        possible = [(tidy(value, facts.given(when)), when) for value, when in branches if facts.decide(when) is not False]
+        branches = [
+            (expr.xreplace({special: truth}), when) for truth, when in ((sp.true, special), (sp.false, ~special))
+        ]
+        possible = [
+            (tidy(value, facts.given(when)), when) for value, when in branches if facts.decide(when) is not False
+        ]
         return sp.Piecewise(*possible[:-1], (possible[-1][0], True))
     return _rebuilt(_apart(expr, facts), lambda part: _joined(part, facts))
 
@@ -80,7 +84,11 @@ def _function(expr: sp.Expr, facts: Facts) -> sp.Expr:
         return expr if len(kept) == len(expr.args) else expr.func(*kept)
     if isinstance(expr, sp.lowergamma | sp.uppergamma) and isinstance(point := expr.args[1], gamma_quantile):
         return _gamma_at_quantile(expr, point)
-    if isinstance(expr, sp.betainc) and isinstance(point := expr.args[3], beta_quantile) and point.args[:2] == expr.args[:2]:
+    if (
+        isinstance(expr, sp.betainc)
+        and isinstance(point := expr.args[3], beta_quantile)
+        and point.args[:2] == expr.args[:2]
+    ):
         p, q, level = point.args
         return level * sp.gamma(p) * sp.gamma(q) / sp.gamma(p + q) if expr.args[2] == 0 else expr
     return expr

@@ -72,5 +72,7 @@ def _arguments(call: Call, family: Family) -> dict[str, sp.Expr]:
 
 
 def _usage(name: str, family: Family) -> str:
-    others = [f"{other}= for {argument}=" for other, (argument, _) in family.instead.items() if argument in family.named]
+    others = [
+        f"{other}= for {argument}=" for other, (argument, _) in family.instead.items() if argument in family.named
+    ]
     return f"{name}({', '.join(f'{a}=...' for a in family.arguments)})" + "".join(f", or {other}" for other in others)

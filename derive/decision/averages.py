@@ -53,12 +53,18 @@ def averaged(formula: Formula, over: Averager, name: str, subject: str) -> Formu
         if everywhere is None:
             unsettled.append(condition.relation)
         elif facts.decide(everywhere) is False:
-            raise DomainError(f"This does not exist: it needs {condition}, and the {subject} gives weight to {x} where that fails.")
+            raise DomainError(
+                f"This does not exist: it needs {condition}, and the {subject} gives weight to {x} where that fails."
+            )
         else:
             reason = Phrase(f"{condition.reason.words}, for every {{}}", (*condition.reason.parts, x))
             conditions.append(Condition(everywhere, reason))
             facts = facts.given(simplified(everywhere, facts))
-    ends = [relation_of(gap, POSITIVE | ({0} if over.discrete else set())) for gap in (x - over.low, over.high - x) if not gap.is_infinite]
+    ends = [
+        relation_of(gap, POSITIVE | ({0} if over.discrete else set()))
+        for gap in (x - over.low, over.high - x)
+        if not gap.is_infinite
+    ]
     body = tidy(formula.short, facts.given(*ends))
     value, finite = over.expectation(sp.Piecewise((body, sp.And(*unsettled)), (sp.oo, True)), facts)
     if finite is sp.false:
@@ -72,7 +78,10 @@ def averaged(formula: Formula, over: Averager, name: str, subject: str) -> Formu
         forms += [plainest(substitute(form, names), facts) for form in forms if form.has(*names)]
         value = min(forms, key=lambda form: size(substitute(form, names)))
     how = ", numerically, as no closed form was found" if value.has(*IMPLICIT) else ""
-    steps = (*formula.steps, Step(phrase(f"Average over the {subject}{how}"), symbol(name) if name.isidentifier() else None, value))
+    steps = (
+        *formula.steps,
+        Step(phrase(f"Average over the {subject}{how}"), symbol(name) if name.isidentifier() else None, value),
+    )
     return Formula.derived(name, value, definitions, conditions, steps, formula.accepted)
 
 
@@ -88,7 +97,7 @@ def _through_variance(body: sp.Expr, over: Averager, facts: Facts) -> Iterator[s
 
 def plainest(expr: sp.Expr, facts: Facts) -> sp.Expr:
     tidied = tidy(expr, facts)
-    return min(tidied, tidy(factored(tidied), facts), key=size) if size(tidied) <= LONGEST_FACTORED else tidied
+    return min(tidy(factored(tidied), facts), tidied, key=size) if size(tidied) <= LONGEST_FACTORED else tidied
 
 
 def information_gain(prior_risk: Formula, bayes_risk: Formula) -> Formula:
@@ -100,7 +109,9 @@ def information_gain(prior_risk: Formula, bayes_risk: Formula) -> Formula:
     known = essential(conditions)
     facts = Facts(c.relation for c in known)
     if facts.decide(positive.relation) is False:
-        raise DomainError("The information gain needs a positive prior risk. Add a constant to the loss, so that it is not negative.")
+        raise DomainError(
+            "The information gain needs a positive prior risk. Add a constant to the loss, so that it is not negative."
+        )
     if bayes_risk.closed_form and prior_risk.closed_form:
         value = plainest(1 - tidy(bayes_risk.expr / prior_risk.expr, facts), facts)
     else:

@@ -76,13 +76,17 @@ class Decision:
         if measure.inside(facts).nonnegative(self.estimand):
             needs.append((relation_of(a, POSITIVE), phrase("an action is positive, as the estimand is")))
         in_estimand = {theta: self.estimand}
-        needs += [(r.xreplace(in_estimand), phrase("the loss holds {}", part)) for r, part in defined_where(self.raw_loss)]
+        needs += [
+            (r.xreplace(in_estimand), phrase("the loss holds {}", part)) for r, part in defined_where(self.raw_loss)
+        ]
         for relation, reason in needs:
             relation = simplified(relation, measure.inside(facts).within(a, low, high))
             if relation.has(theta):
                 if isinstance(relation, sp.Ne):
                     continue  # one point has no weight; whether its pole is integrable is judged with the ends
-                relation = holding_throughout(relation, reason, theta, measure.low, measure.high, facts, self.under).relation
+                relation = holding_throughout(
+                    relation, reason, theta, measure.low, measure.high, facts, self.under
+                ).relation
             conditions.append(Condition(relation, reason, given=relation.free_symbols == {a}))
             if not relation.has(a):
                 facts = facts.given(relation)
@@ -104,26 +108,38 @@ class Decision:
         constant, varying = expr.as_independent(theta, as_Add=False)
         if varying.is_Add:
             return constant * self._opaque(varying)
-        terms = separate(expr, theta, self.measure.inside(self._defined))
-        return sp.Add(*(c * (Expect(f, self.under) if f.has(theta) else f) for f, c in terms.items()))
+        terms = separate(expr, theta, self._defined.within(theta, *self._estimand_bounds))
+        bodies = ((f.xreplace({theta: self.estimand}), c) for f, c in terms.items())
+        return sp.Add(*(c * (Expect(body, self.under) if body.has(theta) else body) for body, c in bodies))
+
+    @cached_property
+    def _estimand_bounds(self) -> tuple[sp.Expr, sp.Expr]:
+        measure = self.measure
+        if values := image(self.estimand, measure.variable, measure.low, measure.high, self._defined):
+            return values.low, values.high
+        return sp.S.Zero if measure.inside(self._defined).nonnegative(self.estimand) else -sp.oo, sp.oo
 
     @cached_property
     def expansion(self) -> Expansion:
         measure, facts = self.measure, self._defined
-        rule = None if has_kink(self.loss, measure.variable) and self._kink_moves else self._opaque(self.loss)
+        rule = None if has_kink(self.loss, measure.variable) and self._kink_moves else self._opaque(self.raw_loss)
         moments = sorted(rule.atoms(Expect), key=sp.default_sort_key) if rule is not None else []
         finite = [measure.finite(moment.body, facts) for moment in moments]
         if rule is None or any(relation is not sp.true for relation in finite):
             # Terms may diverge although their sum does not, so the whole has the last word.
             whole = measure.finite(self.loss, facts)
             if whole is sp.false:
-                raise DomainError(f"The expected loss is infinite for every action: the {self.under} has too much weight where {to_text(self.loss)} is large.")
+                raise DomainError(
+                    f"The expected loss is infinite for every action: the {self.under} has too much weight where {to_text(self.loss)} is large."
+                )
             reason = phrase("the expected loss must be finite")
             if whole is None:
                 return Expansion((), judged=False)
             if rule is None or not all(r is not None and facts.given(whole).implies(r) for r in finite):
                 return Expansion(essential([Condition(whole, reason)], facts))
-        conditions = essential((Condition(r, phrase("{} must be finite", m)) for m, r in zip(moments, finite, strict=True)), facts)
+        conditions = essential(
+            (Condition(r, phrase("{} must be finite", m)) for m, r in zip(moments, finite, strict=True)), facts
+        )
         facts = facts.given(*(c.relation for c in conditions))
         values = [measure.closed(moment.body, facts) for moment in moments]
         found = {m: measure.stated(m.body) if v is None else v for m, v in zip(moments, values, strict=True)}
@@ -149,13 +165,15 @@ class Decision:
         for moment in self.expansion.moments:
             signs = measure.inside(self.facts).signs(moment.body)
             bounds.append(relation_of(moment, signs - {0} if len(signs) == 2 else signs))
-            if not measure.high.is_infinite and (values := image(moment.body, measure.variable, measure.low, measure.high, self.facts)):
+            if not self._estimand_bounds[1].is_infinite and (
+                values := image(moment.body, measure.variable, measure.low, measure.high, self.facts)
+            ):
                 bounds += between(values.low, moment, values.high)
         return self.facts.given(*bounds)
 
     def _moment_steps(self, rule: sp.Expr) -> list[Step]:
         used = [(moment, value) for moment, value in self.expansion.moments.items() if rule.has(moment)]
-        words = ("This has no closed form here", "As a ratio of two kernel integrals")
+        words = ("No closed form was found for", f"Under this {self.under}")
         return [Step(phrase(words[not value.has(*IMPLICIT)]), moment, value) for moment, value in used]
 
     def _filled(self, rule: sp.Expr, facts: Facts) -> sp.Expr:
@@ -173,14 +191,24 @@ class Decision:
     @cached_property
     def expected_loss(self) -> Derived:
         rule, name = self.expansion.rule, symbol("expected_loss")
-        steps = [Step(phrase(f"Average the loss over the {self.under}"), name, Expect(self.loss, self.under) if rule is None else rule)]
+        steps = [
+            Step(
+                phrase(f"Averaging the loss over the {self.under} gives"),
+                name,
+                Expect(self.loss, self.under) if rule is None else rule,
+            )
+        ]
         value = None
         if rule is not None and not any(v.has(*IMPLICIT) for v in self.expansion.moments.values()):
             steps += self._moment_steps(rule)
             value = self._completed_square(rule) or self._filled(rule, self.facts)
-        elif rule is None and self.expansion.judged and (closed := self.measure.closed(self.loss, self.facts)) is not None:
+        elif (
+            rule is None
+            and self.expansion.judged
+            and (closed := self.measure.closed(self.loss, self.facts)) is not None
+        ):
             value = closed
-        words = "No closed form was found, so the integral is evaluated numerically" if value is None else "So"
+        words = "No closed form was found, so the integral is evaluated numerically" if value is None else "Hence"
         value = self.measure.stated(self.loss) if value is None else value
         return Derived(value, self.conditions, (*steps, Step(phrase(words), name, value)), rule)
 
@@ -193,7 +221,9 @@ class Decision:
             return None
         best = tidy(-terms[factor] / (2 * curvature), inside)
         least = tidy(terms.get(sp.S.One, 0) - curvature * best**2, inside)
-        return self._filled(curvature, self.facts) * (factor - self._filled(best, self.facts)) ** 2 + self._filled(least, self.facts)
+        return self._filled(curvature, self.facts) * (factor - self._filled(best, self.facts)) ** 2 + self._filled(
+            least, self.facts
+        )
 
     @property
     def _separable(self) -> bool:
@@ -228,7 +258,11 @@ class Decision:
                 conditions = self._conditions_at(shaped.action, [Condition(r, ONE_MINIMUM) for r in shaped.needs])
                 value = tidy(shaped.action, self.facts.given(*shaped.needs))
                 return Derived(value, conditions, (Step(shaped.argument, symbol("estimator"), value),))
-        solvable = self._slope is not None and not self._kink_moves and not any(i.has(a) for i in self._slope.atoms(sp.Integral))
+        solvable = (
+            self._slope is not None
+            and not self._kink_moves
+            and not any(i.has(a) for i in self._slope.atoms(sp.Integral))
+        )
         if solvable and (found := crossing(self._slope, a, actions.low, actions.high, self.facts)):
             return self._at_crossing(found, general=False)
         if falls_without_bound(self.loss, a, actions.low, actions.high, self.measure.inside(self.facts)):
@@ -237,7 +271,13 @@ class Decision:
         steps = [*self.expected_loss.steps]
         if self._slope is not None:
             steps.append(Step(phrase("At the minimum the slope in {} vanishes", a), self._slope, sp.S.Zero))
-        steps.append(Step(phrase("No closed form was found for the minimum, so it is located numerically"), symbol("estimator"), value))
+        steps.append(
+            Step(
+                phrase("No closed form was found for the minimum, so it is located numerically"),
+                symbol("estimator"),
+                value,
+            )
+        )
         return Derived(value, tuple(c for c in self.conditions if not c.relation.has(a)), tuple(steps))
 
     def _at_crossing(self, found: Crossing, general: bool) -> Derived:
@@ -245,30 +285,47 @@ class Decision:
         facts = self._general_facts if general else self.facts
         rising = simplified(found.rising, facts)
         if rising is sp.false:
-            raise DomainError("The expected loss has no minimum among the possible actions. Check the sign of the loss.")
+            raise DomainError(
+                "The expected loss has no minimum among the possible actions. Check the sign of the loss."
+            )
         facts = facts.given(rising)
         needs = [rising, *(simplified(relation, facts) for relation in found.solvable)]
         root = tidy(found.root, facts.given(*needs))
         inherent = general and not rising.has(Expect) and self._least_at_the_truth(facts)
         conditions = [Condition(r.xreplace(self.expansion.moments), ONE_MINIMUM) for r in needs]
         if general and not inherent:
-            inherent = all(facts.given(*needs).implies(c.relation.xreplace({a: root})) for c in self.conditions if c.relation.has(a))
+            inherent = all(
+                facts.given(*needs).implies(c.relation.xreplace({a: root}))
+                for c in self.conditions
+                if c.relation.has(a)
+            )
         value = self._filled(root, self.facts.given(*(c.relation for c in conditions)))
-        turns = phrase("Its slope in {} is negative below one point and positive above it, so the minimum is there", a)
+        turns = phrase("The derivative in {} changes sign once, from negative to positive, so the minimum is at", a)
         if general:
-            steps = [self.expected_loss_step, Step(turns, name, root), *self._moment_steps(root), Step(phrase("So"), name, value)]
+            steps = [
+                self.expected_loss_step,
+                Step(turns, name, root),
+                *self._moment_steps(root),
+                Step(phrase("Hence"), name, value),
+            ]
         else:
             steps = [*self.expected_loss.steps, Step(turns, name, value)]
-        return Derived(value, self._conditions_at(None if inherent else value, conditions), tuple(steps), root if general else None)
+        return Derived(
+            value, self._conditions_at(None if inherent else value, conditions), tuple(steps), root if general else None
+        )
 
     @property
     def expected_loss_step(self) -> Step:
-        return Step(phrase(f"Average the loss over the {self.under}"), symbol("expected_loss"), self.expansion.rule)
+        return Step(
+            phrase(f"Averaging the loss over the {self.under} gives"), symbol("expected_loss"), self.expansion.rule
+        )
 
     def _least_at_the_truth(self, facts: Facts) -> bool:
         """If each loss is least at the estimand, and that is an action, then the Bayes action is one too."""
         a, inside = self.action, self.measure.inside(facts)
-        if not all(inside.implies(c.relation.xreplace({a: self.estimand})) for c in self.conditions if c.relation.has(a)):
+        if not all(
+            inside.implies(c.relation.xreplace({a: self.estimand})) for c in self.conditions if c.relation.has(a)
+        ):
             return False
         return tidy(self.loss.diff(a).xreplace({a: self.estimand}), inside) == 0
 
@@ -284,7 +341,9 @@ class Decision:
     def _search(self, node: type[Minimum]) -> sp.Expr:
         a, inner = self.action, bound(self.action.name)
         interval = self.measure.facts.within(a, self.actions.low, self.actions.high)
-        region = sp.And(*(c.relation for c in self.conditions if c.relation.has(a) and not interval.implies(c.relation)))
+        region = sp.And(
+            *(c.relation for c in self.conditions if c.relation.has(a) and not interval.implies(c.relation))
+        )
         objective = sp.Piecewise((self.expected_loss.value, region), (sp.oo, True))
         slopes = sp.Tuple(*[substitute(self._slope, {a: inner})] if self._slope is not None else [])
         intervals = sp.Tuple((inner, self.actions.low, self.actions.high))
@@ -299,10 +358,10 @@ class Decision:
         elif best.rule is not None:
             general = self._general_facts.given(*facts.relations)
             rule = tidy(self.expansion.rule.xreplace({a: best.rule}), general)  # type: ignore[union-attr]
-            steps.append(Step(phrase("Put the general estimator into the expected loss"), symbol(name), rule))
+            steps.append(Step(phrase("At the estimator, the expected loss is"), symbol(name), rule))
             steps += [step for step in self._moment_steps(rule) if step not in steps]
             value = self._filled(rule, facts)
         else:
             value = tidy(substitute(self.expected_loss.value, {a: best.value}), facts)
-        words = "So" if rule is not None else "The expected loss at that action is"
+        words = "Hence" if rule is not None else "The expected loss at that action is"
         return Derived(value, best.conditions, (*steps, Step(phrase(words), symbol(name), value)), rule)

@@ -72,7 +72,9 @@ def _monotone(terms: Terms, scale: sp.Expr, a: sp.Symbol, low: sp.Expr, high: sp
     return Crossing(solution[0], rising, tuple(solution[1])) if solution else None
 
 
-def _quadratic(terms: Terms, scale: sp.Expr, a: sp.Symbol, low: sp.Expr, high: sp.Expr, facts: Facts) -> Crossing | None:
+def _quadratic(
+    terms: Terms, scale: sp.Expr, a: sp.Symbol, low: sp.Expr, high: sp.Expr, facts: Facts
+) -> Crossing | None:
     """c0 + c1*f(a) + c2*f(a)^2 has one root between two points at which its signs differ."""
     inside = facts.within(a, low, high)
     varying = [f for f in terms if f is not ONE]

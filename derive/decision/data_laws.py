@@ -11,6 +11,7 @@ from derive.calculus.domain import definedness
 from derive.calculus.facts import Facts, between
 from derive.calculus.growth import Undecided
 from derive.calculus.integrals import integrate
+from derive.calculus.monotone import image
 from derive.calculus.names import Definitions, resolved
 from derive.calculus.series import Counts
 from derive.calculus.tidy import tidy
@@ -23,6 +24,7 @@ from derive.distribution import Distribution
 from derive.errors import DeriveError
 from derive.explanation import Condition, Step, phrase
 from derive.formula import IMPLICIT, Formula
+from derive.numeric.nodes import Sum
 from derive.numeric.setup import Law
 from derive.symbols import bound, indicator, substitute
 from derive.syntax import to_text
@@ -61,12 +63,12 @@ class Tally:
             return found
         term *= substitute(self.law.density, in_k)
         if not last.is_infinite:
-            return sp.Sum(term, (k, 0, last)), sp.Eq(sp.frac(last), 0)
+            return Sum(term, (k, 0, last)), sp.Eq(sp.frac(last), 0)
         try:
             finite = sp.true if term.has(*IMPLICIT) else converges_at(term, k, sp.oo, -1, facts)
         except Undecided:
             finite = sp.true  # the numeric sum will tell
-        return sp.Sum(term, (k, 0, last)), finite
+        return Sum(term, (k, 0, last)), finite
 
     def _by_series(self, term: sp.Expr, k: sp.Symbol, facts: Facts) -> tuple[sp.Expr, sp.Basic] | None:
         found = self.counts.expectation(term, k, facts) if self.counts else None
@@ -80,7 +82,9 @@ class Tally:
 
 def _under(prior: Measure, expr: sp.Expr, facts: Facts) -> tuple[sp.Expr, sp.Basic]:
     """The prior expectation and its condition, in the problem's own symbols."""
-    value, finite = prior.expectation(expr, prior.facts.given(*(r for r in facts.relations if not _uses_names(r, prior))))
+    value, finite = prior.expectation(
+        expr, prior.facts.given(*(r for r in facts.relations if not _uses_names(r, prior)))
+    )
     names = resolved(prior.definitions)
     return substitute(value, names), substitute(finite, names)
 
@@ -113,7 +117,11 @@ class DataLaws:
         if not observation.discrete and self.model.own_density:
             facts = self._sample.facts
             finite = convergence(observation.density, observation.variable, observation.low, observation.high, facts)
-            total = integrate(observation.density, observation.variable, observation.low, observation.high, facts) if finite is sp.true else None
+            total = (
+                integrate(observation.density, observation.variable, observation.low, observation.high, facts)
+                if finite is sp.true
+                else None
+            )
             if finite is sp.false or (total is not None and facts.nonzero(tidy(tidy(total, facts).diff(theta), facts))):
                 raise DeriveError(
                     f"{to_text(observation.density)} is not a density on {to_text(observation.low)} < x < {to_text(observation.high)}: "
@@ -127,18 +135,33 @@ class DataLaws:
         kept = tuple(c for c in self.model.conditions if not c.relation.has(*statistics))
         if self._sample.law:
             return kept
-        return (*kept, Condition(sp.Eq(self._sample.size, 1), phrase("the law of this model's statistic is known for one observation only")))
+        return (
+            *kept,
+            Condition(
+                sp.Eq(self._sample.size, 1),
+                phrase("the law of this model's statistic is known for one observation only"),
+            ),
+        )
 
     def _on_data(self, formula: Formula) -> Formula:
         """The formula in the variable that we average over."""
         statistics = [statistic.symbol for statistic in self._sample.statistics]
         # What the statistics satisfy by their definition holds for every sample.
-        formula = replace(formula, known=tuple(c for c in formula.known if c not in self._sample.conditions or not c.relation.has(*statistics)))
+        formula = replace(
+            formula,
+            known=tuple(
+                c for c in formula.known if c not in self._sample.conditions or not c.relation.has(*statistics)
+            ),
+        )
         if self._sample.law:
             return formula
-        single = {statistic.symbol: statistic.term for statistic in self._sample.statistics} | {self._sample.size: sp.S.One}
+        single = {statistic.symbol: statistic.term for statistic in self._sample.statistics} | {
+            self._sample.size: sp.S.One
+        }
         formula = formula.inlined(single)
-        return replace(formula, short=substitute(formula.short, single), known=tuple(c.substitute(single) for c in formula.known))
+        return replace(
+            formula, short=substitute(formula.short, single), known=tuple(c.substitute(single) for c in formula.known)
+        )
 
     @cached_property
     def _taken(self) -> set[str]:
@@ -158,11 +181,17 @@ class DataLaws:
     def marginal(self) -> Averager:
         law, theta = self._law, self.model.parameter
         prior, s = self.model.prior, law.variable
-        low, high = (side * sp.oo if end.has(theta) else end for side, end in ((-1, law.low), (1, law.high)))
+        lows, highs = (image(end, theta, prior.low, prior.high, prior.facts) for end in (law.low, law.high))
+        low = substitute(lows.low, resolved(prior.definitions)) if lows else -sp.oo if law.low.has(theta) else law.low
+        high = (
+            substitute(highs.high, resolved(prior.definitions)) if highs else sp.oo if law.high.has(theta) else law.high
+        )
         moving = between(law.low if law.low.has(theta) else -sp.oo, s, law.high if law.high.has(theta) else sp.oo)
         conditions = (*self._conditions, *(c for c in prior.conditions if not c.given))
         facts = Facts(c.relation for c in conditions)
-        inside = facts.given(s >= low, *[s <= high] * (high is not sp.oo)) if law.discrete else facts.within(s, low, high)
+        inside = (
+            facts.given(s >= low, *[s <= high] * (high is not sp.oo)) if law.discrete else facts.within(s, low, high)
+        )
         density = _under(prior, law.density * indicator(sp.And(*moving)), inside)[0]
         return self._averager(replace(law, density=tidy(density, inside), low=low, high=high), conditions, prior)
 
@@ -171,7 +200,9 @@ class DataLaws:
         if isinstance(over, Measure):
             return distribution(over, "marginal", accepted)
         s, reason = over.variable, phrase("the counts lie there")
-        support = [Condition(r, reason, given=True) for r in (s >= over.low, *[s <= over.high] * (over.high is not sp.oo))]
+        support = [
+            Condition(r, reason, given=True) for r in (s >= over.low, *[s <= over.high] * (over.high is not sp.oo))
+        ]
         pdf = Formula.derived("marginal_density", over.law.density, {}, [*over.conditions, *support], (), accepted)  # type: ignore[attr-defined]
         return Distribution(s, pdf, over.low, over.high, discrete=True)
 
@@ -179,9 +210,14 @@ class DataLaws:
         self.require_sample(name.replace("_", " "))
         return averaged(self._on_data(formula), self.marginal, name, "marginal distribution of the data")
 
-    def risk_of(self, estimator: Formula, loss: sp.Expr, action: sp.Symbol, name: str) -> Formula:
+    def risk_of(self, estimator: Formula, loss: sp.Expr, action: sp.Symbol) -> Formula:
         """The loss of an estimator, averaged over the data given the parameter."""
-        on_action = [c.substitute({action: estimator.expr}) for c in definedness(loss) if self._sample.observation.discrete or not c.relation.has(action)]
+        on_action = [
+            c.substitute({action: estimator.expr})
+            for c in definedness(loss)
+            if self._sample.observation.discrete or not c.relation.has(action)
+        ]
+        estimator = estimator.inlined(loss.free_symbols & set(estimator.definitions))
         step = Step(phrase("Put the estimator for {} in the loss {}", action, loss))
         incurred = replace(
             estimator,
@@ -189,4 +225,6 @@ class DataLaws:
             known=(*estimator.known, *(c for c in on_action if not c.relation.has(*IMPLICIT))),
             steps=(*estimator.steps, step),
         )
-        return averaged(self._on_data(incurred), self.sampling, name, "distribution of the data given the parameter")
+        return averaged(
+            self._on_data(incurred), self.sampling, "frequentist_risk", "distribution of the data given the parameter"
+        )

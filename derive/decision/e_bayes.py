@@ -21,8 +21,12 @@ class EBayes:
         if not hyperpriors:
             raise DeriveError('Name a hyperparameter and its distribution, such as beta="Uniform(0, k)".')
         self._quantity = quantity
-        self.hyperpriors = {read_name(name): read_expression(law, distributions=FAMILIES) for name, law in hyperpriors.items()}
-        statistics = {s.symbol.name for s in model.sample.statistics} | {model.sample.size.name} if model.sample else set()
+        self.hyperpriors = {
+            read_name(name): read_expression(law, distributions=FAMILIES) for name, law in hyperpriors.items()
+        }
+        statistics = (
+            {s.symbol.name for s in model.sample.statistics} | {model.sample.size.name} if model.sample else set()
+        )
         candidates = model.taken - statistics - {model.parameter.name}
         for name, law in self.hyperpriors.items():
             if name.name not in candidates:
@@ -33,7 +37,12 @@ class EBayes:
 
     def _averaged(self, name: str) -> Formula:
         formula = self._quantity(name)
-        formula = replace(formula.inlined(s for law in self.hyperpriors.values() for s in law.free_symbols & set(formula.definitions)), accepted=self._names)
+        formula = replace(
+            formula.inlined(
+                s for law in self.hyperpriors.values() for s in law.free_symbols & set(formula.definitions)
+            ),
+            accepted=self._names,
+        )
         pending = dict(self.hyperpriors)
         while pending:
             # One whose value another's distribution uses is averaged after that other.
@@ -44,7 +53,9 @@ class EBayes:
             given = [c for c in formula.known if c.given and not c.relation.has(hyperparameter)]
             parts, conditions = weighted_parts(pending.pop(hyperparameter), hyperparameter, [], given, subject)
             taken = {*self._names, *(n.name for n in formula.definitions)}
-            formula = averaged(formula, normalised(parts, hyperparameter, [*given, *conditions], taken, subject), name, subject)
+            formula = averaged(
+                formula, normalised(parts, hyperparameter, [*given, *conditions], taken, subject), name, subject
+            )
         return formula
 
     @cached_property

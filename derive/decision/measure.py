@@ -20,7 +20,7 @@ from derive.calculus.tidy import tidy
 from derive.errors import DomainError
 from derive.explanation import Condition, phrase
 from derive.formula import IMPLICIT
-from derive.numeric.nodes import Guide
+from derive.numeric.nodes import Guide, Integral
 from derive.numeric.setup import Law
 from derive.symbols import bound, substitute
 
@@ -50,7 +50,7 @@ class Component:
 def integral_of(expr: sp.Expr, variable: sp.Symbol, low: sp.Expr, high: sp.Expr) -> sp.Expr:
     """The integral, stated and not worked out."""
     inner = bound(variable.name)
-    return sp.Integral(substitute(expr, {variable: inner}), (inner, low, high))
+    return Integral(substitute(expr, {variable: inner}), (inner, low, high))
 
 
 @dataclass(frozen=True)
@@ -145,8 +145,16 @@ def normalised(
     found = [_component(part, variable, facts, names, suffix) for part, suffix in zip(supported, suffixes, strict=True)]
     components = [component for component, _ in found]
     if len(components) > 1:
-        shares = _shares([p.weight for p in supported], [total for _, total in found], knowing(names.definitions, facts))
-        components = [replace(c, share=names.name(f"W{i}", w)) for c, w, i in zip(components, shares, suffixes, strict=True)]
+        known_so_far, holder = knowing(names.definitions, facts), bound("weight")
+        # A weight is put in last and never tidied, since it may hold huge exact constants.
+        evidence = [
+            names.name(f"K{suffix}", substitute(holder * tidy(total, known_so_far), {holder: part.weight}))
+            for part, (_, total), suffix in zip(supported, found, suffixes, strict=True)
+        ]
+        shares = [
+            names.name(f"W{suffix}", own / sp.Add(*evidence)) for own, suffix in zip(evidence, suffixes, strict=True)
+        ]
+        components = [replace(c, share=share) for c, share in zip(components, shares, strict=True)]
     return Measure(variable, tuple(components), known, names.definitions, knowing(names.definitions, facts))
 
 
@@ -215,10 +223,3 @@ def _abbreviated(kernel: Kernel, high: sp.Expr, facts: Facts, names: Names, suff
         case Gauss(mean, variance, moment):
             return Gauss(names.name("M" + suffix, tidy(mean, facts)), named("V", variance), moment)
     return kernel
-
-
-def _shares(weights: list[sp.Expr], totals: list[sp.Expr], facts: Facts) -> list[sp.Expr]:
-    """Each part's share of the whole. The weights stay as they are, since they may hold huge exact constants."""
-    holders = [bound(f"weight_{i}") for i in range(len(weights))]
-    masses = [holder * tidy(total, facts) for holder, total in zip(holders, totals, strict=True)]
-    return [substitute(mass / sp.Add(*masses), dict(zip(holders, weights, strict=True))) for mass in masses]

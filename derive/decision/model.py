@@ -8,7 +8,7 @@ import sympy as sp
 
 from derive.calculus.conditions import essential, for_all
 from derive.calculus.domain import defined_where, stretch
-from derive.calculus.facts import NONNEGATIVE, POSITIVE, Facts, between, relation_of
+from derive.calculus.facts import NONNEGATIVE, POSITIVE, Facts, relation_of
 from derive.calculus.names import resolved
 from derive.calculus.pieces import Uncuttable, pieces
 from derive.calculus.products import linear_in, powers_in, product_of, split_product
@@ -55,7 +55,9 @@ class Model:
     def prior_laws(self) -> tuple[Law, ...]:
         holder, single = bound("weight"), len(self.prior_parts) == 1
         return tuple(
-            Law(self.parameter, p.kernel if single else substitute(holder * p.kernel, {holder: p.weight}), p.low, p.high)
+            Law(
+                self.parameter, p.kernel if single else substitute(holder * p.kernel, {holder: p.weight}), p.low, p.high
+            )
             for p in self.prior_parts
         )
 
@@ -78,7 +80,9 @@ def build_model(
     conditions = [c for c in relations if c.relation not in on_x + support]
     needs: list[Condition] = []  # what the likelihood asks of the parameter
     if is_sample and N in likelihood.free_symbols:
-        raise DeriveError("n is the size of the sample, so one observation cannot use it. Give that symbol another name.")
+        raise DeriveError(
+            "n is the size of the sample, so one observation cannot use it. Give that symbol another name."
+        )
     if isinstance(likelihood, Call):
         named = named_distribution(likelihood, X)
         needs = [c for c in named.conditions if c.relation.has(parameter)]
@@ -91,7 +95,9 @@ def build_model(
             for relation, part in defined_where(likelihood)
             if relation.has(parameter) and not relation.has(X) and not isinstance(relation, sp.Ne)
         ]
-        factors = [f for f in sp.Mul.make_args(likelihood) if not f.has(X) and f.is_polynomial(parameter) and f.has(parameter)]
+        factors = [
+            f for f in sp.Mul.make_args(likelihood) if not f.has(X) and f.is_polynomial(parameter) and f.has(parameter)
+        ]
         if is_sample and prior is None and len(factors) == 1:
             needs.append(Condition(relation_of(factors[0], POSITIVE), phrase("a density is positive")))
     if prior is None or (isinstance(likelihood, Call) and not prior.has(Call)):
@@ -100,7 +106,9 @@ def build_model(
     conditions += more
     facts = Facts(c.relation for c in conditions)
     for part in parts:
-        conditions += [holding_throughout(c.relation, c.reason, parameter, part.low, part.high, facts, "prior") for c in needs]
+        conditions += [
+            holding_throughout(c.relation, c.reason, parameter, part.low, part.high, facts, "prior") for c in needs
+        ]
     hull = sp.Min(*(p.low for p in parts)), sp.Max(*(p.high for p in parts))
     facts = Facts(c.relation for c in conditions).within(parameter, *hull)
     sample = None
@@ -117,9 +125,19 @@ def build_model(
     if prior is None:
         parts = [replace(parts[0], kernel=_jeffreys(sample, facts))]
     names = frozenset({*taken, *(s.symbol.name for s in sample.statistics), N.name} if sample else taken)
-    believed = [] if isinstance(likelihood, Call) else [Condition(r, phrase("the parameter lives there")) for r in between(hull[0], parameter, hull[1])]
+    positive = not isinstance(likelihood, Call) and facts.positive(parameter)
+    believed = [Condition(parameter > 0, phrase("the parameter is positive"))] * positive
     space = tuple(replace(c, given=True) for c in essential([*needs, *believed], Facts(c.relation for c in conditions)))
-    return Model(parameter, tuple(parts), sample, None if sample else likelihood, essential(conditions), names, space, not isinstance(likelihood, Call))
+    return Model(
+        parameter,
+        tuple(parts),
+        sample,
+        None if sample else likelihood,
+        essential(conditions),
+        names,
+        space,
+        not isinstance(likelihood, Call),
+    )
 
 
 def holding_throughout(
@@ -148,7 +166,9 @@ def weighted_parts(
             raise DeriveError(f"{call.name} is a law of counts, and the {subject} must have a density.")
         factor, tilt = weight.as_independent(variable, as_Add=False)
         holder = bound("constant")
-        parts.append(Weighted(substitute(factor * holder, {holder: named.constant}), tilt * named.kernel, named.low, named.high))
+        parts.append(
+            Weighted(substitute(factor * holder, {holder: named.constant}), tilt * named.kernel, named.low, named.high)
+        )
         conditions += named.conditions
         conditions.append(Condition(relation_of(factor, NONNEGATIVE), phrase("a mixture's weights are not negative")))
     parts = parts or [Weighted(sp.S.One, expr, *LINE)]
@@ -157,11 +177,15 @@ def weighted_parts(
         if (found := stretch(sp.And(*support), variable, part.low, part.high, facts)) is None:
             raise DeriveError(f"The support must be one interval of {variable}, such as 0 < {variable} < 1.")
         if found[2] is sp.false:
-            raise DeriveError(f"The support {to_text(sp.And(*support))} leaves no value to which the {subject} gives weight.")
+            raise DeriveError(
+                f"The support {to_text(sp.And(*support))} leaves no value to which the {subject} gives weight."
+            )
         parts[i] = part = replace(part, low=found[0], high=found[1])
         conditions.append(Condition(found[2], phrase("the support must not be empty"), given=True))
         if not expr.is_Add or not expr.has(Call):
-            conditions += _kernel_needs(part, variable, facts.given(found[2]), subject) if not isinstance(expr, Call) else []
+            conditions += (
+                _kernel_needs(part, variable, facts.given(found[2]), subject) if not isinstance(expr, Call) else []
+            )
     return parts, conditions
 
 
@@ -170,8 +194,13 @@ def _mixture(expr: sp.Expr, subject: str) -> list[tuple[sp.Expr, Call]]:
     holders = {call: bound(f"part_{i}") for i, call in enumerate(calls)}
     total = expr.xreplace(holders)
     weights = [total.diff(holder) for holder in holders.values()]
-    if any(w.has(*holders.values()) for w in weights) or total.xreplace(dict.fromkeys(holders.values(), sp.S.Zero)) != 0:
-        raise DeriveError(f"A {subject} with named distributions must be their weighted sum, such as w*Beta(1, 2) + (1 - w)*Beta(3, 4).")
+    if (
+        any(w.has(*holders.values()) for w in weights)
+        or total.xreplace(dict.fromkeys(holders.values(), sp.S.Zero)) != 0
+    ):
+        raise DeriveError(
+            f"A {subject} with named distributions must be their weighted sum, such as w*Beta(1, 2) + (1 - w)*Beta(3, 4)."
+        )
     return list(zip(weights, calls, strict=True))
 
 
@@ -184,7 +213,9 @@ def _kernel_needs(part: Weighted, variable: sp.Symbol, facts: Facts, subject: st
     needs = []
     for kernel, low, high in smooth:
         inside = facts.within(variable, low, high)
-        found = [(r, phrase(f"the {subject} holds {{}}", p)) for r, p in defined_where(kernel) if not isinstance(r, sp.Ne)]
+        found = [
+            (r, phrase(f"the {subject} holds {{}}", p)) for r, p in defined_where(kernel) if not isinstance(r, sp.Ne)
+        ]
         odd = [b for b, e in split_product(kernel, inside) if e.is_odd and (b == -1 or linear_in(b, variable))]
         found.append((relation_of(sp.Mul(*odd), NONNEGATIVE), phrase("a density is not negative")))
         needs += [holding_throughout(r, reason, variable, low, high, facts, subject) for r, reason in found]

@@ -35,7 +35,9 @@ def _described(component: Component, x: sp.Symbol) -> tuple[Call, sp.Expr, bool]
             return _call("Uniform", low=ends[0], high=ends[1]), t, False
         case Power(p) if ends[0] == 0:
             return _call("Beta", p=p, q=sp.S.One), t / ends[1], False
-        case Gamma(shape, rate) if not (rate.could_extract_minus_sign() or shape.could_extract_minus_sign()) and shape != 0:
+        case Gamma(shape, rate) if (
+            not (rate.could_extract_minus_sign() or shape.could_extract_minus_sign()) and shape != 0
+        ):
             if t == 1 / x:
                 return _call("InverseGamma", shape=shape, scale=rate), x, ends != _POSITIVE
             return _call("Gamma", shape=shape, rate=rate), t, ends != _POSITIVE
@@ -55,7 +57,9 @@ def _described(component: Component, x: sp.Symbol) -> tuple[Call, sp.Expr, bool]
 def description(measure: Measure) -> tuple[sp.Expr, sp.Expr, bool] | None:
     """As _described, for a weighted sum of components too."""
     parts = [part for c in measure.components if (part := _described(c, measure.variable))]
-    if len(parts) < len(measure.components) or (len(parts) > 1 and any(p[1:] != (measure.variable, False) for p in parts)):
+    if len(parts) < len(measure.components) or (
+        len(parts) > 1 and any(p[1:] != (measure.variable, False) for p in parts)
+    ):
         return None
     return sp.Add(*(c.share * part[0] for c, part in zip(measure.components, parts, strict=True))), *parts[0][1:]
 
@@ -67,7 +71,9 @@ def distribution(measure: Measure, name: str, accepted: Iterable[str], steps: It
         part = c.share * tidy(1 / c.mass, measure.facts) * c.kernel
         density += part if (c.low, c.high) == hull else part * indicator(sp.And(*between(c.low, x, c.high)))
     support = [Condition(r, phrase(f"the {name} lives there"), given=True) for r in _bounds(x, *hull)]
-    pdf = Formula.derived(f"{name}_density", density, measure.definitions, [*measure.conditions, *support], steps, accepted)
+    pdf = Formula.derived(
+        f"{name}_density", density, measure.definitions, [*measure.conditions, *support], steps, accepted
+    )
     full = resolved(measure.definitions)
     low, high = (substitute(end, full) for end in hull)
     if (found := description(measure)) is None:
@@ -75,7 +81,11 @@ def distribution(measure: Measure, name: str, accepted: Iterable[str], steps: It
     law, subject, truncated = found
     shares = {c.share for c in measure.components}
     law = substitute(law, {name: value for name, value in full.items() if name not in shares})
-    law = law.replace(lambda part: part.is_Pow or part.is_Mul, lambda part: tidy(part, measure.facts)) if law.has(sp.Abs) else law
+    law = (
+        law.replace(lambda part: part.is_Pow or part.is_Mul, lambda part: tidy(part, measure.facts))
+        if law.has(sp.Abs)
+        else law
+    )
     subject = None if subject == x else substitute(subject, full)
     return Distribution(x, pdf, low, high, law, subject, truncated, definitions=used_by([law], measure.definitions))
 

@@ -42,7 +42,9 @@ class Factorisation:
         logarithm = size * self.rest + sp.Add(*(t * eta for t, eta in zip(totals, self.natural.values(), strict=True)))
         terms = separate(logarithm, parameter, facts)
         powers = [f.args[0] ** multiply_out(c) for f, c in terms.items() if isinstance(f, sp.log)]
-        return sp.Mul(*powers) * sp.exp(sp.Add(*(f * c for f, c in terms.items() if f.has(parameter) and not isinstance(f, sp.log))))
+        return sp.Mul(*powers) * sp.exp(
+            sp.Add(*(f * c for f, c in terms.items() if f.has(parameter) and not isinstance(f, sp.log)))
+        )
 
 
 def factorise(density: sp.Expr, x: sp.Symbol, parameter: sp.Symbol, facts: Facts) -> Factorisation | None:
@@ -72,7 +74,12 @@ def _as_term(coefficient: sp.Expr, x: sp.Symbol, facts: Facts) -> tuple[sp.Expr,
         offset += scale * parts.pop(ONE, 0)
         ((term, inner),) = parts.items()
         scale *= inner
-    if isinstance(term, sp.log) and offset != 0 and not facts.sign(term) and facts.sign(whole := tidy(term + offset / scale, facts)):
+    if (
+        isinstance(term, sp.log)
+        and offset != 0
+        and not facts.sign(term)
+        and facts.sign(whole := tidy(term + offset / scale, facts))
+    ):
         offset, term = sp.S.Zero, whole
     return (offset, -scale, -term) if facts.sign(term) == -1 else (offset, scale, term)
 
@@ -93,7 +100,9 @@ class Sample:
                 "This density has no sufficient statistic, so no formula holds for every sample. "
                 "Use `derive fit` with the data, or give the likelihood of the whole sample, without x."
             )
-        totals = [s.symbol * (self.size if s.kind == "mean" else 1) for s in self.statistics if s.kind in ("sum", "mean")]
+        totals = [
+            s.symbol * (self.size if s.kind == "mean" else 1) for s in self.statistics if s.kind in ("sum", "mean")
+        ]
         ends = {"min": lambda m: self.observation.low < m, "max": lambda m: m < self.observation.high}
         bounds = [ends[s.kind](s.symbol) for s in self.statistics if s.kind in ends]
         return self.factorisation.kernel(totals, self.size, self.parameter, self.facts) * indicator(sp.And(*bounds))
@@ -107,7 +116,9 @@ class Sample:
             found += [Condition(relation, reason, given=True) for relation in self._range_of(statistic)]
         extremes = [s.symbol for s in self.statistics if s.kind in ("min", "max")]
         if len(extremes) == 2:
-            found.append(Condition(extremes[0] <= extremes[1], phrase("they are the extremes of the sample"), given=True))
+            found.append(
+                Condition(extremes[0] <= extremes[1], phrase("they are the extremes of the sample"), given=True)
+            )
         return tuple(found)
 
     def _range_of(self, statistic: Statistic) -> list[sp.Basic]:
@@ -119,7 +130,11 @@ class Sample:
             return [sp.Ge(statistic.symbol, 0)] * positive
         times = self.size if statistic.kind == "sum" else 1
         ends = ((above, values.low), (below, values.high))
-        return [order(statistic.symbol, times * end) for order, end in ends if not (end.is_infinite or end.has(self.parameter))]
+        return [
+            order(statistic.symbol, times * end)
+            for order, end in ends
+            if not (end.is_infinite or end.has(self.parameter))
+        ]
 
     @cached_property
     def statistic_law(self) -> StatisticLaw | None:

@@ -46,7 +46,8 @@ def slope_in_action(loss: sp.Expr, theta: sp.Symbol, a: sp.Symbol, positive: boo
         if not found or any(_jumps(found, theta, facts)) or any(has_kink(piece.expr, a) for piece in found):
             return None
     by_cases = loss.replace(
-        lambda part: isinstance(part, sp.Max | sp.Min) and part.has(a), lambda part: part.rewrite(sp.Piecewise, deep=False)
+        lambda part: isinstance(part, sp.Max | sp.Min) and part.has(a),
+        lambda part: part.rewrite(sp.Piecewise, deep=False),
     )
     slope = by_cases.diff(a)
     return None if slope.has(sp.Derivative, sp.re, sp.im, sp.DiracDelta) else slope
@@ -78,15 +79,21 @@ def by_quantile(loss: sp.Expr, estimand: sp.Expr, a: sp.Symbol, measure: Measure
     tilted = weight.xreplace({theta: estimand}) * component.kernel
     for match in matches(tilted, theta, component.low, component.high, facts):
         change = match.change
-        point = match.kernel.quantile(level if change.direction == values.direction else 1 - level, change.low, change.high, facts)
+        point = match.kernel.quantile(
+            level if change.direction == values.direction else 1 - level, change.low, change.high, facts
+        )
         if point is not None:
             quantile = estimand.xreplace({theta: change.backward}).xreplace({change.t: point})
             if solution := invert(kink, a, quantile, facts):
-                words = "The two sides of the kink balance at the {} quantile of {}"
-                if weight == 1:
-                    return Shaped(solution[0], phrase(words, level, estimand), needs)
-                return Shaped(solution[0], phrase(words + ", with the distribution weighted by {}", level, estimand, weight), needs)
+                return Shaped(solution[0], _balance(level, estimand, weight.xreplace({theta: estimand})), needs)
     return None
+
+
+def _balance(level: sp.Expr, estimand: sp.Expr, weight: sp.Expr) -> Phrase:
+    median, tilted = level == sp.S.Half, weight != 1
+    words = f"The two sides of the kink balance at the {'median' if median else '{} quantile'} of {{}}"
+    words += ", with the distribution weighted by {}" * tilted + ", so"
+    return phrase(words, *[level] * (not median), estimand, *[weight] * tilted)
 
 
 def by_symmetry(loss: sp.Expr, estimand: sp.Expr, a: sp.Symbol, measure: Measure, facts: Facts) -> Shaped | None:
@@ -100,10 +107,16 @@ def by_symmetry(loss: sp.Expr, estimand: sp.Expr, a: sp.Symbol, measure: Measure
     centre, error = bound("centre"), bound("error")
     value = estimand.xreplace({theta: match.change.backward})
     at_centre = value.xreplace({match.change.t: centre})
-    errors = [loss.xreplace({a: at_centre, theta: value.xreplace({match.change.t: centre + side * error})}) for side in (1, -1)]
+    errors = [
+        loss.xreplace({a: at_centre, theta: value.xreplace({match.change.t: centre + side * error})})
+        for side in (1, -1)
+    ]
     outward = facts.within(error, sp.S.Zero, sp.oo)
     right, left = (
-        [piece._replace(expr=tidy(piece.expr, outward)) for piece in _smooth_pieces(side, error, sp.S.Zero, sp.oo, facts)]
+        [
+            piece._replace(expr=tidy(piece.expr, outward))
+            for piece in _smooth_pieces(side, error, sp.S.Zero, sp.oo, facts)
+        ]
         for side in errors
     )
     if not right or len(right) != len(left) or sp.Tuple(*right).has(centre):
@@ -114,5 +127,7 @@ def by_symmetry(loss: sp.Expr, estimand: sp.Expr, a: sp.Symbol, measure: Measure
     rises += map(facts.signs, _jumps(right, error, facts))
     if POSITIVE not in rises or not all(signs <= NONNEGATIVE for signs in rises):
         return None
-    argument = phrase("The distribution is symmetric with one peak, and the loss grows alike on both sides, so the centre is best")
+    argument = phrase(
+        "The distribution is symmetric with one peak, and the loss grows alike on both sides, so the best action is the centre"
+    )
     return Shaped(at_centre.xreplace({centre: match.kernel.mean}), argument)

@@ -56,8 +56,14 @@ def read_statement(model: Any, loss: Any, given: Mapping[str, Any]) -> Statement
         return found.xreplace({THETA: theta}) if isinstance(found, sp.Basic) else found
 
     likelihood, prior = field("likelihood", _read_law), field("prior", _read_prior)
-    if missing := [key for key, value in (("likelihood", likelihood), ("prior", prior), ("loss", loss)) if value is None]:
-        fix = "such as 'squared' or '(theta - a)^2'" if missing == ["loss"] else "or name a model; `derive list` shows them"
+    if missing := [
+        key for key, value in (("likelihood", likelihood), ("prior", prior), ("loss", loss)) if value is None
+    ]:
+        fix = (
+            "such as 'squared' or '(theta - a)^2'"
+            if missing == ["loss"]
+            else "or name a model; `derive list` shows them"
+        )
         raise DeriveError(f"The problem has no {' and no '.join(missing)}. Give one, {fix}.")
     prior = None if prior == "jeffreys" else _with_beta_function(prior)
     likelihood = likelihood if isinstance(likelihood, Call) else _with_beta_function(likelihood)
@@ -97,17 +103,25 @@ def _checked(statement: Statement) -> Statement:
     if theta == action:
         raise DeriveError(f"The parameter and the action are both called {theta}. Give them different names.")
     if not statement.loss.has(action):
-        raise DeriveError(f"The loss does not hold the action {action}. Write it in {action}, or give `action` your name for it.")
+        raise DeriveError(
+            f"The loss does not hold the action {action}. Write it in {action}, or give `action` your name for it."
+        )
     if not statement.loss.has(theta):
-        raise DeriveError(f"The loss does not hold the parameter {theta}. Write it in {theta}, or give `parameter` your name for it.")
+        raise DeriveError(
+            f"The loss does not hold the parameter {theta}. Write it in {theta}, or give `parameter` your name for it."
+        )
     if not statement.estimand.has(theta):
         raise DeriveError(f"The estimand must be a function of the parameter {theta}.")
     if not statement.likelihood.has(theta) and not statement.likelihood.is_number:
-        raise DeriveError(f"The likelihood does not hold the parameter {theta}. Write it in {theta}, or give `parameter` your name for it.")
+        raise DeriveError(
+            f"The likelihood does not hold the parameter {theta}. Write it in {theta}, or give `parameter` your name for it."
+        )
     if statement.likelihood.is_number and statement.likelihood <= 0:
         raise DeriveError("A likelihood is positive. Write 1 to make the prior the posterior.")
     if action.name in _names(statement.likelihood, statement.prior, statement.estimand):
-        raise DeriveError(f"{action} is the action, so the model cannot use it too. Rename one; `action` names the action.")
+        raise DeriveError(
+            f"{action} is the action, so the model cannot use it too. Rename one; `action` names the action."
+        )
     if X in (theta, action) or "x" in _names(statement.prior, statement.loss, statement.estimand):
         raise DeriveError("x stands for one observation, and belongs in the likelihood alone. Use another name here.")
     return statement
@@ -148,8 +162,15 @@ def _read_prior(source: Any) -> sp.Expr | str:
     if isinstance(source, str) and source.strip().lower().removesuffix(" prior") in JEFFREYS:
         return "jeffreys"
     prior = _read_law(source)
-    if prior.is_Symbol and len(prior.name) > 3 and (prior.name.lower() in ("flat", "uniform") or nearest(prior.name, ["jeffreys", *FAMILIES])) and prior.name not in ("theta", "beta", "lambda"):
-        raise DeriveError(f"'{source}' is not a prior. Write jeffreys, 1 for a flat prior, or a distribution with its arguments.")
+    if (
+        prior.is_Symbol
+        and len(prior.name) > 3
+        and (prior.name.lower() in ("flat", "uniform") or nearest(prior.name, ["jeffreys", *FAMILIES]))
+        and prior.name not in ("theta", "beta", "lambda")
+    ):
+        raise DeriveError(
+            f"'{source}' is not a prior. Write jeffreys, 1 for a flat prior, or a distribution with its arguments."
+        )
     return prior
 
 

@@ -49,7 +49,9 @@ def law_of_sum(
         return None
     if v1 == 0 and v2 == 0:
         centre, spread = (mean, v0 / n) if averaged else (n * mean, n * v0)
-        return StatisticLaw(Law(s, sp.exp(-((s - centre) ** 2) / (2 * spread)) / sp.sqrt(2 * sp.pi * spread), -sp.oo, sp.oo))
+        return StatisticLaw(
+            Law(s, sp.exp(-((s - centre) ** 2) / (2 * spread)) / sp.sqrt(2 * sp.pi * spread), -sp.oo, sp.oo)
+        )
     # The variance vanishes where the term starts, and its slope there is the step between values.
     step = v1 if v2 == 0 else _reduced(sp.sqrt(_reduced(v1**2 - 4 * v0 * v2, facts)), facts)
     start = _reduced(-v0 / v1 if v2 == 0 else (step - v1) / (2 * v2), facts)
@@ -58,10 +60,14 @@ def law_of_sum(
         return None
     if step == 0:
         shape, rate, above = n / v2, tidy(1 / (v2 * excess), facts), s - n * start
-        return StatisticLaw(Law(s, rate**shape / sp.gamma(shape) * above ** (shape - 1) * sp.exp(-rate * above), n * start, sp.oo))
+        return StatisticLaw(
+            Law(s, rate**shape / sp.gamma(shape) * above ** (shape - 1) * sp.exp(-rate * above), n * start, sp.oo)
+        )
     counts = Counts(n * excess / step, None if v2 == 0 else n / v2, facts.sign(v2) == -1)
     low = n * start
-    return StatisticLaw(Law(s, tidy(counts.mass((s - low) / step), facts), low, low + step * counts.highest, step), counts)
+    return StatisticLaw(
+        Law(s, tidy(counts.mass((s - low) / step), facts), low, low + step * counts.highest, step), counts
+    )
 
 
 def _inverse_gaussian(
@@ -70,7 +76,12 @@ def _inverse_gaussian(
     shape = _reduced(mean**3 / variance, facts)
     if shape.has(parameter):
         return None
-    density = n * sp.sqrt(shape / (2 * sp.pi)) * s ** sp.Rational(-3, 2) * sp.exp(-shape * (s - n * mean) ** 2 / (2 * mean**2 * s))
+    density = (
+        n
+        * sp.sqrt(shape / (2 * sp.pi))
+        * s ** sp.Rational(-3, 2)
+        * sp.exp(-shape * (s - n * mean) ** 2 / (2 * mean**2 * s))
+    )
     return StatisticLaw(Law(s, density, sp.S.Zero, sp.oo))
 
 
@@ -81,4 +92,6 @@ def law_of_extreme(observation: Law, m: sp.Symbol, largest: bool, n: sp.Symbol, 
     side = integrate(observation.density.xreplace({x: inner}), inner, *((low, m) if largest else (m, high)), inside)
     if side is None or observation.discrete:
         return None
-    return StatisticLaw(Law(m, tidy(n * tidy(side, inside) ** (n - 1) * observation.density.xreplace({x: m}), inside), low, high))
+    return StatisticLaw(
+        Law(m, tidy(n * tidy(side, inside) ** (n - 1) * observation.density.xreplace({x: m}), inside), low, high)
+    )
