@@ -1,0 +1,178 @@
+"""One form for all the ways of writing a formula, so that no later rule depends on how it was printed.
+
+Powers, roots and gamma functions become `Exp` of a sum of logarithms, and a logarithm is split over the irreducible
+factors of its argument. What is left between them is rational, where SymPy cancels exactly.
+"""
+
+from collections.abc import Callable
+from functools import lru_cache
+
+import sympy as sp
+
+_FACTOR_OPERATIONS = 120  # beyond this, factoring can take seconds
+
+
+class Primitive(sp.Function):
+    """A function that SymPy leaves alone. Its name is that of the graph's operation."""
+
+
+def _primitive(name: str) -> type[Primitive]:
+    return type(name, (Primitive,), {})
+
+
+Exp, Expm1, Expm1Rest = map(_primitive, ("exp", "expm1", "expm1_rest"))
+Log = _primitive("log_abs")  # log|x|, for which log(x*y) = log(x) + log(y) needs no condition
+Log1pRest, Lgamma, LgammaRest = map(_primitive, ("log1p_rest", "lgamma", "lgamma_rest"))
+DigammaRest, Hurwitz, KummerRest = map(_primitive, ("digamma_rest", "hurwitz", "kummer_rest"))
+GammaBelow, GammaAbove, BetaBelow = map(_primitive, ("gamma_below", "gamma_above", "beta_below"))
+ScaledBesselK = _primitive("scaled_besselk")
+
+
+class Least(Primitive):
+    """Min, without SymPy's slow attempts to compare the arguments."""
+
+    @classmethod
+    def eval(cls, *args: sp.Expr) -> sp.Expr | None:
+        return args[0] if len(args) == 1 else None
+
+
+@lru_cache(maxsize=4096)
+def is_rational(expr: sp.Expr) -> bool:
+    if expr.is_Atom:
+        return True
+    if expr.is_Add or expr.is_Mul or (expr.is_Pow and expr.exp.is_Integer):
+        return all(map(is_rational, expr.args))
+    return not expr.free_symbols and not expr.has(Primitive)
+
+
+@lru_cache(maxsize=4096)
+def factored(expr: sp.Expr) -> sp.Expr:
+    """A rational expression with its cancellations carried out, if it is small enough; any other as it is."""
+    small = is_rational(expr) and sp.count_ops(expr) <= _FACTOR_OPERATIONS
+    return sp.factor(expr) if small and all(abs(p.exp) <= 8 for p in expr.atoms(sp.Pow)) else expr
+
+
+def exp_of(exponent: sp.Expr) -> sp.Expr:
+    return sp.S.One if exponent == 0 else Exp(exponent)
+
+
+def split_exp(product: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
+    """(exponent, rest), where product = Exp(exponent)*rest."""
+    exponents, rest = [], []
+    for factor in sp.Mul.make_args(product):
+        base, power = factor.as_base_exp()
+        if isinstance(base, Exp):
+            exponents.append(power * base.args[0])
+        else:
+            rest.append(factor)
+    return sp.Add(*exponents), sp.Mul(*rest)
+
+
+def merged(product: sp.Expr) -> sp.Expr:
+    """The product with at most one Exp, so that its huge and tiny factors meet before either can overflow."""
+    exponent, rest = split_exp(product)
+    for factor in sp.Mul.make_args(rest) if exponent != 0 else ():
+        if factor.is_Add and any(split_exp(term)[0] != 0 for term in factor.args):
+            return rest / factor * sp.Add(*(merged(Exp(exponent) * term) for term in factor.args))
+    return exp_of(exponent) * rest
+
+
+def _scaled(product: sp.Expr, positive: Callable[[sp.Expr], bool]) -> sp.Expr:
+    """A quotient by a sum of exponentials, with the largest of them divided out: the weights of a mixture."""
+    exponent, rest = split_exp(product)
+    for factor in sp.Mul.make_args(rest):
+        if factor.is_Pow and factor.exp == -1 and factor.base.is_Add:
+            exponents, weights = zip(*map(split_exp, factor.base.args), strict=True)
+            if 0 not in exponents:
+                pivots = exponents if all(map(positive, weights)) else exponents[:1]
+                above, *below = (Least(*(x - pivot for pivot in pivots)) for x in (exponent, *exponents))
+                total = sp.Add(*(weight * exp_of(x) for weight, x in zip(weights, below, strict=True)))
+                return exp_of(above) * rest / factor / total
+    return product
+
+
+def log_of(expr: sp.Expr) -> sp.Expr:
+    """log|expr|, as a sum."""
+    terms = []
+    for factor in sp.Mul.make_args(factored(expr)):
+        base, power = (factor, 1) if factor.is_number else factor.as_base_exp()
+        if isinstance(base, Exp):
+            terms.append(power * base.args[0])
+        elif base not in (1, -1):
+            terms.append(power * Log(-base if base.could_extract_minus_sign() else base))
+    return sp.Add(*terms)
+
+
+def canonical(expr: sp.Expr, positive: Callable[[sp.Expr], bool]) -> sp.Expr:
+    """`positive` says whether a rule may take an expression to be positive; the program will check that it is."""
+
+    def convert(e: sp.Expr) -> sp.Expr:
+        if is_rational(e):
+            return e
+        if isinstance(e, sp.Piecewise):
+            return sp.Piecewise(*((convert(value), test) for value, test in e.args), evaluate=False)
+        if isinstance(e, sp.hyper):
+            return kummer(e)
+        if isinstance(e, (sp.beta, sp.binomial, sp.factorial, sp.RisingFactorial)):
+            return convert(_in_gammas(e))
+        if isinstance(e, (sp.sinh, sp.cosh, sp.tanh, sp.coth, sp.asinh, sp.acosh, sp.atanh)):
+            x = sp.Dummy()
+            return convert(e.func(x).rewrite(sp.exp).rewrite(sp.log).xreplace({x: e.args[0]}))
+        if isinstance(e, (sp.Max, sp.Min, sp.Abs)):
+            return e.func(*map(convert, e.args), evaluate=False)
+        if e.is_Add or e.is_Mul or e.is_Pow or isinstance(e, sp.Function):
+            return rule(e.func, *map(convert, e.args))
+        return e
+
+    def rule(head: type, *args: sp.Expr) -> sp.Expr:
+        x, last = args[0], args[-1]
+        match head:
+            case sp.Add:
+                return sp.Add(*args)
+            case sp.Mul:
+                return merged(_scaled(sp.Mul(*args), positive))
+            case sp.Pow if last.is_Integer:
+                return merged(x**last)
+            case sp.Pow if last.is_Rational or positive(x):
+                return exp_of(last * log_of(x))
+            case sp.exp:
+                return exp_of(x)
+            case sp.log:
+                return log_of(x)
+            case sp.gamma if positive(x):
+                return Exp(Lgamma(x))
+            case sp.loggamma if positive(x):
+                return Lgamma(x)
+            case sp.polygamma if x == 0 and positive(last):
+                return log_of(last) - DigammaRest(last)
+            case sp.polygamma if x in (1, 2, 3):
+                return (-1) ** (x + 1) * sp.factorial(x) * Hurwitz(x + 1, last)
+            case sp.lowergamma | sp.uppergamma if positive(x):
+                return _gamma(x) * (GammaBelow if head is sp.lowergamma else GammaAbove)(*args)
+            case sp.betainc if args[2] == 0 and positive(x) and positive(args[1]):
+                return merged(_gamma(x) * _gamma(args[1]) / _gamma(x + args[1])) * BetaBelow(*args[:2], last)
+            case sp.besselk:
+                return Exp(-last) * ScaledBesselK(*args)
+        return head(*args, evaluate=False)
+
+    def kummer(e: sp.hyper) -> sp.Expr:
+        if len(e.ap) == len(e.bq) == 1:
+            p, q, z = convert(e.ap[0]), convert(e.bq[0] - e.ap[0]), convert(e.argument)
+            if positive(p) and positive(q):
+                return Exp(z * p / (p + q) + KummerRest(p, q, z))
+        return e
+
+    return convert(expr)
+
+
+def _gamma(x: sp.Expr) -> sp.Expr:
+    return sp.gamma(x) if x.is_number else Exp(Lgamma(x))
+
+
+def _in_gammas(e: sp.Expr) -> sp.Expr:
+    x, y = e.args[0], e.args[-1]
+    if isinstance(e, sp.beta):
+        return sp.gamma(x) * sp.gamma(y) / sp.gamma(x + y)
+    if isinstance(e, sp.binomial):
+        return sp.gamma(x + 1) / (sp.gamma(y + 1) * sp.gamma(x - y + 1))
+    return sp.gamma(x + 1) if isinstance(e, sp.factorial) else sp.gamma(x + y) / sp.gamma(x)

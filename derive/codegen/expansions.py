@@ -1,0 +1,198 @@
+"""Other ways to write a sum, in which leading terms cancel on paper and not in floating point.
+
+Each rule is an identity that takes a function apart into leading terms and a rest:
+
+    lgamma(x + p) = lgamma(x) + p*digamma(x) + lgamma_rest(x, p)
+    exp(x) = 1 + expm1(x) = 1 + x + expm1_rest(x)
+    log(1 + x) = x - log1p_rest(x)
+
+No rule knows whether it helps. That is measured afterwards, so a rule can cost time but never correctness.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from functools import reduce
+from itertools import product
+
+import sympy as sp
+
+from derive.codegen.canonical import (
+    DigammaRest,
+    Exp,
+    Expm1,
+    Expm1Rest,
+    Lgamma,
+    LgammaRest,
+    Log,
+    Log1pRest,
+    exp_of,
+    factored,
+    is_rational,
+    log_of,
+    merged,
+    split_exp,
+)
+
+Terms = dict[sp.Expr, sp.Expr]  # a sum: each product of functions, with its rational coefficient
+Distance = Callable[[sp.Expr, sp.Expr], float]
+_MOST_TERMS = 48
+_HIGHEST_POWER = 4
+
+
+def terms_of(expr: sp.Expr) -> Terms:
+    """The expression multiplied out. A product that would give too many terms stays whole."""
+    terms = {key: factored(coefficient) for key, coefficient in _multiplied_out(expr).items()}
+    return {key: terms[key] for key in sp.ordered(terms) if terms[key] != 0}
+
+
+def sum_of(terms: Terms) -> sp.Expr:
+    return sp.Add(*(coefficient * key for key, coefficient in terms.items()))
+
+
+def _multiplied_out(expr: sp.Expr) -> Terms:
+    if is_rational(expr):
+        return {sp.S.One: expr}
+    terms: Terms = defaultdict(lambda: sp.S.Zero)
+    if expr.is_Add:
+        for term in expr.args:
+            for key, coefficient in _multiplied_out(term).items():
+                terms[key] += coefficient
+        return terms
+    if expr.is_Mul or (expr.is_Pow and expr.exp in range(2, _HIGHEST_POWER + 1)):
+        factors = [_multiplied_out(f) for f in (expr.args if expr.is_Mul else [expr.base] * int(expr.exp))]
+        if sp.prod(map(len, factors)) <= _MOST_TERMS:
+            for choice in product(*(factor.items() for factor in factors)):
+                keys, coefficients = zip(*choice, strict=True)
+                terms[_tidy_exponent(sp.Mul(*keys))] += sp.Mul(*coefficients)
+            return terms
+    return {_tidy_exponent(expr): sp.S.One}
+
+
+def _tidy_exponent(key: sp.Expr) -> sp.Expr:
+    exponent, rest = split_exp(key)
+    return exp_of(sum_of(terms_of(exponent))) * rest
+
+
+def anchored(terms: Terms, distance: Distance, head: type = Lgamma) -> Terms:
+    """Each lgamma (or each digamma) written from a neighbour with a simpler argument."""
+    present = {key.args[0] for key in terms if isinstance(key, head)}
+    waiting = sorted(sp.ordered(present), key=lambda x: -len(sp.Add.make_args(x)))
+    for i, x in enumerate(waiting):
+        size = len(sp.Add.make_args(x))
+        near = [y for y in waiting[i + 1 :] if x.free_symbols & y.free_symbols and head(y) in terms]
+        near = [y for y in near if len(sp.Add.make_args(y)) < size] or near
+        if near and head(x) in terms:
+            y = min(near, key=lambda y: distance(x, y))
+            step = x - y
+            if head is Lgamma and step in range(-_HIGHEST_POWER, _HIGHEST_POWER + 1):
+                moved = Lgamma(y) + sp.sign(step) * sum(log_of(y + k) for k in range(min(step, 0), max(step, 0)))
+            elif head is Lgamma:
+                moved = Lgamma(y) + step * (log_of(y) - DigammaRest(y)) + LgammaRest(y, step)
+            else:
+                moved = DigammaRest(y) + log_of(x / y) - (LgammaRest(y, step) + LgammaRest(x, -step)) / step
+            terms = terms_of(sum_of({**terms, head(x): 0}) + terms[head(x)] * moved)
+    return terms
+
+
+def gathered(terms: Terms) -> Terms:
+    """Logarithms with proportional coefficients joined into the logarithm of one ratio, which may be near 1."""
+    logs = {key.args[0]: coefficient for key, coefficient in terms.items() if isinstance(key, Log)}
+    if len(logs) < 2:
+        return terms
+    below = reduce(sp.lcm, (sp.denom(coefficient) for coefficient in logs.values()))
+    powers: dict[sp.Expr, Terms] = defaultdict(dict)  # for each monomial of the coefficients, the power of each base
+    for base, coefficient in logs.items():
+        for monomial, power in sp.expand(factored(coefficient * below)).as_coefficients_dict().items():
+            powers[monomial][base] = power
+    joined = []
+    for monomial, bases in powers.items():
+        unit = sp.gcd(list(bases.values()))
+        if all(abs(power / unit) <= _HIGHEST_POWER for power in bases.values()):
+            ratio = sp.Mul(*(base ** (power / unit) for base, power in bases.items()))
+            plainer = min(sp.ordered([ratio, 1 / ratio]), key=lambda w: sp.count_ops(factored(w - 1)))
+            joined.append((unit if plainer == ratio else -unit) * monomial / below * Log(plainer))
+        else:
+            joined += [power * monomial / below * Log(base) for base, power in bases.items()]
+    return terms_of(sum_of({key: c for key, c in terms.items() if not isinstance(key, Log)}) + sp.Add(*joined))
+
+
+def _logs_expanded(terms: Terms, turn: int) -> Terms:
+    """Each log(w) about w = 1: as it stands if `turn` is 1, and as -log(1/w) if it is -1."""
+
+    def expanded(key: sp.Expr) -> sp.Expr:
+        if not isinstance(key, Log) or key.args[0].is_number:
+            return key
+        x = factored(merged(key.args[0] ** turn) - 1)
+        return turn * (x - Log1pRest(x))
+
+    return terms_of(sp.Add(*(coefficient * expanded(key) for key, coefficient in terms.items())))
+
+
+def _exps_expanded(terms: Terms, sign: Callable[[sp.Expr], int]) -> Iterator[tuple[sp.Expr, Terms]]:
+    """(factor, sum): one term's exponential taken out, and the others expanded about it, to first and second order."""
+    if not any(key.has(Exp) for key in terms):
+        return
+    readings = [[(coefficient, *split_exp(key)) for key, coefficient in terms.items()]]
+    # The terms may be nearly equal only with their coefficients, as in sqrt(A*(A + 1)) - A.
+    few, whole = len(terms) <= 3 and all(rest == 1 for *_, rest in readings[0]), []
+    for c, x, rest in readings[0]:
+        weight = sign(c) * (1 if len(terms) == 2 else abs(c.as_coeff_Mul()[0]))
+        whole.append(
+            (weight, x + log_of(c / weight), rest) if weight and rest == 1 and (few or x != 0) else (c, x, rest)
+        )
+    readings += [whole] if whole != readings[0] else []
+    for reading in readings:
+        exponents = list(dict.fromkeys(x for _, x, _ in reading))
+        for pivot in [sp.S.Zero] if 0 in exponents else exponents[:3]:
+            steps = [(c * rest, sum_of(terms_of(x - pivot))) for c, x, rest in reading]
+            yield exp_of(pivot), terms_of(sp.Add(*(c * (1 + Expm1(x)) if x != 0 else c for c, x in steps)))
+            yield exp_of(pivot), terms_of(sp.Add(*(c * (1 + x + Expm1Rest(x)) if x != 0 else c for c, x in steps)))
+
+
+def rewritings(expr: sp.Expr, sign: Callable[[sp.Expr], int], distance: Distance) -> Iterator[tuple[sp.Expr, Terms]]:
+    """Pairs (factor, sum) whose product is `expr`, the plainest first."""
+
+    def with_logs(factor: sp.Expr, terms: Terms) -> Iterator[tuple[sp.Expr, Terms]]:
+        near = anchored(terms, distance)
+        joined = gathered(near)
+        yield factor, joined
+        if any(isinstance(key, Log) for key in joined):
+            yield factor, _logs_expanded(joined, 1)
+            yield factor, _logs_expanded(joined, -1)
+        if sum(isinstance(key, DigammaRest) for key in near) > 1:
+            yield factor, gathered(anchored(near, distance, DigammaRest))
+
+    terms = terms_of(expr)
+    if len(terms) <= _MOST_TERMS:
+        yield from with_logs(sp.S.One, terms)
+        for factor, expanded in _exps_expanded(terms, sign):
+            yield from with_logs(factor, expanded)
+
+
+def centred(expr: sp.Expr, action: sp.Symbol) -> sp.Expr:
+    """A polynomial in one function of the action, written about its centre: a squared loss becomes regret plus risk."""
+    if expr.count(action) < 2 or sp.count_ops(expr) > 200:
+        return expr
+    hidden: dict[sp.Expr, sp.Symbol] = {}
+
+    def hide(e: sp.Expr) -> sp.Expr:
+        """Functions without the action become symbols, so that SymPy does not expand their insides."""
+        if e.is_Add or e.is_Mul or (e.is_Pow and e.exp.is_Integer):
+            return e.func(*map(hide, e.args))
+        return e if e.is_Atom or e.has(action) else hidden.setdefault(e, sp.Symbol(f"#{len(hidden)}"))
+
+    numerator, denominator = sp.fraction(sp.together(sp.expand(hide(expr), power_base=False, log=False)))
+    if numerator.has(sp.Piecewise) or not numerator.has(action):
+        return expr
+    variables = [g for g in sp.Poly(numerator).gens if g.has(action)]
+    polynomial = sp.Poly(numerator, *variables)
+    if len(variables) != 1 or polynomial.degree() not in (2, 4):
+        return expr
+    coefficients = polynomial.all_coeffs()[::-1]
+    n = polynomial.degree()
+    centre = factored(-coefficients[n - 1] / (n * coefficients[n]))
+    shifted = [
+        sum(sp.binomial(j, k) * coefficients[j] * centre ** (j - k) for j in range(k, n + 1)) for k in range(n + 1)
+    ]
+    terms = (factored(shifted[k]) * (variables[0] - centre) ** k for k in range(n + 1) if k != n - 1)
+    return (sp.Add(*terms) / denominator).xreplace({symbol: e for e, symbol in hidden.items()})

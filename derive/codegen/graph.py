@@ -1,0 +1,207 @@
+"""The neutral form of a program: a graph of floating-point operations, which every target prints in its own language.
+
+Equal nodes are one object, so a repeated subexpression is computed once. A node knows its sign where the conditions
+and the operations fix it. That sign holds for the rounded value as well as for the true one.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import reduce
+from weakref import WeakValueDictionary
+
+_NEVER_NEGATIVE = {
+    *("abs", "sqrt", "exp", "log1p_rest", "expm1_rest", "digamma_rest", "lgamma_rest", "kummer_rest", "hurwitz"),
+    *("erfc", "gamma_below", "gamma_above", "beta_below", "gamma_quantile", "beta_quantile", "scaled_besselk"),
+}
+_SIGN_OF_ARGUMENT = {"log1p", "expm1", "erf", "erfinv"}
+_PLAIN = {"input", "constant", "neg", "abs", "add", "sub", "mul"}
+
+
+class Inexpressible(Exception):
+    """A formula holds something that no operation of the graph computes. The message names it."""
+
+
+@dataclass(frozen=True, eq=False)
+class Node:
+    op: str
+    args: tuple["Node", ...] = ()
+    sign: int = 0  # 1 if never negative, -1 if never positive, 0 if unknown
+    name: str = ""  # of an input
+    number: Fraction | None = None  # of a constant
+
+    def over(self, args: tuple["Node", ...]) -> "Node":
+        """The same operation on other forms of its arguments."""
+        return _shared(self.op, args, self.sign)
+
+    def __neg__(self) -> "Node":
+        if self.number is not None:
+            return constant(-self.number)
+        return self.args[0] if self.op == "neg" else _shared("neg", (self,), -self.sign)
+
+    def __abs__(self) -> "Node":
+        if self.op == "neg":
+            return abs(self.args[0])
+        return self if self.sign > 0 else -self if self.sign < 0 else call("abs", self)
+
+    def __add__(self, operand: "Operand") -> "Node":
+        other = constant(operand)
+        if self.number is not None and other.number is not None:
+            return constant(self.number + other.number)
+        if ZERO in (self, other):
+            return other if self is ZERO else self
+        if self.number is not None and not _negated(other):
+            return other + self
+        if other.number is not None and self.op == "add" and self.args[1].number is not None:
+            return self.args[0] + (self.args[1] + other)
+        sign = self.sign if self.sign == other.sign else 0
+        if _negated(other):
+            return -(-self + -other) if _negated(self) else _shared("sub", (self, -other), sign)
+        return other + self if _negated(self) else _shared("add", (self, other), sign)
+
+    def __sub__(self, other: "Operand") -> "Node":
+        return self + -constant(other)
+
+    def __mul__(self, operand: "Operand") -> "Node":
+        other = constant(operand)
+        if self.number is not None and other.number is not None:
+            return constant(self.number * other.number)
+        if ZERO in (self, other):
+            return ZERO
+        if _negated(self) or _negated(other):
+            return -(-self * other) if _negated(self) else -(self * -other)
+        if ONE in (self, other):
+            return other if self is ONE else self
+        if other.number is not None:
+            return other * self
+        if self.number is not None and other.op == "mul" and other.args[0].number is not None:
+            return self * other.args[0] * other.args[1]
+        return _shared("mul", (self, other), 1 if self is other else self.sign * other.sign)
+
+    def __truediv__(self, operand: "Operand") -> "Node":
+        other = constant(operand)
+        if self is ZERO or other is ONE:
+            return self
+        if self.number is not None and other.number:
+            return constant(self.number / other.number)
+        if _negated(self) or _negated(other):
+            return -(-self / other) if _negated(self) else -(self / -other)
+        return _shared("div", (self, other), self.sign * other.sign)
+
+    def __pow__(self, exponent: int) -> "Node":
+        if exponent <= 1:
+            return self if exponent == 1 else ONE if exponent == 0 else ONE / self**-exponent
+        half = self ** (exponent // 2)
+        return half * half * self if exponent % 2 else half * half
+
+    def __and__(self, other: "Node") -> "Node":
+        if FALSE in (self, other):
+            return FALSE
+        return other if self in (TRUE, other) else self if other is TRUE else call("and", self, other)
+
+    def __or__(self, other: "Node") -> "Node":
+        if TRUE in (self, other):
+            return TRUE
+        return other if self in (FALSE, other) else self if other is FALSE else call("or", self, other)
+
+
+Operand = Node | Fraction | float
+_nodes: WeakValueDictionary[tuple, Node] = WeakValueDictionary()
+
+
+def _shared(op: str, args: tuple[Node, ...], sign: int, name: str = "", number: Fraction | None = None) -> Node:
+    return _nodes.setdefault((op, args, sign, name, number), Node(op, args, sign, name, number))
+
+
+def _negated(node: Node) -> bool:
+    return node.op == "neg" or (node.number is not None and node.number < 0)
+
+
+def constant(value: Operand) -> Node:
+    return value if isinstance(value, Node) else _shared("constant", (), -1 if value < 0 else 1, number=Fraction(value))
+
+
+def argument(name: str, sign: int) -> Node:
+    return _shared("input", (), sign, name)
+
+
+def excess(larger: Node, smaller: Node) -> Node:
+    """The difference of two exact numbers whose order a condition fixes."""
+    return _shared("sub", (larger, smaller), 1)
+
+
+def call(op: str, *operands: Operand) -> Node:
+    args = tuple(map(constant, operands))
+    return _shared(op, args, 1 if op in _NEVER_NEGATIVE else args[0].sign if op in _SIGN_OF_ARGUMENT else 0)
+
+
+def larger(first: Node, second: Node) -> Node:
+    if first.number is not None and second.number is not None:
+        return constant(max(first.number, second.number))
+    if first is second or (second is ZERO and first.sign > 0):
+        return first
+    if first is ZERO and second.sign > 0:
+        return second
+    return _shared("max", (first, second), max(first.sign, second.sign))
+
+
+def smaller(first: Node, second: Node) -> Node:
+    return _shared("min", (first, second), min(first.sign, second.sign))
+
+
+def where(test: Node, then: Node, otherwise: Node) -> Node:
+    if test in (TRUE, FALSE) or then is otherwise:
+        return otherwise if test is FALSE else then
+    return _shared("where", (test, then, otherwise), then.sign if then.sign == otherwise.sign else 0)
+
+
+def either(first: Node, second: Node) -> Node:
+    """Two forms of one value. Each element takes the one with the smaller error bound."""
+    return _shared("either", (first, second), first.sign if first.sign == second.sign else 0)
+
+
+def total(terms: Iterable[Node]) -> Node:
+    """A sum that adds terms of like sign first, so that there are as few subtractions as can be."""
+    by_sign = {1: ZERO, -1: ZERO, 0: ZERO}
+    for term in terms:
+        by_sign[term.sign] += term
+    return reduce(Node.__add__, by_sign.values())
+
+
+def in_order(*roots: Node) -> list[Node]:
+    """Every node that the roots need, each after its arguments."""
+    seen: dict[Node, None] = {}
+
+    def visit(node: Node) -> None:
+        if node not in seen:
+            for child in node.args:
+                visit(child)
+            seen[node] = None
+
+    for root in roots:
+        visit(root)
+    return list(seen)
+
+
+def cost(root: Node) -> int:
+    """A rough count of the work, to choose between forms that are equally accurate."""
+    special = {"div": 2, "sqrt": 3, "lgamma_rest": 60, "digamma_rest": 25}
+    return sum(1 if node.op in _PLAIN else special.get(node.op, 10) for node in in_order(root) if node.args)
+
+
+def degree(root: Node) -> int:
+    """A d for which no step overflows or underflows, exponentials apart, on inputs between 2^(-800/d) and 2^(800/d)."""
+    degrees: dict[Node, int] = {}
+    for node in in_order(root):
+        inner = [degrees[arg] for arg in node.args] or [int(node.op == "input")]
+        if node.op in ("mul", "div"):
+            degrees[node] = sum(inner)
+        elif node.op == "hurwitz":
+            degrees[node] = int(node.args[0].number or 0) * inner[1]
+        else:
+            degrees[node] = 2 * sum(inner) if node.op.endswith("_rest") else max(inner)
+    return max(1, *degrees.values())
+
+
+ZERO, ONE = constant(0), constant(1)
+TRUE, FALSE, NAN = _shared("true", (), 0), _shared("false", (), 0), _shared("nan", (), 1)

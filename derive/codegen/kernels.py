@@ -1,0 +1,127 @@
+"""The functions that a stable formula is written in, for NumPy. A generated module holds a copy of those it uses.
+
+Each `_rest` is a function less its leading terms, computed without subtracting them. Outside the range in which a
+function is known to be accurate it gives NaN, and the element is then computed with mpmath.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+
+Array = NDArray[np.float64]
+
+BERNOULLI = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 / 798)
+STIRLING_FROM = 10  # where Stirling's series, with these Bernoulli numbers, reaches full precision
+
+
+def horner(x: Array, coefficients: list[float]) -> Array:
+    """The sum of coefficients[k]*x^(k + 1)."""
+    total = x * coefficients[-1]
+    for coefficient in coefficients[-2::-1]:
+        total += coefficient
+        total *= x
+    return total
+
+
+def log1p_rest(x: Array) -> Array:
+    """x - log(1 + x). Near 0 it is a series in s = x/(2 + x), since log(1 + x) = 2*atanh(s)."""
+    s = x / (x + 2)
+    square = s * s
+    rest = x - horner(square, [2 / 3, 2 / 5, 2 / 7, 2 / 9, 2 / 11, 2 / 13, 2 / 15])
+    rest *= s
+    far = (square > 0.01).nonzero()
+    if far[0].size:
+        x = x[far]
+        rest[far] = x - np.log1p(x)
+    return rest
+
+
+def expm1_rest(x: Array) -> Array:
+    """exp(x) - 1 - x."""
+    series = x * horner(x, [1 / special.gamma(k + 1) for k in range(2, 15)])
+    return np.where(np.abs(x) < 0.4, series, np.expm1(x) - x)
+
+
+def digamma_rest(x: Array) -> Array:
+    """log(x) - digamma(x), for x > 0."""
+    low = (x < STIRLING_FROM).nonzero()
+    start, x = x[low], x.copy()
+    x[low] += STIRLING_FROM
+    w = 1 / x
+    rest = w / 2 + horner(w * w, [b / (2 * k) for k, b in enumerate(BERNOULLI, 1)])
+    if start.size:
+        steps = sum(1 / (start + k) for k in reversed(range(STIRLING_FROM)))
+        rest[low] += np.where(start > 0, steps - np.log1p(STIRLING_FROM / start), np.nan)
+    return rest
+
+
+def lgamma_rest(x: Array, p: Array) -> Array:
+    """lgamma(x + p) - lgamma(x) - p*digamma(x), for x > 0 and x + p > 0."""
+    x, p = np.broadcast_arrays(x, p)
+    low = (np.minimum(x, x + p) < STIRLING_FROM).nonzero()
+    start, step, x = x[low], p[low], x.copy()
+    x[low] += STIRLING_FROM
+    w, v = 1 / x, 1 / (x + p)
+    z, y, u = w * w, v * v, p * w
+    # Stirling's series is w*Q(w^2). Horner's rule gives Q(z), Q'(z) and the divided difference Q[z, z, y] at once.
+    q0 = q1 = q2 = np.zeros(1)
+    for k in range(len(BERNOULLI), 0, -1):
+        q0, q1, q2 = q0 * z + BERNOULLI[k - 1] / (2 * k * (2 * k - 1)), q1 * z + q0, q2 * y + q1
+    curve = (2 * w + v) * (q1 + (y - z) * q2) + 2 * z * (w + v) * q2
+    rest = p * np.log1p(u) - (x - 0.5) * log1p_rest(u) + u * u * v * (q0 + 2 * z * q1 + v * curve)
+    if start.size:
+        steps = sum(log1p_rest(step / (start + k)) for k in reversed(range(STIRLING_FROM)))
+        rest[low] += np.where(start > 0, steps, np.nan)
+    return rest
+
+
+def hurwitz(order: Array, x: Array) -> Array:
+    """The sum over k >= 0 of (x + k)^-order, for x > 0: a polygamma function, but for a constant."""
+    return np.where(x > 0, special.zeta(order, x), np.nan)
+
+
+def kummer_rest(p: Array, q: Array, z: Array) -> Array:
+    """log(1F1(p; p + q; z)) - z*p/(p + q), summed from the central moments of Beta(p, q), for |z| up to 30."""
+    size = p + q
+    skew, spread = z * (q - p) / size, z * z * (p / size) * (q / size)
+    before, term = np.zeros(1), spread / (2 * size + 2)
+    total, magnitude = term, term
+    for k in range(2, 160):
+        before, term = term, (k * skew * term + spread * before) / ((k + 1) * (size + k))
+        total, magnitude = total + term, magnitude + k * np.abs(term)
+        if k % 4 == 0 and not np.any((np.abs(term) + np.abs(before) > 2.0**-60 * total) & (np.abs(z) <= 30)):
+            break
+    rest = np.log1p(total)
+    return np.where((np.abs(z) <= 30) & (magnitude <= 32 * rest * (1 + total)), rest, np.nan)
+
+
+def gamma_below(shape: Array, x: Array) -> Array:
+    """The regularised lower incomplete gamma function."""
+    return np.where(shape <= 1e5, special.gammainc(shape, x), np.nan)
+
+
+def gamma_above(shape: Array, x: Array) -> Array:
+    """The regularised upper incomplete gamma function."""
+    return np.where(shape <= 1e5, special.gammaincc(shape, x), np.nan)
+
+
+def beta_below(p: Array, q: Array, x: Array) -> Array:
+    """The regularised incomplete beta function."""
+    return special.betainc(p, q, x)
+
+
+def gamma_quantile(shape: Array, level: Array) -> Array:
+    return special.gammaincinv(shape, level)
+
+
+def beta_quantile(p: Array, q: Array, level: Array) -> Array:
+    return special.betaincinv(p, q, level)
+
+
+def scaled_besselk(order: Array, x: Array) -> Array:
+    """exp(x)*K(order, x)."""
+    return special.kve(order, x)
+
+
+def lambertw(x: Array) -> Array:
+    return np.where(x > -0.36, special.lambertw(x).real, np.nan)

@@ -1,0 +1,242 @@
+"""From an expression to a graph. Wherever there is more than one way, the error bounds at the probes choose."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from fractions import Fraction
+from functools import reduce
+from itertools import permutations
+
+import numpy as np
+import sympy as sp
+
+from derive.codegen import graph
+from derive.codegen.bounds import LIBRARY_ERROR, OWN_ERROR, Bounds
+from derive.codegen.canonical import (
+    Exp,
+    Least,
+    Lgamma,
+    LgammaRest,
+    Log,
+    canonical,
+    exp_of,
+    factored,
+    is_rational,
+    merged,
+)
+from derive.codegen.expansions import anchored, gathered, rewritings, sum_of, terms_of
+from derive.codegen.graph import FALSE, NAN, ONE, TRUE, Inexpressible, Node, call, constant
+from derive.codegen.kernels import Array
+from derive.codegen.probes import Probes
+
+_MOST_SUMS = 60  # that are rewritten in one formula, which bounds the time taken
+_FLAWLESS, _HARMLESS, _HOPELESS = 5, 8, 60  # bits lost
+_COMPARISONS = {">": "positive", ">=": "nonnegative", "==": "zero", "!=": "nonzero"}
+
+
+class Lowering:
+    def __init__(self, symbols: Iterable[sp.Symbol], conditions: Sequence[sp.Basic], small: Collection[str]) -> None:
+        self._ordered = _ordered_pairs(conditions)
+        self.inputs = {s: graph.argument(s.name, self._sign_of_input(s)) for s in symbols}
+        self.bounds = Bounds()
+        self.probes = Probes(self.inputs.values(), small)
+        self.guards: dict[Node, None] = {}  # what the rewriting took for granted
+        self._known: dict[sp.Expr, Node] = dict(self.inputs)
+        self._sums_left = 0
+        self._choosing = False
+        self.conditions = [self.relation(condition) for condition in conditions]
+        self.probes.keep(self.bounds.verdict(reduce(Node.__and__, self.conditions, TRUE)).holds)
+        self._known, self._choosing = dict(self.inputs), True
+
+    def stable(self, expr: sp.Expr) -> Node:
+        self._sums_left = _MOST_SUMS
+        return self._lower(canonical(expr, self._take_positive))
+
+    def define(self, abbreviation: sp.Symbol, expr: sp.Expr) -> Node:
+        self._known[abbreviation] = self.stable(expr)
+        return self._known[abbreviation]
+
+    def move_near(self, symbol: sp.Symbol, centre: sp.Expr) -> None:
+        """Probe with `symbol` close to `centre`, if that can be computed."""
+        guards = dict(self.guards)
+        with suppress(Inexpressible):
+            self.probes.move_near(self.inputs[symbol], self.bounds.of(self.stable(centre)).value)
+        self.guards, self._known = guards, dict(self.inputs)
+
+    def relation(self, relation: sp.Basic) -> Node:
+        if isinstance(relation, (sp.Not, sp.ITE)):
+            return self.relation(relation.to_nnf(simplify=False))
+        if isinstance(relation, (sp.And, sp.Or)):
+            join = Node.__and__ if isinstance(relation, sp.And) else Node.__or__
+            return reduce(join, map(self.relation, sp.ordered(relation.args)))
+        if relation in (sp.true, sp.false):
+            return TRUE if relation else FALSE
+        if not relation.is_Relational:
+            raise Inexpressible(f"the condition {type(relation).__name__}")
+        if relation.rel_op in ("<", "<="):
+            relation = relation.reversed
+        return call(_COMPARISONS[relation.rel_op], self._plain(relation.lhs - relation.rhs))
+
+    def bits_lost(self, node: Node) -> Array:
+        bounded = self.bounds.of(node)
+        error, size = self.probes(bounded.error), np.abs(self.probes(bounded.value))
+        with np.errstate(all="ignore"):
+            bits = np.log2(np.where((error == 0) & (size >= 0), 1, error / size))
+        return np.clip(np.nan_to_num(bits, nan=_HOPELESS), _FLAWLESS, _HOPELESS)
+
+    def most_accurate(self, forms: Iterable[Node]) -> Node:
+        """The cheapest of the best forms; with a second beside it, if that mends a region where the first fails."""
+        losses: dict[Node, Array] = {}
+        for form in forms:
+            if not self._choosing:
+                return form
+            losses[form] = self.bits_lost(form)
+            if losses[form].max() < _HARMLESS - 1:
+                break
+        least = min(loss.mean() for loss in losses.values())
+        first = min((form for form, loss in losses.items() if loss.mean() <= least + 0.3), key=graph.cost)
+        harm = {form: np.maximum(np.minimum(loss, losses[first]), _HARMLESS).mean() for form, loss in losses.items()}
+        second = min((form for form in harm if harm[form] <= min(harm.values()) + 0.1), key=graph.cost)
+        return graph.either(first, second) if harm[second] < harm[first] - 0.25 else first
+
+    def _sign_of_input(self, s: sp.Symbol) -> int:
+        return 1 if (s, 0) in self._ordered else -1 if (0, s) in self._ordered else 0
+
+    def _take_positive(self, expr: sp.Expr) -> bool:
+        node = self._lower(expr)
+        if node.sign > 0:
+            return True
+        if np.any(self.probes(self.bounds.of(node).value) < 0):
+            return False
+        if self._sign(factored(expr)) <= 0:
+            self.guards[call("positive", node)] = None
+        return True
+
+    def _sign(self, expr: sp.Expr) -> int:
+        """The sign of a product, where the conditions or the guards fix it."""
+        signs = []
+        for factor in sp.Mul.make_args(expr):
+            base, power = factor.args if factor.is_Pow and factor.exp.is_Integer else (factor, 1)
+            node = self._lower(base)
+            checked = [s for s in (1, -1) if call("positive", node * s) in (*self.guards, *self.conditions)]
+            signs.append(1 if power % 2 == 0 else node.sign or sum(checked))
+        return int(np.prod(signs))
+
+    def _distance(self, x: sp.Expr, y: sp.Expr) -> float:
+        return float(np.median(np.abs(self.probes(self.bounds.of(self._lower(x - y) / self._lower(y)).value))))
+
+    def _lower(self, expr: sp.Expr) -> Node:
+        if expr not in self._known:
+            several = expr.is_Add or isinstance(expr, (Exp, Log))
+            self._known[expr] = self.most_accurate(self._forms(expr)) if several else self._plain(expr)
+        return self._known[expr]
+
+    def _forms(self, expr: sp.Expr) -> Iterator[Node]:
+        if isinstance(expr, Log):
+            (w,) = expr.args
+            yield call("log", abs(self._lower(w)))
+            yield call("log1p", self._lower(factored(w - 1)))
+            yield call("log1p", self._lower(w - 1))
+            if is_rational(w):
+                yield -call("log1p", self._lower(factored(1 / w - 1)))
+        elif isinstance(expr, Exp):
+            terms = gathered(anchored(terms_of(expr.args[0]), self._distance))
+            roots = {key: c for key, c in terms.items() if isinstance(key, Log) and (2 * c).is_Integer and abs(c) < 9}
+            if roots or not terms:
+                powers = [self._root(key.args[0], c) for key, c in roots.items()]
+                rest = {k: c for k, c in terms.items() if k not in roots}
+                yield reduce(Node.__mul__, powers, call("exp", self._lower(sum_of(rest))) if rest else ONE)
+            yield call("exp", self._lower(expr.args[0]))
+        else:
+            yield self._plain(expr)
+            squares = [
+                t for t in expr.args if any(f.is_Pow and f.base.is_Add and f.exp == 2 for f in sp.Mul.make_args(t))
+            ]
+            if 0 < len(squares) < len(expr.args) - 1:  # a regret, beside a risk that has its own cancellation
+                yield self._lower(sp.Add(*squares)) + self._lower(expr - sp.Add(*squares))
+            if is_rational(expr):
+                yield self._plain(factored(expr))
+            elif self._sums_left > 0:
+                self._sums_left -= 1
+                for factor, terms in rewritings(expr, self._sign, self._distance):
+                    yield self._lower(factor) * graph.total(
+                        self._plain(c) * self._lower(key) for key, c in terms.items()
+                    )
+
+    def _root(self, base: sp.Expr, power: sp.Rational) -> Node:
+        size = abs(self._lower(base))
+        return (size if power.is_Integer else call("sqrt", size)) ** power.p
+
+    def _plain(self, expr: sp.Expr) -> Node:
+        """The outermost operation as it is written."""
+        if expr in self._known and expr.is_Symbol:
+            return self._known[expr]
+        if is_rational(expr) and not expr.free_symbols:
+            return _number(expr)
+        if expr.is_Add:
+            return self._sum(expr)
+        if expr.is_Mul or (expr.is_Pow and expr.exp.is_Integer):
+            sides = {True: ONE, False: ONE}
+            for factor in expr.as_ordered_factors():
+                base, power = factor.args if factor.is_Pow and factor.exp.is_Integer else (factor, 1)
+                sides[bool(power > 0)] *= self._lower(base) ** abs(int(power))
+            return sides[True] / sides[False]
+        if isinstance(expr, sp.Piecewise):
+            branches = [(self.relation(test), self._lower(value)) for value, test in expr.args]
+            return reduce(lambda rest, branch: graph.where(*branch, rest), reversed(branches), NAN)
+        if isinstance(expr, Lgamma):
+            (x,) = expr.args
+            return self._sum(LgammaRest(1, x) - sp.EulerGamma * x - Log(x))
+        if isinstance(expr, (Exp, Log)):
+            return self._lower(expr)
+        return self._function(expr)
+
+    def _function(self, expr: sp.Expr) -> Node:
+        name = "min" if isinstance(expr, Least) else type(expr).__name__.lower()
+        if name not in (*OWN_ERROR, *LIBRARY_ERROR, "pow", "abs", "max", "min") or (
+            name == "lambertw" and expr.args[1:]
+        ):
+            raise Inexpressible(type(expr).__name__)
+        args = [self._lower(arg) for arg in (sp.ordered(expr.args) if name in ("max", "min") else expr.args)]
+        match name:
+            case "pow" if (2 * expr.exp).is_Integer:
+                return call("sqrt", args[0]) ** expr.exp.p
+            case "pow":
+                return call("exp", args[1] * call("log", args[0]))
+            case "abs":
+                return abs(args[0])
+            case "max" | "min":
+                return reduce(graph.larger if name == "max" else graph.smaller, args)
+        return call(name, *args)
+
+    def _sum(self, expr: sp.Expr) -> Node:
+        """Two inputs of known order are subtracted first: n - s is exact when it cancels."""
+        terms, nodes = list(sp.ordered(sp.Add.make_args(expr))), []
+        for high, low in permutations(self.inputs, 2):
+            if (high, low) in self._ordered and high in terms and -low in terms:
+                terms = [term for term in terms if term not in (high, -low)]
+                nodes.append(graph.excess(self.inputs[high], self.inputs[low]))
+        return graph.total([*nodes, *map(self._lower, terms)])
+
+
+def _number(expr: sp.Expr) -> Node:
+    if expr in (sp.nan, sp.oo, -sp.oo, sp.zoo):
+        return NAN
+    value = expr if expr.is_Rational else expr.evalf(45)
+    if not value.is_Number or not (value == 0 or 1e-60 < abs(value) < 1e60):
+        raise Inexpressible("a constant beyond the range of doubles")
+    rational = sp.Rational(value)
+    return constant(Fraction(rational.p, rational.q))
+
+
+def _ordered_pairs(conditions: Iterable[sp.Basic]) -> set[tuple[sp.Expr, sp.Expr]]:
+    """Pairs (high, low) of inputs or 0, whose order follows from comparisons that involve no rounding."""
+    pairs = set()
+    for relation in (part for condition in conditions for part in sp.And.make_args(condition)):
+        if relation.is_Relational and relation.rel_op not in ("==", "!="):
+            number, symbolic = (relation.gts - relation.lts).as_coeff_add()
+            high, low = [t for t in symbolic if t.is_Symbol], [-t for t in symbolic if (-t).is_Symbol]
+            if number <= 0 and len(high) <= 1 and len(low) <= 1 and len(high) + len(low) == len(symbolic):
+                pairs.add(((high or [sp.S.Zero])[0], (low or [sp.S.Zero])[0]))
+    while implied := {(a, d) for a, b in pairs for c, d in pairs if b == c} - pairs:
+        pairs |= implied
+    return pairs
