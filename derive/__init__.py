@@ -11,6 +11,7 @@ _HOMES = {
     "risk_table": "derive.risks",
     "Formula": "derive.formula",
     "Problem": "derive.problem",
+    "check": "derive.verify.audit",
     "generate": "derive.codegen.generate",
     "fit": "derive.data.fit",
 }

@@ -30,6 +30,7 @@ class Counterexample:
     true_value: mpmath.mpf | None  # None where the quantity does not exist
     claimed_value: mpmath.mpf | None  # None where the claimed formula has no real value
     confirmed: bool = False  # by quadrature from the raw definitions, with no use of the algebra
+    sides: tuple[str, str] = ("the true value is", "and the claim gives")  # the words before each value
 
     @property
     def digits(self) -> int:
@@ -46,8 +47,8 @@ class Counterexample:
 
         parts = [
             phrase(f"At {equations(self.point).words}", *equations(self.point).parts) if self.point else phrase("Here"),
-            value("the true value is {}", self.true_value, "the quantity does not exist"),
-            value("and the claim gives {}", self.claimed_value, "and the claim has no real value"),
+            value(f"{self.sides[0]} {{}}", self.true_value, "the quantity does not exist"),
+            value(f"{self.sides[1]} {{}}", self.claimed_value, "and the claim has no real value"),
         ]
         checked = "confirmed by quadrature" if self.confirmed else "from the derived formula alone"
         return joined([*parts, phrase(f"({checked}).")], " ")

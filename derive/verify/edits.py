@@ -1,0 +1,146 @@
+"""The slips that a formula suffers on its way into print, as edits to the formula as it was written."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import sympy as sp
+
+from derive.explanation import Phrase, phrase
+from derive.symbols import Expect
+
+Path = tuple[int, ...]
+ONE, MINUS, HALF = sp.S.One, sp.S.NegativeOne, sp.S.Half
+_CONFUSED = [(sp.Max, sp.Min), (sp.lowergamma, sp.uppergamma), (sp.erf, sp.erfc), (sp.sinh, sp.cosh), (sp.exp, sp.log)]
+
+
+class Site(NamedTuple):
+    path: Path
+    node: sp.Expr
+    parent: sp.Basic | None
+
+    @property
+    def is_term(self) -> bool:
+        return self.parent is not None and self.parent.is_Add
+
+    @property
+    def is_factor(self) -> bool:
+        return self.parent is not None and self.parent.is_Mul
+
+
+class Edit(NamedTuple):
+    site: Site
+    new: sp.Expr
+    kind: str
+
+    @property
+    def description(self) -> Phrase:
+        return phrase(f"{self.kind}: {{}} for {{}}", worked_out(self.new), worked_out(self.site.node))
+
+
+def plus(*terms: sp.Expr) -> sp.Expr:
+    return sp.Add(*terms, evaluate=False)
+
+
+def times(*factors: sp.Expr) -> sp.Expr:
+    return sp.Mul(*factors, evaluate=False)
+
+
+def raised(base: sp.Expr, exponent: sp.Expr) -> sp.Expr:
+    return sp.Pow(base, exponent, evaluate=False)
+
+
+def with_arguments(node: sp.Basic, arguments: Sequence[sp.Basic]) -> sp.Basic:
+    literal = node.is_Add or node.is_Mul or node.is_Pow or node.is_Function or node.is_Relational
+    return node.func(*arguments, evaluate=False) if literal else node.func(*arguments)
+
+
+def replaced(tree: sp.Basic, path: Path, new: sp.Basic) -> sp.Basic:
+    if not path:
+        return new
+    arguments = list(tree.args)
+    arguments[path[0]] = replaced(arguments[path[0]], path[1:], new)
+    return with_arguments(tree, arguments)
+
+
+def worked_out(tree: sp.Basic) -> sp.Basic:
+    """The ordinary expression for one that is kept as it was written."""
+    return tree.func(*map(worked_out, tree.args)) if tree.args else tree
+
+
+def sites(tree: sp.Basic, path: Path = (), parent: sp.Basic | None = None) -> Iterator[Site]:
+    """Every part that has a value, the inner ones first. The -1 that marks a divisor is none."""
+    for index, argument in enumerate(tree.args):
+        if not (tree.is_Pow and index == 1 and argument is MINUS):
+            yield from sites(argument, (*path, index), tree)
+    if isinstance(tree, sp.Expr):
+        yield Site(path, tree, parent)
+
+
+def commonest(site: Site) -> Iterator[Edit]:
+    """A sign, or a term off by one."""
+    node = site.node
+    if not site.is_factor:
+        yield Edit(site, times(MINUS, node), "a sign")
+    if not site.is_term and node is not MINUS and not (node.is_Pow and node.exp is MINUS):
+        for step in (ONE, MINUS):
+            yield Edit(site, plus(node, step), "off by one")
+
+
+def simple(site: Site, symbols: Sequence[sp.Symbol]) -> Iterator[Edit]:
+    """Edits that bring in nothing longer than one symbol."""
+    node = site.node
+    yield from commonest(site)
+    if node.is_Symbol:
+        yield from (Edit(site, other, "one symbol for another") for other in symbols if other != node)
+    if node is not MINUS:
+        yield Edit(site, raised(node, MINUS), "an inverted ratio")
+    if node.is_Add or node.is_Mul:
+        for index in range(len(node.args)):
+            kept = node.args[:index] + node.args[index + 1 :]
+            yield Edit(site, with_arguments(node, kept), "a term too many" if node.is_Add else "a factor too many")
+    if node.is_Mul:
+        yield from _inverted_pairs(site)
+    yield from (Edit(site, new, "a wrong power") for new in (raised(node, sp.S(2)), raised(node, HALF)))
+    if node.is_Pow and node.exp is not MINUS:
+        yield Edit(site, node.base, "a wrong power")
+    if node.is_Function and not isinstance(node, sp.Piecewise | sp.hyper):
+        yield from (Edit(site, new, "a wrong function") for new in _other_functions(node))
+
+
+def _inverted_pairs(site: Site) -> Iterator[Edit]:
+    factors = site.node.args
+    for low, divisor in enumerate(factors):
+        for high in range(len(factors)) if divisor.is_Pow and divisor.exp is MINUS else ():
+            if high != low:
+                turned = (raised(factor, MINUS) if i in (low, high) else factor for i, factor in enumerate(factors))
+                yield Edit(site, times(*turned), "an inverted ratio")
+
+
+def _other_functions(call: sp.Expr) -> Iterator[sp.Expr]:
+    yield call.args[-1]
+    for pair in _CONFUSED:
+        if call.func in pair:
+            yield pair[call.func is pair[0]](*call.args, evaluate=False)
+    if isinstance(call, sp.polygamma | sp.log | sp.gamma):
+        x = call.args[-1]
+        yield from (sp.log(x, evaluate=False), sp.gamma(x, evaluate=False), sp.polygamma(0, x, evaluate=False))
+
+
+def wrapped(site: Site) -> Iterator[Edit]:
+    for function in (sp.log, sp.exp, sp.gamma, sp.Abs):
+        yield Edit(site, function(site.node, evaluate=False), "a missing function")
+    if isinstance(site.node, Expect):
+        yield from (Edit(site, Expect(site.node.body, law), "a wrong expectation") for law in ("posterior", "prior"))
+
+
+def bringing(site: Site, part: sp.Expr) -> Iterator[Edit]:
+    """Edits that bring in a part: as a term, as a factor, or in place of what is there."""
+    node = site.node
+    if node.is_Pow and node.exp is MINUS and site.is_factor or node is MINUS:
+        return
+    if not site.is_term:
+        yield from (Edit(site, plus(node, term), "a missing term") for term in (part, times(MINUS, part)))
+    if not site.is_factor:
+        yield from (Edit(site, times(node, factor), "a missing factor") for factor in (part, raised(part, MINUS)))
+    if node.is_Atom:
+        yield Edit(site, part, "a wrong number" if node.is_Number and part.is_Number else "a wrong part")

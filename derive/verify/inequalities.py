@@ -1,0 +1,129 @@
+"""The verdict on an inequality, and on a direction of change or a curvature, which are inequalities between points."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import sympy as sp
+from mpmath import mpf
+
+from derive.calculus.facts import NONNEGATIVE, POSITIVE, Facts, Signs, factored
+from derive.calculus.tidy import tidy
+from derive.explanation import Phrase, phrase
+from derive.formula import IMPLICIT
+from derive.symbols import conjuncts, size, substitute, symbol, unused_name
+from derive.verify.case import Case
+from derive.verify.formulas import unrefuted
+from derive.verify.opinion import confirms
+from derive.verify.proof import kinks
+from derive.verify.region import Region
+from derive.verify.survey import DIGITS, ROUGH, Outcome, Survey, Trial, equal
+from derive.verify.verdicts import Counterexample, Judgement
+
+LARGEST_PROVED = 300  # nodes
+
+
+class _Words(NamedTuple):
+    reason: Phrase
+    sides: tuple[str, str]
+
+
+def judge_inequality(case: Case) -> Judgement:
+    found = [_judge_part(case, part) for part in conjuncts(case.claim.quantity)]
+    return min(found, key=lambda judgement: ("refuted", "undecided", "agrees", "proved").index(judgement.verdict))
+
+
+def _judge_part(case: Case, relation: sp.Basic) -> Judgement:
+    strict = "=" not in relation.rel_op
+    low, high = (case.derived(side).expr for side in (relation.lts, relation.gts))
+
+    def confirmed(trial: Trial) -> bool:
+        sides = ((relation.lts, trial.left, trial.right), (relation.gts, trial.right, trial.left))
+        return all(confirms(case, side, trial.point, value, rival) for side, value, rival in sides)
+
+    words = _Words(phrase("{} fails.", relation), ("what should be smaller is", "and what should be larger is"))
+    proved = _has_signs(high - low, POSITIVE if strict else NONNEGATIVE, case.region.facts)
+    return _judged(case, low, high, case.region, strict, words, confirmed, proved)
+
+
+def judge_shape(case: Case) -> Judgement:
+    """Directions are strict; convexity and concavity are not."""
+    kind, x, value = case.claim.kind, case.claim.variable, case.truth.expr
+    later = symbol(unused_name(x.name, {s.name for s in case.symbols}))
+    bends, middle = kind in ("convex", "concave"), (x + later) / 2
+    relations = [r.xreplace({x: place}) for r in case.region.relations for place in (later, *[middle] * bends)]
+    whole = {*case.region.whole, *[later] * (x in case.region.whole)}
+    region = Region([*case.region.relations, *relations, x < later], case.symbols, whole)
+    at_later, at_middle = (substitute(value, {x: place}) for place in (later, middle))
+    sides = (at_middle, (value + at_later) / 2) if bends else (value, at_later)
+    names = (
+        ("the value halfway is", "the mean of the two values is") if bends else ("the first value is", "the second is")
+    )
+    order = 1 if kind in ("increasing", "convex") else -1
+    low, high = sides[::order]
+    first, second = names[::order]
+
+    def confirmed(trial: Trial) -> bool:
+        survey, places = Survey(value, value, region), (x, later, *[middle] * bends)
+        points = [trial.point | {x: place.xreplace(trial.point)} for place in places]
+        found = [survey.value(value, point, DIGITS if not survey.implicit else ROUGH) for point in points]
+        rivals = [number + trial.left - trial.right for number in found]
+        return all(confirms(case, case.claim.quantity, *parts) for parts in zip(points, found, rivals, strict=True))
+
+    words = _Words(phrase(f"It is not {kind} from {{}} to {{}}.", x, later), (first, f"and {second}"))
+    smooth = not kinks(value) and not value.has(*IMPLICIT) and _is_unbroken(case.region.facts, x)
+    proved = smooth and _has_signs(
+        order * value.diff(x, 1 + bends), NONNEGATIVE if bends else POSITIVE, case.region.facts
+    )
+    return _judged(case, low, high, region, not bends, words, confirmed, proved)
+
+
+def _is_unbroken(facts: Facts, x: sp.Symbol) -> bool:
+    """Whether x ranges over one interval, so that the sign of a derivative says how the values compare."""
+    own = [relation for relation in facts.relations if relation.has(x)]
+    return all(hasattr(r, "lts") and facts.sign((r.gts - r.lts).diff(x)) is not None for r in own)
+
+
+def _has_signs(expr: sp.Expr, signs: Signs, facts: Facts) -> bool:
+    if size(expr) > LARGEST_PROVED:
+        return False
+    return facts.signs(expr) <= signs or any(facts.signs(form(tidy(expr, facts))) <= signs for form in (sp.S, factored))
+
+
+def _judged(
+    case: Case,
+    low: sp.Expr,
+    high: sp.Expr,
+    region: Region,
+    strict: bool,
+    words: _Words,
+    confirmed: Callable[[Trial], bool],
+    proved: bool,
+) -> Judgement:
+    def ordered(left: mpf, right: mpf, digits: int) -> bool | None:
+        return (None if strict else True) if equal(left, right, digits) else left < right
+
+    survey = Survey(low, high, region, ordered)
+    digits = ROUGH if survey.implicit else DIGITS
+    failure = survey.failure(digits)
+    trial = survey.simplest(failure, digits) if failure else _tie(survey) if strict and not proved else None
+    if trial is not None:
+        point = case.shown(trial.point, survey.both)
+        found = Counterexample(
+            point, trial.left, trial.right, trial.right is not None and confirmed(trial), words.sides
+        )
+        return Judgement("refuted", words.reason, found)
+    if proved and survey.count(Outcome.HOLDS):
+        return Judgement(
+            "proved",
+            phrase("By the signs of its parts." if case.claim.kind == "inequality" else "By the sign of a derivative."),
+        )
+    return unrefuted(survey, "True")
+
+
+def _tie(survey: Survey) -> Trial | None:
+    """A simple point at which the sides are exactly equal, which breaks a strict inequality."""
+    for trial in survey.trials:
+        tied = trial.outcome is Outcome.UNKNOWN and trial.left is not None and trial.point in survey.region.simple
+        if tied and not survey.implicit and tidy(substitute(survey.left - survey.right, trial.point), Facts()) == 0:
+            return trial
+    return None

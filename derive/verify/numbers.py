@@ -1,0 +1,125 @@
+"""The verdict on a printed number, which is judged to the digits that were printed."""
+
+from decimal import Decimal
+
+import sympy as sp
+from mpmath import mp, mpf
+
+from derive.errors import DeriveError, DomainError
+from derive.explanation import Phrase, phrase
+from derive.numeric.evaluate import evaluate, exact, holds
+from derive.numeric.solve import solve_for
+from derive.symbols import by_name
+from derive.verify.case import Case
+from derive.verify.opinion import confirms
+from derive.verify.verdicts import Counterexample, Judgement, Point, equations, joined
+
+GUARD = 8  # digits beyond those printed
+SOLVER_DIGITS = 4  # a number that is right this far and then wrong was found to a tolerance
+
+
+class Unvalued(DeriveError):
+    """The file leaves a symbol without the value that a claim about a number needs."""
+
+
+def judge_number(case: Case) -> Judgement:
+    printed = case.claim.printed
+    assert printed is not None
+    count = len(printed.as_tuple().digits)
+    with mp.workdps(count + GUARD):
+        point, solved = _point(case, count + GUARD)
+        shown = case.shown(case.claim.values | point, *(s for s in _needed(case) if s != solved))
+        value = _value(case, point, count + GUARD)
+        claimed = mpf(str(printed))
+        if value is None:
+            reason, right = phrase("The quantity does not exist at these values."), None
+        else:
+            reason, right, agrees = _compared(value, printed)
+            if agrees:
+                at = [joined([phrase("At"), equations(shown)], " ")] if shown else [phrase("Here")]
+                return Judgement(
+                    "agrees", joined([*at, reason]), derived=sp.Float(value, count + 3), digits_right=right
+                )
+            reason = Phrase(reason.words[0].upper() + reason.words[1:], reason.parts)
+        found = Counterexample(shown, value, claimed, _confirmed(case, point, solved, value, claimed))
+        derived = None if value is None else sp.Float(value, count + 3)
+        return Judgement("refuted", reason, found, derived=derived, digits_right=right or 0)
+
+
+def _needed(case: Case) -> list[sp.Symbol]:
+    equation = () if case.claim.given is None else case.derived(case.claim.given).expr.args
+    return by_name(sp.Tuple(case.truth.expr, *equation, *(condition.relation for condition in case.unstated)))
+
+
+def _point(case: Case, digits: int) -> tuple[Point, sp.Symbol | None]:
+    """The values, with that of the symbol that `given` fixes; and that symbol."""
+    point = {name: value for name, value in case.claim.values.items() if name in case.symbols}
+    missing = [name for name in _needed(case) if name not in point]
+    if len(missing) != (case.claim.given is not None):
+        lacking = f"{', '.join(map(str, missing))} lack{'s' * (len(missing) == 1)} one" if missing else "all have one"
+        rule = "every symbol" if case.claim.given is None else "every symbol but the one that `given` fixes"
+        raise Unvalued(f"A claim about a number needs `values` for {rule}, and {lacking}.")
+    if not missing:
+        return point, None
+    (unknown,), (left, right) = missing, case.derived(case.claim.given).expr.args
+    relations = [r for r in case.region.relations if r.free_symbols <= {*point, unknown}]
+    formula, target = (left, right) if right.is_Rational else (left - right, 0)
+    try:
+        root = solve_for(formula, relations, unknown, target, point, digits + GUARD)
+    except DomainError as error:
+        raise DeriveError(str(error)) from None
+    return point | {unknown: exact(root)}, unknown
+
+
+def _value(case: Case, point: Point, digits: int) -> mpf | None:
+    for condition in case.conditions:
+        if condition.relation.free_symbols <= point.keys() and not holds(condition.relation, point):
+            if condition.given:
+                raise Unvalued(f"The values break the condition {condition}.")
+            return None
+    try:
+        return evaluate(case.truth.expr, point, digits)
+    except DomainError:
+        return None
+
+
+def _compared(value: mpf, printed: Decimal) -> tuple[Phrase, int, bool]:
+    """Words for the comparison, how many significant digits are right, and whether all are."""
+    count, miss = len(printed.as_tuple().digits), abs(value - mpf(str(printed)))
+    units = [mpf(10) ** (printed.adjusted() + 1 - k) for k in range(1, count + 1)]
+    right = sum(miss <= unit / 2 * (1 + mpf(10) ** -5) for unit in units)
+    true = sp.Float(value, count + 3)
+    if right == count:
+        return (
+            phrase(
+                f"the value is {{}}: all {count} printed digits are right." if count > 1 else "the value is {}.", true
+            ),
+            count,
+            True,
+        )
+    if miss < units[-1] and abs(value) > abs(mpf(str(printed))):
+        return (
+            phrase(f"the value is {{}}: the {count} printed digits are right, cut short and not rounded.", true),
+            count,
+            True,
+        )
+    tally = f"{right} of the {count} printed digits {'is' if right == 1 else 'are'} right"
+    if right < SOLVER_DIGITS:
+        return phrase(f"only {tally}: an error of substance."), right, False
+    relative = sp.Float(miss / abs(value), 2)
+    return (
+        phrase(f"only {tally} (relative error {{}}): a solver's tolerance, not an error of substance.", relative),
+        right,
+        False,
+    )
+
+
+def _confirmed(case: Case, point: Point, solved: sp.Symbol | None, value: mpf | None, claimed: mpf) -> bool:
+    """Quadrature must find that the equation holds at our root, and then give our value."""
+    full = next(iter(case.region_of(case.stated).simple), {}) | point
+    if solved is not None:
+        left, right = case.claim.given.args
+        target = evaluate(case.derived(right).expr, point, mp.dps)
+        if not confirms(case, left, full, target, target * (1 + (claimed / value - 1 if value else 1))):
+            return False
+    return confirms(case, case.claim.quantity, full, value, claimed)
