@@ -14,6 +14,8 @@ _HOMES = {
     "check": "derive.verify.audit",
     "generate": "derive.codegen.generate",
     "fit": "derive.data.fit",
+    "plot": "derive.report.export",
+    "write_report": "derive.report.export",
 }
 __all__ = sorted(_HOMES)
 

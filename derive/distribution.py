@@ -2,11 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 import sympy as sp
 
+from derive.charts import present
 from derive.explanation import Condition
 from derive.formula import Formula
+from derive.framing import density_chart
 from derive.symbols import Call
 from derive.syntax import to_latex, to_text
 
@@ -64,6 +67,13 @@ class Distribution:
 
     def latex(self) -> str:
         return self._written(to_latex, r"\text{{{}}}", r"\sim")
+
+    def plot(self, /, *, ax: Any = None, out: Any = None, **values: Any) -> Any:
+        """Draw the density where it has its weight, and give the Matplotlib axes."""
+        return present(density_chart(self, values), ax, out)
+
+    def _repr_latex_(self) -> str:
+        return rf"$\displaystyle {self.latex()}$"
 
     def __repr__(self) -> str:
         return self._written(to_text, "{}", "~")

@@ -13,8 +13,11 @@ from derive.calculus.domain import definedness
 from derive.calculus.facts import Facts
 from derive.calculus.names import Definitions, knowing, resolved, used_by
 from derive.calculus.tidy import tidy
+from derive.charts import present
+from derive.curves import formula_chart
 from derive.errors import DeriveError, DomainError, nearest
 from derive.explanation import Condition, Step, phrase
+from derive.notation import notebook_latex
 from derive.numeric.evaluate import evaluate, exact, holds
 from derive.numeric.nodes import Search
 from derive.numeric.solve import solve_for
@@ -168,6 +171,14 @@ class Formula:
 
     def latex(self) -> str:
         return to_latex(self.expr)
+
+    def plot(self, against: str | None = None, /, *, ax: Any = None, out: Any = None, **values: Any) -> Any:
+        """Draw it where its conditions hold, and give the Matplotlib axes. A pair is the symbol that runs: c=(0, 5)."""
+        return present(formula_chart(self, against, values), ax, out)
+
+    def _repr_latex_(self) -> str:
+        expr, definitions = self.shown
+        return notebook_latex([(self.title if self.name.isidentifier() else "value", expr)], definitions, self.requirements)
 
     def _notable(self) -> list[sp.Basic]:
         """The conditions that a reader would not take for granted."""

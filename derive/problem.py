@@ -23,6 +23,7 @@ from derive.distribution import Distribution
 from derive.errors import DeriveError
 from derive.explanation import Condition, Step, phrase
 from derive.formula import Formula
+from derive.notation import notebook_latex
 from derive.numeric.setup import Setup
 from derive.symbols import Expect, symbol
 from derive.syntax import read_expression, to_text
@@ -206,6 +207,12 @@ class Problem:
     def e_bayes(self, /, **hyperpriors: Any) -> EBayes:
         """The estimator averaged over a distribution for each named hyperparameter."""
         return EBayes(lambda name: getattr(self, name), self.model, hyperpriors)
+
+    def _repr_latex_(self) -> str:
+        s = self.statement
+        prior = self.model.prior_parts[0].kernel if s.prior is None else s.prior
+        rows = [("likelihood", s.likelihood), ("prior", prior), ("loss", s.loss)]
+        return notebook_latex(rows + [("estimand", s.estimand)] * (s.estimand != s.parameter), {}, self.assumptions)
 
     def __repr__(self) -> str:
         s = self.statement

@@ -19,7 +19,7 @@ from derive.syntax import read_expression, read_name
 MAX_BYTES = 1_000_000
 MAX_LOSSES = 100
 DEFINITION_KEYS = ("model", "likelihood", "prior", "support", "estimand", "assume", "parameter", "action")
-KEYS = (*DEFINITION_KEYS, "loss", "name", "title", "over", "values", "hyperprior", "claim")
+KEYS = (*DEFINITION_KEYS, "loss", "name", "title", "over", "values", "hyperprior", "claim", "figure")
 
 # Comments and single-quoted strings are matched only so that a double quote inside them starts nothing.
 _STRINGS = re.compile(r"""#.*|'''[\s\S]*?'''|'[^'\n]*'|(?P<escaped>"{3}[\s\S]*?"{3}|"(?:\\.|[^"\\\n])*")""")
@@ -37,6 +37,7 @@ class ProblemFile:
     values: dict[str, sp.Expr]  # exact numbers
     hyperprior: dict[str, str]
     claims: tuple[dict[str, Any], ...]  # as written; a decimal is a Decimal, which keeps its printed digits
+    figures: tuple[dict[str, Any], ...] = ()  # as written; a report reads them
 
     @classmethod
     def of(cls, problems: Problem | Iterable[Problem]) -> "ProblemFile":
@@ -113,7 +114,8 @@ def from_table(table: Mapping[str, Any], default_name: str = "problem", excused:
         over={},
         values={},
         hyperprior={name: _text(f"hyperprior.{name}", law) for name, law in by_symbol("hyperprior", keys).items()},
-        claims=_claims(keys.get("claim", [])),
+        claims=_tables("claim", keys),
+        figures=_tables("figure", keys),
     )
     refuse_unknown_symbols("hyperprior", file.hyperprior, {*excused, *(n for p in file.problems for n in p.symbols)})
     return file.given(keys.get("values", {}), keys.get("over", {}), excused)
@@ -200,10 +202,11 @@ def _interval(name: str, ends: Any) -> tuple[sp.Expr, sp.Expr]:
     return low, high
 
 
-def _claims(claims: Any) -> tuple[dict[str, Any], ...]:
-    tables = claims if isinstance(claims, list | tuple) else [claims]
+def _tables(key: str, keys: Mapping[str, Any]) -> tuple[dict[str, Any], ...]:
+    given = keys.get(key, [])
+    tables = given if isinstance(given, list | tuple) else [given]
     if not all(isinstance(table, dict) for table in tables):
-        raise DeriveError("Each claim must be a table under the heading [[claim]].")
+        raise DeriveError(f"Each {key} must be a table under the heading [[{key}]].")
     return tuple(tables)
 
 

@@ -1,0 +1,65 @@
+"""derive report: a problem's derivation as LaTeX or Markdown; or one formula of it."""
+
+import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from derive.cli import options
+from derive.cli.fit import add_data, read_data
+from derive.cli.output import print_json, progress
+from derive.errors import DeriveError
+
+if TYPE_CHECKING:
+    from derive.verify.claims_file import ClaimsFile
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    options.add_problem(parser)
+    parser.add_argument("--out", default=".", metavar="DIR", help="the folder to write to")
+    parser.add_argument("--pdf", action="store_true", help="run pdflatex too")
+    parser.add_argument("--format", type=str.lower, help="latex (the default), fragment (to \\input) or markdown")
+    parser.add_argument("--formula", metavar="NAME", help="print this one quantity as an equation, and write nothing")
+    parser.add_argument("-q", "--quantity", action="append", default=[], metavar="NAME", help="add this; may repeat")
+    parser.add_argument("--width", type=float, metavar="EMS", help="of a line, for breaking formulas; two columns: 22")
+    parser.add_argument("--templates", metavar="DIR", help="a folder of templates that replace derive's own")
+    parser.add_argument("--data", metavar="DATA.csv", help="observations, for the numbers and the figures")
+    add_data(parser)
+    options.add_json(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from derive.report.export import formula_text, write_report
+
+    source, style = _source(args), {"width": args.width, "templates": args.templates}
+    if args.data is None and (args.column or args.event or args.count):
+        raise DeriveError("A column is named, but no data file. Give it with --data.")
+    if args.formula:
+        text = formula_text(source, args.formula, format=args.format or "fragment", **style)
+        if args.json:
+            print_json({"formula": text})
+        else:
+            print(text)
+        return 0
+    with progress() as show:
+        data = None if args.data is None else read_data(args.data, args)
+        asked = {"format": args.format or "latex", "pdf": args.pdf, "quantities": args.quantity}
+        written = write_report(source, args.out, data=data, progress=show, **asked, **style)
+    if args.json:
+        print_json({"files": [str(path) for path in written]})
+    else:
+        print(f"Wrote {', '.join(map(str, written))}")
+    return 0
+
+
+def _source(args: argparse.Namespace) -> "ClaimsFile":
+    """A paper's name, or a file that may hold several problems; otherwise as for any command."""
+    from derive.problem_file import read_table
+    from derive.verify.claims_file import PAPERS, ClaimsFile, locate, problem_tables, title_of
+
+    first, *losses = args.words or [""]
+    if first not in PAPERS and not Path(first).is_file():
+        file = options.load(args)
+        return ClaimsFile(file.name, file.title, (file,))
+    table = read_table(path := locate(first))
+    files = tuple(options.override(keys, args, path.stem, losses) for keys in problem_tables(table))
+    return ClaimsFile(files[0].name, args.title or title_of(table), files)

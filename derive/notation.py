@@ -1,0 +1,231 @@
+"""Mathematics as a statistician sets it. Unlike `to_latex`, this is for reading only and need not parse back."""
+
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
+
+import mpmath
+import sympy as sp
+
+from derive.catalogue import FAMILIES
+from derive.explanation import Condition
+from derive.symbols import Call, Expect, symbol
+from derive.syntax.latex import TALL, Latex, fenced
+from derive.syntax.layout import is_negative
+from derive.syntax.names import latex_name
+
+
+class Math(str):
+    """LaTeX that stands among words. Every other string there is plain text, whatever characters it holds."""
+
+
+Words = Sequence[str]
+
+_SHORT_FAMILIES = {"InverseGamma": "IG", "GeneralisedInverseGaussian": "GIG", "Exponential": "Exp", "Uniform": "U"}
+_OPERATORS = (sp.Integral, sp.Sum)
+_SHORT_EXPONENT = 45  # characters; a longer one goes in \exp(...)
+
+
+class Notation(Latex):
+    """With `inline`, fractions are written with a slash, as in running text and exponents."""
+
+    constants = Latex.constants | {sp.EulerGamma: r"\gamma_{\mathrm{E}}"}
+
+    def __init__(self, names: Mapping[sp.Symbol, str] | None = None, inline: bool = False) -> None:
+        super().__init__({} if names is None else names)
+        self.inline = inline
+
+    @property
+    def flat(self) -> "Notation":
+        return Notation(self.names, inline=True)
+
+    def symbol(self, symbol: sp.Symbol) -> str:
+        return self.names.get(symbol) or name_latex(symbol.name)
+
+    def bracket(self, text: str) -> str:
+        """Square where round ones are inside, so that the eye can pair them."""
+        return fenced("[", text, "]") if "(" in text and "[" not in text else fenced("(", text, ")")
+
+    def script(self, expr: sp.Expr) -> str:
+        return self.flat.show(expr)
+
+    def row(self, factors: list[sp.Expr]) -> str:
+        """Logarithms and integrals go last, where it is plain how far they reach."""
+        return super().row(sorted(factors, key=lambda f: (isinstance(f, _OPERATORS), isinstance(f, sp.log))))
+
+    def factor(self, expr: sp.Expr) -> str:
+        return self.show(expr) if isinstance(expr, sp.Sum) else super().factor(expr)
+
+    def product(self, factors: list[sp.Expr]) -> str:
+        """Where there is a fraction anyway, b^(-p) goes below its line."""
+        if any(f.is_Pow and f.exp.is_Rational and f.exp.is_negative for f in factors):
+            factors = [self._lowered(factor) for factor in factors]
+        return super().product(factors)
+
+    def _lowered(self, factor: sp.Expr) -> sp.Expr:
+        if not factor.is_Pow or factor.exp.is_number or TALL.search(self.show(factor.base)):
+            return factor
+        if not all(map(is_negative, sp.Add.make_args(factor.exp))):
+            return factor
+        return sp.Pow(sp.Pow(factor.base, -factor.exp, evaluate=False), -1, evaluate=False)
+
+    def quotient(self, above: list[sp.Expr], below: list[sp.Expr]) -> str:
+        if not below:
+            return self.row(above)
+        after = [f for f in above if isinstance(f, _OPERATORS)]
+        above = [f for f in above if f not in after]
+        if self.inline:
+            bottom = self.factor(below[0]) if len(below) == 1 else self.bracket(self.row(below))
+            top = self.row(above or [sp.S.One])
+            top = self.bracket(top) if any(isinstance(f, sp.log) for f in above) and top[-1] not in ")]" else top
+            return f"{top}/{bottom}" + (f" {self.row(after)}" if after else "")
+        if after and len(below) == 1 and not TALL.search(self.show(below[0])) or len(above) > 1:
+            after += [f for f in above if TALL.search(self.show(f))]
+            above = [f for f in above if f not in after]
+        return super().quotient(above or [sp.S.One], below) + (f" {self.row(after)}" if after else "")
+
+    def power(self, base: sp.Expr, exponent: sp.Expr) -> str:
+        if isinstance(base, Expect):
+            return f"{fenced('(', self.show(base), ')')}^{{{self.script(exponent)}}}"
+        if base.is_Symbol and self.symbol(base).endswith(")"):
+            return f"{self.symbol(base)}^{{{self.script(exponent)}}}"
+        return super().power(base, exponent)
+
+    def function(self, name: str, arguments: tuple[sp.Basic, ...]) -> str:
+        first = arguments[0]
+        match name:
+            case "log" if first.is_Symbol or first.is_Integer or isinstance(first, Expect | sp.gamma):
+                return rf"\ln {self.show(first)}"
+            case "exp" if len(exponent := self.script(first)) <= _SHORT_EXPONENT and exponent.count("/") < 2:
+                if "^{" not in exponent or "/" not in exponent:
+                    return f"e^{{{exponent}}}"
+            case "gamma_quantile" | "beta_quantile":
+                law = r"\Gamma" if name == "gamma_quantile" else r"\mathrm{B}"
+                return f"Q_{{{law}}}" + fenced("(", f"{self.script(arguments[-1])}; {self.listed(arguments[:-1])}", ")")
+            case "besselk":
+                return f"K_{{{self.script(first)}}}" + fenced("(", self.show(arguments[1]), ")")
+            case "LambertW":
+                branch = f"_{{{arguments[1]}}}" if arguments[1:] else ""
+                return rf"\mathrm{{W}}{branch}" + fenced("(", self.show(first), ")")
+            case "factorial":
+                return f"{self.base(first)}!"
+            case "floor":
+                return fenced(r"\lfloor ", self.show(first), r"\rfloor ")
+        return super().function(name, arguments)
+
+    def logic(self, expr: sp.Basic) -> str:
+        if isinstance(expr, sp.Eq) and isinstance(expr.lhs, sp.frac) and expr.rhs == 0:
+            return rf"{self.show(expr.lhs.args[0])} \in \mathbf{{Z}}"
+        return super().logic(expr)
+
+    def piecewise(self, pairs: tuple[sp.Tuple, ...]) -> str:
+        return Latex.piecewise(self.flat, pairs)
+
+    def expectation(self, expr: Expect) -> str:
+        under = {"posterior": "", "prior": r"_{\pi}", "data": "_{m}"}.get(expr.under, rf"_{{\mathrm{{{expr.under}}}}}")
+        body = self.script(expr.body) if sp.count_ops(expr.body) < 4 else self.show(expr.body)
+        given = r" \;\middle|\; x" if TALL.search(body) else r" \mid x"
+        return rf"\mathrm{{E}}{under}" + fenced("[", body + given * (expr.under == "posterior"), "]")
+
+    def distribution(self, expr: Call) -> str:
+        """Arguments go without their names where they are the family's usual ones; `convention` says which."""
+        arguments = usual_arguments(expr)
+        head = rf"\mathrm{{{family_name(expr)}}}"
+        if arguments is None:
+            return head + super().distribution(expr).partition("}")[2]
+        if expr.name == "Normal":
+            arguments[1] = arguments[1] ** 2
+        return head + fenced("(", r",\, ".join(map(self.show, arguments)), ")")
+
+
+def name_latex(name: str) -> str:
+    return latex_name(re.sub(r"^eps(?=$|[_\d])", "epsilon", name)).replace(r"\epsilon", r"\varepsilon")
+
+
+def family_name(call: Call) -> str:
+    return "N" if call.name == "Normal" else _SHORT_FAMILIES.get(call.name, call.name)
+
+
+def usual_arguments(call: Call) -> list[sp.Expr] | None:
+    names = FAMILIES[call.name].arguments
+    given = dict(zip(names, call.positional, strict=False)) | call.named
+    return [given[name] for name in names] if given.keys() == set(names) else None
+
+
+def quantity_names(
+    parameter: sp.Symbol, action: sp.Symbol, estimand: sp.Expr, taken: Collection[str], index: int | None = None
+) -> dict[sp.Symbol, str]:
+    """The usual symbol of each quantity. `index` is the number of the loss, where there are several."""
+    theta, a = name_latex(parameter.name), name_latex(action.name)
+    target = theta if estimand == parameter else estimand_letter(taken)
+    letter, _, own = target.partition("_")
+    rho = r"\varrho" if "rho" in taken else r"\rho"
+
+    def marked(head: str, *marks: object) -> str:
+        shown = ",".join(str(mark) for mark in marks if mark)
+        return f"{head}_{{{shown}}}" if shown else head
+
+    def estimate(kind: str) -> str:
+        return marked(rf"\hat{{{letter}}}", own, kind, index)
+
+    best = estimate("" if index else "B")
+    names = {
+        "loss": f"{marked('L', index)}({target}, {a})",
+        "expected_loss": f"{marked(rho, index)}({a})",
+        "estimator": best,
+        "posterior_risk": f"{marked(rho, index)}({best})",
+        "prior_estimator": estimate(r"\pi"),
+        "prior_risk": marked(rho, r"\pi", index),
+        "bayes_risk": marked(r"\bar{" + rho + "}", index),
+        "information_gain": marked(r"\mathcal{G}", index),
+        "frequentist_risk": marked(r"\mathcal{R}", index) + f"({theta})",
+        "loss_range": f"{marked('R', index)}({a})",
+        "risk_range": f"{marked('R', index)}({best})",
+        "estimator_range": rf"\Delta {best}",
+        "prgm": estimate(r"\mathrm{PR}"),
+        "e_bayes": estimate(r"\mathrm{EB}"),
+    }
+    return {symbol(name): latex for name, latex in names.items() if name not in taken}
+
+
+def estimand_letter(taken: Collection[str]) -> str:
+    return name_latex(next((name for name in ("g", "tau", "eta", "xi") if name not in taken), "g_0"))
+
+
+def number_latex(value: object, digits: int = 6) -> Math:
+    """To so many significant digits, with no trailing zeros."""
+    with mpmath.workdps(digits + 10):
+        number = mpmath.mpmathify(value.evalf(digits + 10) if isinstance(value, sp.Basic) else value)
+        mantissa, _, exponent = mpmath.nstr(number, digits, min_fixed=-5, max_fixed=max(digits, 7)).partition("e")
+    mantissa = mantissa.removesuffix(".0")
+    return Math(rf"{mantissa} \times 10^{{{int(exponent)}}}" if exponent else mantissa)
+
+
+def notebook_latex(
+    rows: Iterable[tuple[str, sp.Basic]], definitions: Mapping[sp.Symbol, sp.Expr], conditions: Iterable[Condition]
+) -> str:
+    """For Jupyter: each label beside its mathematics, then the abbreviations and the conditions."""
+    notation, conditions = Notation(), list(conditions)
+    lines = [rf"\text{{{label}:}} \quad & {latex}" for label, latex in ((k, _shown(v)) for k, v in rows)]
+    lines += [rf"\text{{where}} \quad & {notation.show(k)} = {notation.show(v)}" for k, v in definitions.items()]
+    for label, given in (("if", False), ("given", True)):
+        if relations := chained(c.relation for c in conditions if c.given == given):
+            lines.append(rf"\text{{{label}}} \quad & " + r",\quad ".join(map(notation.flat.show, relations)))
+    return r"$\displaystyle \begin{aligned} " + r" \\ ".join(lines) + r" \end{aligned}$"
+
+
+def _shown(expr: sp.Basic) -> str:
+    """With no room to explain conventions, a distribution keeps the names of its arguments."""
+    return (Latex({}) if expr.has(Call) else Notation()).show(expr)
+
+
+def chained(relations: Iterable[sp.Basic]) -> list[sp.Basic]:
+    """The relations once each, with w > 0 and w < 1 joined as 0 < w < 1."""
+    joined: list[sp.Basic] = []
+    for relation in dict.fromkeys(relations):
+        for place, earlier in enumerate(joined):
+            if earlier.is_Relational and relation.is_Relational and Notation().chain(both := earlier & relation):
+                joined[place] = both
+                break
+        else:
+            joined.append(relation)
+    return joined

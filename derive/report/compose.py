@@ -1,0 +1,202 @@
+"""The order of a report, and what goes into it unasked."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from derive.curves import nesting
+from derive.errors import DeriveError
+from derive.notation import Words, chained
+from derive.problem import Problem
+from derive.problem_file import ProblemFile
+from derive.report import choice
+from derive.report.blocks import Block
+from derive.report.cast import Role, roles, taken_names
+from derive.report.derivation import (
+    DERIVED,
+    Told,
+    loss_heading,
+    standing,
+    take_role,
+    write_class,
+    write_loss,
+    write_results,
+)
+from derive.report.model import write_model, write_posterior
+from derive.report.numbers import Entry, entry_for, write_data, write_values
+from derive.report.pictures import picture
+from derive.report.request import Request
+from derive.report.verdicts import write_verdicts
+from derive.report.writer import Writer, listed
+from derive.results import OF_CLASS, TITLES, Result, check_quantities, results
+
+if TYPE_CHECKING:
+    from derive.data.fit import Fit
+
+USUAL = (*DERIVED, *OF_CLASS, "e_bayes")
+
+
+@dataclass(frozen=True)
+class Report:
+    name: str
+    title: Words
+    line: float  # its width in ems
+    blocks: Sequence[Block]
+
+
+@dataclass
+class Composer:
+    w: Writer
+    asked: Collection[str]  # quantities beyond the usual ones; what is asked for is computed however long it takes
+    progress: Callable[[str], None]
+    told: Told = field(default_factory=Told)
+    stated: list[Problem] = field(default_factory=list)  # the problems so far
+
+    def write(self, file: ProblemFile, fit: "Fit | None") -> None:
+        w, cast = self.w, roles(fit.file if fit else file)
+        take_role(w, cast[0])
+        repeated = self._repeats(file)
+        self.stated += file.problems
+        numbers_only = bool(fit and fit.multiplied_out)
+        if repeated:
+            w.paragraph()
+            assumed = chained(c.relation for c in standing(cast[0]))
+            w.sentence("The model and the loss are as before", *[", now with ", *listed(assumed)] * bool(assumed))
+        else:
+            self.told = Told()
+            w.heading("Model and posterior")
+            write_model(w, cast[0].file, file.problems[0])
+            if fit:
+                write_data(w, fit)
+            if not numbers_only:
+                write_posterior(w, cast[0].problem)
+        compared = len(cast) > 1 and cast[0].problem.sample is not None
+        found = [self._loss(role, repeated, numbers_only, compared) for role in cast]
+        if compared:
+            self._choice(cast, found)
+        self._numbers(cast, found)
+        if file.claims:
+            self._claims(file)
+
+    def _repeats(self, file: ProblemFile) -> bool:
+        def definition(problem: Problem) -> tuple:
+            return (
+                problem.statement.likelihood,
+                problem.model.prior_parts,
+                problem.statement.loss,
+                problem.setup.estimand,
+            )
+
+        return len(file.problems) == 1 and list(map(definition, self.stated[-1:])) == [definition(file.problems[0])]
+
+    def _loss(self, role: Role, repeated: bool, numbers_only: bool, compared: bool) -> dict[str, Result]:
+        w = self.w
+        self.progress(f"Deriving under {role.problem.loss_name}")
+        at_truth = ["frequentist_risk"] * (role.problem.statement.parameter.name in role.file.values)
+        found = results(role.file, role.problem, [n for n in TITLES if n in (*USUAL, *self.asked, *at_truth)], {})
+        take_role(w, role)
+        if not repeated:
+            self.told.steps, self.told.conditions = [], []
+            w.heading(*loss_heading(role))
+            write_loss(w, role)
+        if not numbers_only:
+            elsewhere = (*OF_CLASS, *choice.QUANTITIES * compared)
+            self.told.steps += [s for n in DERIVED if repeated and (f := found[n].formula) for s in f.steps]
+            write_results(w, role, (r for r in found.values() if r.name not in elsewhere), self.told)
+            if ranges := [result for result in found.values() if result.name in OF_CLASS]:
+                w.heading("Robustness", below=bool(role.index))
+                write_class(w, role)
+                write_results(w, role, ranges, self.told)
+        return found
+
+    def _choice(self, cast: Sequence[Role], found: Sequence[dict[str, Result]]) -> None:
+        self.progress("Comparing the losses")
+        risks = [results["posterior_risk"].formula for results in found]
+        slow = [
+            r
+            for r, f in zip(cast, risks, strict=True)
+            if f and nesting(f.expr) and "information_gain" not in self.asked
+        ]
+        quick = [role for role in cast if role not in slow]
+        if len(quick) > 1 or self.asked:
+            choice.write_choice(self.w, quick or cast, slow if quick else [], self.told)
+
+    def _numbers(self, cast: Sequence[Role], found: Sequence[dict[str, Result]]) -> None:
+        w, file = self.w, cast[0].file
+        self.progress("Computing the values")
+        entries: list[dict[str, Entry]] = [
+            {name: entry for name, result in own.items() if (entry := entry_for(role, result, name in self.asked))}
+            for role, own in zip(cast, found, strict=True)
+        ]
+        tabulated = bool(file.values) and any(entries)
+        requests = list(map(Request.read, file.figures)) or _usual_figures(file, found)
+        if tabulated or requests:
+            w.heading("Numerical results")
+        if tabulated:
+            write_values(w, cast, entries)
+        for count, request in enumerate(requests, 1):
+            self.progress(f"Drawing figure {count} of {len(requests)}")
+            if count == 1:
+                w.paragraph()
+            try:
+                drawn = picture(file, request)
+            except DeriveError as refusal:
+                w.sentence(f"The figure of {request.quantity} could not be drawn. {refusal}")
+                continue
+            ref = w.new_ref("fig")
+            w.sentence(ref, " shows ", *drawn.subject)
+            for note in drawn.chart.notes:
+                w.sentence(note)
+            w.defer_figure(ref, drawn.caption, drawn.chart)
+
+    def _claims(self, file: ProblemFile) -> None:
+        from derive.verify.audit import check
+
+        self.w.heading("Claims")
+        for role in roles(file):
+            take_role(self.w, role)
+            self.w.use({name.func(f"{name}_{role.index}", real=True): latex for name, latex in role.names.items()})
+        write_verdicts(self.w, check(file, progress=self.progress))
+
+
+def _usual_figures(file: ProblemFile, found: Sequence[dict[str, Result]]) -> list[Request]:
+    """The posterior, and the range against the action, where they have all their values and are quick to draw."""
+    s, posterior = file.problems[0].statement, file.problems[0].posterior.pdf
+    ranges = [own["loss_range"].formula for own in found if "loss_range" in own]
+    needs = {"posterior": ([posterior], s.parameter), "loss_range": (ranges, s.action)}
+    return [
+        Request(name)
+        for name, (formulas, running) in needs.items()
+        if formulas and all(f and f.closed_form and f.symbols.keys() <= {*file.values, running.name} for f in formulas)
+        if posterior.symbols.keys() <= {*file.values, s.parameter.name}
+    ]
+
+
+def compose(
+    name: str,
+    title: str | None,
+    files: Sequence[ProblemFile],
+    line: float,
+    asked: Collection[str] = (),
+    fit: "Fit | None" = None,
+    progress: Callable[[str], None] = lambda _: None,
+) -> Report:
+    """Several problems each get a section, with the usual sections below it."""
+    for file in files:
+        check_quantities(file, [name for name in asked if len(files) == 1 or name not in TITLES])
+    w = Writer(name, line, set().union(*map(taken_names, files)))
+    composer = Composer(w, asked, progress)
+    for number, file in enumerate(files, 1):
+        if len(files) > 1:
+            w.level = 1
+            w.heading(file.title if file.title and file.title != title else f"Problem {number}")
+            w.level = 2
+        composer.write(file, fit)
+    return Report(name, [title] if title else _usual_title(files), line, w.finished())
+
+
+def _usual_title(files: Sequence[ProblemFile]) -> Words:
+    names = [role.name for file in files for role in roles(file)]
+    if len(names) > 3 or not all(names):
+        return ["Bayes estimation" + " under several losses" * (len(set(names)) > 1)]
+    return ["Bayes estimation under ", *listed(dict.fromkeys(names)), " loss"]

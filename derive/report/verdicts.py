@@ -1,0 +1,70 @@
+"""The verdicts on claims: a table of them all, and then each that failed, with its misprint beside its repair."""
+
+from dataclasses import replace
+
+import sympy as sp
+
+from derive.explanation import Phrase
+from derive.notation import Math
+from derive.report.blocks import Strong, Text
+from derive.report.conditions import state_conditions
+from derive.report.writer import Equation, Writer, listed, unfolded
+from derive.verify.verdicts import Audit, Judgement
+
+_SHARES = (0.19, 0.61, "l")  # of the line: the label, the claim and the verdict
+
+
+def write_verdicts(w: Writer, audit: Audit) -> None:
+    ref, judgements = w.new_ref("tab"), audit.judgements
+    w.abbreviations = {}
+    w.paragraph()
+    w.sentence(ref, f" judges {audit.summary}")
+    if any(j.verdict == "agrees" for j in judgements):
+        w.sentence("A claim that agrees passed every numerical test, but was not proved")
+    rows = [[[j.label], _statement(w, j.statement), [_verdict(j)]] for j in judgements]
+    w.defer_table(
+        ref, ["Verdicts on the claims."], _SHARES, [["Claim"], ["As read"], ["Verdict"]], rows, long=True, airy=True
+    )
+    w.explain("The table abbreviates some of the claims")
+    _unstated(w, audit)
+    for judgement in judgements:
+        if judgement.verdict in ("refuted", "undecided") or judgement.note:
+            _details(w, judgement)
+
+
+def _verdict(judgement: Judgement) -> str:
+    return Strong(judgement.verdict) if judgement.verdict == "refuted" else judgement.verdict
+
+
+def _statement(w: Writer, statement: Phrase) -> Text:
+    room = _SHARES[1] * w.line - 1  # type: ignore[operator]
+    return [w.cell(piece, room) if isinstance(piece, sp.Basic) else piece for piece in unfolded(statement)]
+
+
+def _unstated(w: Writer, audit: Audit) -> None:
+    """Each condition once, with all the claims that leave it out."""
+    conditions = {c.relation: c for j in reversed(audit.judgements) for c in j.unstated}
+    for relation in dict.fromkeys(c.relation for j in audit.judgements for c in j.unstated):
+        labels = [j.label for j in audit.judgements if any(c.relation == relation for c in j.unstated)]
+        lead = "".join(listed(labels, " and ") if len(labels) < 3 else ["; ".join(labels)])
+        state_conditions(
+            w, [replace(conditions[relation], given=False)], (), f"A condition is left unstated in {lead}: "
+        )
+
+
+def _details(w: Writer, judgement: Judgement) -> None:
+    w.paragraph()
+    w.say(Strong(f"{judgement.label}: {judgement.verdict}."), " ")
+    repair = judgement.repair
+    for remark in replace(judgement, unstated=(), **({"repair": None, "derived": None} if repair else {})).remarks:
+        w.sentence(remark)
+    if repair:
+        w.say("One edit repairs it (", repair.edit, "):")
+        sides = {"printed": judgement.claimed, "repaired": repair.expr}
+        equations = (
+            Equation(Math(rf"\text{{{word}:}}"), expr, r"\quad") for word, expr in sides.items() if expr is not None
+        )
+        w.display(*equations, numbered=False)
+        w.stop()
+    if judgement.note:
+        w.say(judgement.note, " ")
