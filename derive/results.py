@@ -8,16 +8,13 @@ from typing import Any
 import sympy as sp
 
 from derive.errors import DeriveError, DomainError, nearest
-from derive.explanation import Condition
 from derive.formula import Formula
-from derive.numeric.evaluate import holds
 from derive.numeric.setup import Law
 from derive.problem import Problem
 from derive.problem_file import ProblemFile
-from derive.symbols import by_name
 from derive.syntax import to_text
 
-DIGITS = 20
+DIGITS, NUMERIC_DIGITS = 20, 13
 OF_PROBLEM = {
     "expected_loss": "Posterior expected loss",
     "estimator": "Bayes estimator",
@@ -81,17 +78,6 @@ def check_quantities(file: ProblemFile, names: Collection[str]) -> None:
             raise DeriveError(f"{name} needs a hyperprior, as in --hyperprior 'beta=Uniform(0, k)'.")
 
 
-def check_conditions(conditions: Iterable[Condition], values: Mapping[str, sp.Expr]) -> None:
-    """Refuse values that break a condition, even where other symbols still lack theirs."""
-    for condition in conditions:
-        symbols = by_name(condition.relation)
-        if all(s.name in values for s in symbols) and not holds(
-            condition.relation, {s: values[s.name] for s in symbols}
-        ):
-            point = ", ".join(f"{s.name} = {float(values[s.name]):.10g}" for s in symbols)
-            raise DomainError(f"The condition {condition} fails at {point}.")
-
-
 def space_text(law: Law, show: Callable[[sp.Basic], str] = to_text) -> str:
     """Where one observation lies."""
     x, low, high = map(show, (law.variable, law.low, law.high))
@@ -107,11 +93,8 @@ def _result(name: str, derived: Callable[[str], Formula], values: Mapping[str, s
         formula = derived(name)
     except DeriveError as refusal:
         return Result(name, None, refusal)
+    known = {name: value for name, value in values.items() if name in formula.accepted or name in formula.symbols}
     if missing := tuple(sorted(formula.symbols.keys() - values.keys())):
-        check_conditions(formula.requirements, values)
+        formula.require(known)
         return Result(name, formula, missing=missing)
-    return Result(
-        name,
-        formula,
-        value=formula.evaluate({name: values[name] for name in formula.symbols}, DIGITS if formula.closed_form else 15),
-    )
+    return Result(name, formula, value=formula.evaluate(known, DIGITS if formula.closed_form else NUMERIC_DIGITS))

@@ -77,10 +77,15 @@ def _sections(fit: "Fit", stated: "Problem") -> Iterator[str]:
         lines.append(wrap(f"{fit.censored} right-censored, each with P(X > x) = {to_text(fit.survival)}", 2))
     yield describe.section(f"Data: column {fit.column} of {fit.source}", lines)
 
-    if fit.multiplied_out:
-        lines = [wrap(f"{fit.multiplied_out} distinct values enter the likelihood one by one, with no statistic.", 2)]
-    else:
-        lines = describe.distribution_text(fit.posterior)
+    lines = describe.distribution_text(fit.posterior)
+    if fit.product is not None:
+        parts = " and ".join(f"{to_text(factor.expr)} over the {factor.among}" for factor in fit.factors)
+        kernel = to_text(fit.file.problems[0].setup.likelihood)
+        lines = [
+            wrap(f"proportional to the prior times {kernel}", 2),
+            wrap(f"where {to_text(fit.product)} is the product of {parts}", 4),
+            wrap("It has no closed form, so the results are computed numerically.", 2),
+        ]
     if fit.posterior_values:
         lines.append(describe.listing("with", describe.values_text(fit.posterior_values), 4))
     yield describe.section("Posterior", lines)

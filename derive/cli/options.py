@@ -49,10 +49,13 @@ def add_json(parser: argparse.ArgumentParser) -> None:
 def load(args: argparse.Namespace, excused: Collection[str] = ()) -> "ProblemFile":
     """The problem that the arguments state. `excused` names symbols that the command itself brings in."""
     from derive.problem_file import read_table
+    from derive.verify.claims_file import PAPERS
 
     words = list(args.words)
     if words and _is_path(words[0]):
         return override(read_table(words[0]), args, Path(words[0]).stem, words[1:], excused)
+    if words and words[0] in PAPERS:
+        raise DeriveError(f"{words[0]} holds several problems, so only `derive check` and `derive report` take it.")
     flags_state_the_model = args.model or (args.likelihood and args.prior)
     table = {"model": words.pop(0)} if words and not flags_state_the_model else {}
     if not (table or args.model or args.likelihood):

@@ -11,6 +11,7 @@ from derive.calculus.names import resolved
 from derive.data.csv_file import read_csv
 from derive.data.likelihood import Likelihood, Summary, likelihood_of
 from derive.data.observations import Observations, from_sequences
+from derive.data.product import Factor
 from derive.data.space import check_sample_space, how_to_set
 from derive.data.survival import check_normalised
 from derive.distribution import Distribution
@@ -18,7 +19,7 @@ from derive.errors import DeriveError
 from derive.numeric.evaluate import evaluate, exact
 from derive.problem import Problem
 from derive.problem_file import ProblemFile, read_problem_file
-from derive.results import DIGITS, OF_CLASS, OF_HYPERPRIOR, Result, check_conditions, results
+from derive.results import DIGITS, OF_CLASS, OF_HYPERPRIOR, Result, results
 from derive.symbols import Call, symbol
 
 QUANTITIES = ("estimator", "posterior_risk", "expected_loss", *OF_CLASS, *OF_HYPERPRIOR)
@@ -41,7 +42,8 @@ class Fit:
     censored: int
     survival: sp.Expr | None
     statistics: tuple[Summary, ...]
-    multiplied_out: int  # values that no statistic stands for, and that are in the formulas themselves
+    product: sp.Expr | None  # g(theta) in the formulas: the product of the factors that no statistic stands for
+    factors: tuple[Factor, ...]
     file: ProblemFile  # with the likelihood of these data, and their statistics among its values
     rows: tuple[Estimates, ...]
     notes: tuple[str, ...]
@@ -130,7 +132,7 @@ def fit_file(file: ProblemFile, observations: Observations) -> Fit:
     sample, law = first.sample, first.sample.observation
     from_data = {sample.size.name, *(s.symbol.name for s in sample.statistics)}
     given = {name: value for name, value in file.values.items() if name not in from_data}
-    check_conditions(first.assumptions, given)
+    first.require({name: value for name, value in given.items() if name in first.symbols})
     check_sample_space(observations, law, sample.parameter, given)
     censored = observations.select(~observations.failed).size
     if censored and not isinstance(first.statement.likelihood, Call):
@@ -159,7 +161,8 @@ def fit_file(file: ProblemFile, observations: Observations) -> Fit:
         censored=censored,
         survival=likelihood.survival,
         statistics=likelihood.statistics,
-        multiplied_out=likelihood.multiplied_out,
+        product=likelihood.product,
+        factors=likelihood.factors,
         file=fitted,
         rows=tuple(_estimates(fitted, problem) for problem in problems),
         notes=tuple(notes),
@@ -179,9 +182,11 @@ def _estimates(file: ProblemFile, problem: Problem) -> Estimates:
 
 
 def _refuse_varying_statistics(likelihood: Likelihood, varying: set[str]) -> None:
-    for statistic in likelihood.statistics:
-        if names := sorted(varying & {s.name for s in statistic.term.free_symbols}):
-            raise DeriveError(f"The statistic {statistic.symbol} depends on {names[0]}, so {names[0]} cannot vary.")
+    for expr in (*(s.term for s in likelihood.statistics), *(factor.expr for factor in likelihood.factors)):
+        if names := sorted(varying & {s.name for s in expr.free_symbols}):
+            raise DeriveError(
+                f"The data are summarised at one value of {names[0]}, so it cannot vary. Give it a value."
+            )
 
 
 def _lacking(title: str, names: Sequence[str]) -> DeriveError:

@@ -1,30 +1,26 @@
 """The likelihood of observations: the density at each failure, and the survival function at each censored time.
 
 The factors that form an exponential family are reduced to statistics, so the posterior stays a formula in them. Any
-other factor is multiplied out over the distinct values, and the posterior is then integrated numerically.
+other factor is multiplied over the distinct values (product.py), and the posterior is then integrated numerically.
 """
 
-from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from decimal import Decimal
 
 import numpy as np
 import sympy as sp
 
 from derive.calculus.facts import Facts
 from derive.data.observations import Observations
+from derive.data.product import Factor, product
 from derive.data.space import with_numbers
 from derive.data.sums import extreme, total
 from derive.data.survival import survival
 from derive.decision.sample import Factorisation, Sample, factorise
-from derive.errors import DeriveError
-from derive.numeric.evaluate import exact
-from derive.symbols import indicator, substitute, symbol, unused_name
-from derive.syntax import to_text
+from derive.symbols import by_name, indicator, symbol, unused_name
 
-MAX_DISTINCT = 300
 ALL, FAILURES, CENSORED = "observations", "failures", "censored times"
+EARLY = "times censored before the first failure"
 
 
 @dataclass(frozen=True)
@@ -43,7 +39,8 @@ class Likelihood:
     statistics: tuple[Summary, ...]
     kernel: sp.Expr | None = None  # None where the model's own likelihood serves
     survival: sp.Expr | None = None
-    multiplied_out: int = 0  # the number of values that stand in the kernel themselves
+    product: sp.Expr | None = None  # g(theta) in the kernel, which stands for the product of the factors
+    factors: tuple[Factor, ...] = ()
 
     @property
     def signs(self) -> list[sp.Basic]:
@@ -71,7 +68,6 @@ class _Builder:
         self.x, self.parameter = self.law.variable, sample.parameter
         self.facts: Facts = sample.facts.within(self.x, self.law.low, self.law.high)
         self.statistics: list[Summary] = []
-        self.multiplied_out = 0
 
     def summarise(self, name: sp.Symbol | str, kind: str, term: sp.Expr, among: str, rows: Observations) -> sp.Symbol:
         if kind in ("max", "min"):
@@ -89,7 +85,7 @@ class _Builder:
         law, failures = self.law, observations.select(observations.failed)
         censored = observations.select(~observations.failed)
         tail = survival(self.sample) if len(censored) else None
-        kernel = sp.S.One
+        kernel, factors = sp.S.One, []
         if law.high.has(self.parameter):
             kernel *= indicator(self.summarise("m", "max", self.x, ALL, observations) < law.high)
         if law.low.has(self.parameter):
@@ -98,7 +94,9 @@ class _Builder:
             # A time censored before the first failure may lie below the sample space, where survival is certain.
             early = censored.values < failures.values.min(initial=np.inf)
             if early.any():
-                kernel *= self._product(sp.Piecewise((1, self.x <= law.low), (tail, True)), censored.select(early))
+                factors.append(
+                    Factor(sp.Piecewise((1, self.x <= law.low), (tail, True)), EARLY, censored.select(early))
+                )
                 censored = censored.select(~early)
         elif not law.discrete and law.low is not -sp.oo:
             censored = censored.select(censored.values > float(with_numbers(law.low, law, self.values)))
@@ -108,16 +106,22 @@ class _Builder:
             if len(rows):
                 family, rest = self._split(factor)
                 families[among] = family, rows
-                kernel *= self._product(rest, rows)
+                factors += [Factor(rest, among, rows)] * rest.has(self.parameter)
         kernel *= self._reduced(families, observations)
-        return Likelihood(tuple(self.statistics), sp.powsimp(kernel, combine="exp"), tail, self.multiplied_out)
+        kernel = sp.powsimp(kernel, combine="exp")
+        if not factors:
+            return Likelihood(tuple(self.statistics), kernel, tail)
+        constants = sp.Tuple(*(factor.expr for factor in factors)).free_symbols - {self.x, self.parameter}
+        numbers = {s: with_numbers(s, law, self.values) for s in by_name(sp.Tuple(*constants))}
+        g = product(unused_name("g", self.taken), factors, self.x, self.parameter, numbers)
+        return Likelihood(tuple(self.statistics), kernel * g, tail, g, tuple(factors))
 
     def _split(self, factor: sp.Expr) -> tuple[Factorisation, sp.Expr]:
         """The part of a product that is an exponential family, and the rest."""
-        parts = sp.Mul.make_args(factor)
-        regular = [part for part in parts if self.facts.positive(part) and self._factorised(part)]
         if whole := self._factorised(factor):
             return whole, sp.S.One
+        parts = sp.Mul.make_args(factor)
+        regular = [part for part in parts if self.facts.positive(part) and self._factorised(part)]
         family = self._factorised(sp.Mul(*regular))
         return (
             (family, sp.Mul(*(p for p in parts if p not in regular)))
@@ -147,18 +151,3 @@ class _Builder:
             ]
             kernel *= family.kernel(totals, size, self.parameter, self.sample.facts)
         return kernel
-
-    def _product(self, factor: sp.Expr, rows: Observations) -> sp.Expr:
-        if not factor.has(self.parameter):
-            return sp.S.One
-        self.multiplied_out += len(np.unique(rows.values))
-        if self.multiplied_out > MAX_DISTINCT:
-            raise DeriveError(
-                f"No statistic is sufficient for the factor {to_text(factor)}, so each value enters the likelihood "
-                f"by itself. There are {self.multiplied_out:,} distinct values, and the limit is {MAX_DISTINCT}. "
-                "Round the values, or choose a model with a sufficient statistic."
-            )
-        tally: Counter[Decimal] = Counter()
-        for text, count in zip(rows.exact, rows.counts.tolist(), strict=True):
-            tally[Decimal(text)] += count
-        return sp.Mul(*(substitute(factor, {self.x: exact(value)}) ** count for value, count in sorted(tally.items())))
