@@ -6,11 +6,11 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 import mpmath
 import sympy as sp
 
+from derive import arrangement
 from derive.catalogue import FAMILIES
 from derive.explanation import Condition
 from derive.symbols import Call, Expect, symbol
 from derive.syntax.latex import TALL, Latex, fenced
-from derive.syntax.layout import is_negative
 from derive.syntax.names import latex_name
 
 
@@ -21,7 +21,6 @@ class Math(str):
 Words = Sequence[str]
 
 _SHORT_FAMILIES = {"InverseGamma": "IG", "GeneralisedInverseGaussian": "GIG", "Exponential": "Exp", "Uniform": "U"}
-_OPERATORS = (sp.Integral, sp.Sum)
 _SHORT_EXPONENT = 45  # characters; a longer one goes in \exp(...)
 
 
@@ -49,41 +48,36 @@ class Notation(Latex):
         return self.flat.show(expr)
 
     def row(self, factors: list[sp.Expr]) -> str:
-        """Logarithms and integrals go last, where it is plain how far they reach."""
-        return super().row(sorted(factors, key=lambda f: (isinstance(f, _OPERATORS), isinstance(f, sp.log))))
+        text = super().row(arrangement.in_order(factors, self.inline))
+        return re.sub(r"(\\sqrt\{[^{}]*\}) (?=\\?\w)", r"\1\\, ", text)  # or the bar seems to reach the next factor
 
     def factor(self, expr: sp.Expr) -> str:
         return self.show(expr) if isinstance(expr, sp.Sum) else super().factor(expr)
 
     def product(self, factors: list[sp.Expr]) -> str:
-        """Where there is a fraction anyway, b^(-p) goes below its line."""
-        if any(f.is_Pow and f.exp.is_Rational and f.exp.is_negative for f in factors):
-            factors = [self._lowered(factor) for factor in factors]
-        return super().product(factors)
-
-    def _lowered(self, factor: sp.Expr) -> sp.Expr:
-        if not factor.is_Pow or factor.exp.is_number or TALL.search(self.show(factor.base)):
-            return factor
-        if not all(map(is_negative, sp.Add.make_args(factor.exp))):
-            return factor
-        return sp.Pow(sp.Pow(factor.base, -factor.exp, evaluate=False), -1, evaluate=False)
+        return super().product(arrangement.lowered(arrangement.under_one_root(factors)))
 
     def quotient(self, above: list[sp.Expr], below: list[sp.Expr]) -> str:
         if not below:
             return self.row(above)
-        after = [f for f in above if isinstance(f, _OPERATORS)]
-        above = [f for f in above if f not in after]
         if self.inline:
             bottom = self.factor(below[0]) if len(below) == 1 else self.bracket(self.row(below))
-            top = self.row(above or [sp.S.One])
-            top = self.bracket(top) if any(isinstance(f, sp.log) for f in above) and top[-1] not in ")]" else top
-            return f"{top}/{bottom}" + (f" {self.row(after)}" if after else "")
-        if after and len(below) == 1 and not TALL.search(self.show(below[0])) or len(above) > 1:
-            after += [f for f in above if TALL.search(self.show(f))]
-            above = [f for f in above if f not in after]
-        return super().quotient(above or [sp.S.One], below) + (f" {self.row(after)}" if after else "")
+            top = self.row(above)
+            open_ended = any(isinstance(f, (sp.log, *arrangement.OPERATORS)) for f in above) and top[-1] != ")"
+            return f"{self.bracket(top) if open_ended else top}/{bottom}"
+        low = not any(TALL.search(self.show(f)) for f in below)
+        beside = [f for f in above if arrangement.stands_beside(f, below) or low and TALL.search(self.show(f))]
+        top, bottom = (self._side([f for f in above if f not in beside]), self._side(below))
+        return rf"\frac{{{top}}}{{{bottom}}}" + (rf"\, {self.row(beside)}" if beside else "")
+
+    def _side(self, factors: list[sp.Expr]) -> str:
+        return (
+            self.sum(factors[0], False) if len(factors) == 1 and factors[0].is_Add else self.row(factors or [sp.S.One])
+        )
 
     def power(self, base: sp.Expr, exponent: sp.Expr) -> str:
+        if base.is_Pow and base.exp == -1:
+            return self.power(base.base, -exponent)
         if isinstance(base, Expect):
             return f"{fenced('(', self.show(base), ')')}^{{{self.script(exponent)}}}"
         if base.is_Symbol and self.symbol(base).endswith(")"):
@@ -93,6 +87,8 @@ class Notation(Latex):
     def function(self, name: str, arguments: tuple[sp.Basic, ...]) -> str:
         first = arguments[0]
         match name:
+            case "sqrt" if first.is_Pow and first.exp == -1:
+                return self.quotient([sp.S.One], [sp.sqrt(first.base, evaluate=False)])
             case "log" if first.is_Symbol or first.is_Integer or isinstance(first, Expect | sp.gamma):
                 return rf"\ln {self.show(first)}"
             case "exp" if len(exponent := self.script(first)) <= _SHORT_EXPONENT and exponent.count("/") < 2:
@@ -115,7 +111,9 @@ class Notation(Latex):
     def logic(self, expr: sp.Basic) -> str:
         if isinstance(expr, sp.Eq) and isinstance(expr.lhs, sp.frac) and expr.rhs == 0:
             return rf"{self.show(expr.lhs.args[0])} \in \mathbf{{Z}}"
-        return super().logic(expr)
+        return super().logic(
+            expr.reversed if expr.is_Relational and expr.lhs.is_Atom and expr.rhs.has(sp.Abs) else expr
+        )
 
     def piecewise(self, pairs: tuple[sp.Tuple, ...]) -> str:
         return Latex.piecewise(self.flat, pairs)
@@ -123,7 +121,7 @@ class Notation(Latex):
     def expectation(self, expr: Expect) -> str:
         under = {"posterior": "", "prior": r"_{\pi}", "data": "_{m}"}.get(expr.under, rf"_{{\mathrm{{{expr.under}}}}}")
         body = self.script(expr.body) if sp.count_ops(expr.body) < 4 else self.show(expr.body)
-        given = r" \;\middle|\; x" if TALL.search(body) else r" \mid x"
+        given = r" \;\middle|\; x" if TALL.search(body) else r" \;\big|\; x" if "|" in body else r" \mid x"
         return rf"\mathrm{{E}}{under}" + fenced("[", body + given * (expr.under == "posterior"), "]")
 
     def distribution(self, expr: Call) -> str:

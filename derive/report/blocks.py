@@ -11,6 +11,13 @@ class Strong(str):
     """Plain text in bold."""
 
 
+class NewLine(str):
+    """The end of a line in a table's cell."""
+
+
+NEW_LINE = NewLine("\n")
+
+
 @dataclass(frozen=True)
 class Ref:
     """The label and the number of an equation, a table or a figure."""

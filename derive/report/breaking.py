@@ -61,7 +61,7 @@ class Fitter:
                 if max(map(width, lines)) <= room or (part := self._obstacle(expr, room)) is None:
                     break
             name = self.parts.name(part, self.notation, self.varying)
-            named[name], expr = part, _replaced(expr, part, name)
+            named[name], expr = part, replaced(expr, part, name)
         return self.lines(expr, room), named
 
     def width(self, expr: sp.Basic) -> float:
@@ -109,7 +109,7 @@ class Fitter:
         others = [f for f in factors if f is not widest]
         before = self._product(sp.Mul(*others, evaluate=False), room) if others else []
         last = self.notation.factor(widest)
-        if width(last) <= room or not widest.is_Add:
+        if not widest.is_Add or width(last) <= room and width(before[-1] if before else "") > room / 2:
             return [*before, _FORCED, last] if before else [last]
         size = r"\bigg" if TALL.search(last) else r"\Big"
         pieces = self._pieces(widest, min(room - 1, self.width(widest) - 1))
@@ -151,12 +151,12 @@ def _inside(expr: sp.Basic) -> Iterator[sp.Expr]:
         yield from _inside(part)
 
 
-def _replaced(expr: sp.Basic, part: sp.Basic, name: sp.Symbol) -> sp.Basic:
+def replaced(expr: sp.Basic, part: sp.Basic, name: sp.Basic) -> sp.Basic:
     """As xreplace, but SymPy may rearrange nothing else."""
     if expr == part:
         return name
     shown = _shown_arguments(expr)
-    arguments = tuple(_replaced(argument, part, name) for argument in shown)
+    arguments = tuple(replaced(argument, part, name) for argument in shown)
     if arguments == shown:
         return expr
     if expr.is_Add or expr.is_Mul or expr.is_Pow or expr.is_Function or expr.is_Relational:

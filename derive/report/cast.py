@@ -2,17 +2,21 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import sympy as sp
 
 from derive.catalogue import LOSSES
+from derive.decision.statement import THETA, A
+from derive.explanation import Condition
 from derive.notation import Math, Words, name_latex, number_latex, quantity_names
 from derive.problem import Problem
 from derive.problem_file import ProblemFile
 from derive.report.writer import listed
+from derive.results import results
 from derive.symbols import symbol
+from derive.syntax import read_expression
 
 _LOSS_WORDS = {
     "linex": "LINEX",
@@ -38,14 +42,30 @@ class Role:
         s = self.problem.statement
         return quantity_names(s.parameter, s.action, s.estimand, taken_names(self.file), self.index)
 
+    @property
+    def varying(self) -> list[sp.Symbol]:
+        return [self.problem.statement.action, *map(symbol, self.file.over)]
+
+    @cached_property
+    def standing(self) -> list[Condition]:
+        """What is stated with the model and the loss, and so need not be with each result."""
+        s, risk = self.problem.statement, results(self.file, self.problem, ["expected_loss"], {})["expected_loss"]
+        stated = [*self.problem.assumptions, *(risk.formula.known if risk.formula else ())]
+        return [c for c in stated if c.given and not c.relation.has(s.parameter)]
+
     def symbol_of(self, quantity: str) -> Math:
         return Math(self.names.get(symbol(quantity)) or name_latex(quantity))
 
     @property
     def name(self) -> str | None:
-        """The words before `loss`, for a loss of the catalogue."""
-        name = self.problem.loss_name
-        if name not in LOSSES:
+        """The words before `loss`, if it is one of the catalogue's."""
+        s = self.problem.statement
+        name = (
+            s.loss_name
+            if s.loss_name in LOSSES
+            else _plain_losses().get(s.loss.xreplace({s.parameter: THETA, s.action: A}))
+        )
+        if name is None:
             return None
         words = _LOSS_WORDS.get(name) or " ".join(_LOSS_WORDS.get(word, word) for word in name.split("-"))
         return f"{words} error" if words.endswith(("squared", "absolute")) else words
@@ -54,6 +74,12 @@ class Role:
     def label(self) -> Words:
         """For a legend or a table."""
         return [self.name] if self.name else ["loss ", Math(f"L_{{{self.index}}}" if self.index else "L")]
+
+
+@cache
+def _plain_losses() -> dict[sp.Expr, str]:
+    """So that a loss which was typed out still has its name."""
+    return {read_expression(loss.formula): name for name, loss in LOSSES.items() if not loss.assume}
 
 
 def roles(file: ProblemFile) -> list[Role]:

@@ -8,7 +8,7 @@ from derive.notation import Math, number_latex
 from derive.report.blocks import Strong, Text
 from derive.report.cast import Role, assignments, capitalised
 from derive.report.conditions import state_conditions
-from derive.report.derivation import Told, standing, state_result, take_role
+from derive.report.derivation import Told, stated, take_role
 from derive.report.model import write_marginal
 from derive.report.writer import Equation, Writer, listed
 from derive.results import results
@@ -53,18 +53,13 @@ def _write_gain(w: Writer, role: Role, told: Told) -> bool:
         w.sentence(f"There is no gain to compare. {refusal}")
         return False
     formulas = {result.name: result.formula for result in found if result.formula}
-    if not all(formula.closed_form for formula in formulas.values()):
-        told.conditions = []
-        for name, formula in formulas.items():
-            state_result(w, role, name, formula, told)
-        return True
     gain = formulas["information_gain"]
     w.abbreviations = {}
     w.say("The prior risk, the Bayes risk and the gain are")
-    refs = w.display(*(Equation(role.symbol_of(name), formula.expr) for name, formula in formulas.items()))
-    w.stop()
+    refs = w.display(*(Equation(role.symbol_of(name), stated(w, role, name, f)) for name, f in formulas.items()))
+    w.sentence(", and are evaluated numerically" * (not gain.closed_form))
     told.results["information_gain", gain.expr] = refs[-1]
-    state_conditions(w, gain.requirements, standing(role), "They hold if ")
+    state_conditions(w, gain.requirements, role.standing, "They hold if ")
     return True
 
 

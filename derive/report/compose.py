@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING
 
 from derive.curves import nesting
 from derive.errors import DeriveError
-from derive.notation import Words, chained
+from derive.notation import Words
 from derive.problem import Problem
 from derive.problem_file import ProblemFile
 from derive.report import choice
 from derive.report.blocks import Block
 from derive.report.cast import Role, roles, taken_names
+from derive.report.conditions import fewest, further
 from derive.report.derivation import (
     DERIVED,
     Told,
     loss_heading,
-    standing,
     take_role,
     write_class,
     write_loss,
@@ -29,6 +29,7 @@ from derive.report.request import Request
 from derive.report.verdicts import write_verdicts
 from derive.report.writer import Writer, listed
 from derive.results import OF_CLASS, TITLES, Result, check_quantities, results
+from derive.symbols import symbol
 
 if TYPE_CHECKING:
     from derive.data.fit import Fit
@@ -55,13 +56,13 @@ class Composer:
     def write(self, file: ProblemFile, fit: "Fit | None") -> None:
         w, cast = self.w, roles(fit.file if fit else file)
         take_role(w, cast[0])
-        repeated = self._repeats(file)
+        repeated, before = self._repeats(file), self.stated[-1].assumptions if self.stated else ()
         self.stated += file.problems
         numbers_only = bool(fit and fit.multiplied_out)
         if repeated:
             w.paragraph()
-            assumed = chained(c.relation for c in standing(cast[0]))
-            w.sentence("The model and the loss are as before", *[", now with ", *listed(assumed)] * bool(assumed))
+            assumed = fewest(further(file.problems[0].assumptions, before))
+            w.sentence("The model and the loss are those above", *[", now with ", *listed(assumed)] * bool(assumed))
         else:
             self.told = Told()
             w.heading("Model and posterior")
@@ -96,7 +97,7 @@ class Composer:
         found = results(role.file, role.problem, [n for n in TITLES if n in (*USUAL, *self.asked, *at_truth)], {})
         take_role(w, role)
         if not repeated:
-            self.told.steps, self.told.conditions = [], []
+            self.told = Told(results=self.told.results)
             w.heading(*loss_heading(role))
             write_loss(w, role)
         if not numbers_only:
@@ -155,7 +156,7 @@ class Composer:
         self.w.heading("Claims")
         for role in roles(file):
             take_role(self.w, role)
-            self.w.use({name.func(f"{name}_{role.index}", real=True): latex for name, latex in role.names.items()})
+            self.w.use({symbol(f"{name}_{role.index}"): latex for name, latex in role.names.items()})
         write_verdicts(self.w, check(file, progress=self.progress))
 
 

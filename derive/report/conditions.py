@@ -3,6 +3,9 @@
 from collections.abc import Iterable
 from itertools import groupby
 
+import sympy as sp
+
+from derive.calculus.facts import Facts
 from derive.explanation import Condition
 from derive.notation import chained
 from derive.report.writer import Writer, listed
@@ -13,11 +16,21 @@ def further(conditions: Iterable[Condition], standing: Iterable[Condition]) -> l
     return [condition for condition in conditions if condition.relation not in assumed]
 
 
+def fewest(conditions: Iterable[Condition]) -> list[sp.Basic]:
+    """The relations, without b - 2 > 0 where there is b > 4."""
+    kept = list(dict.fromkeys(condition.relation for condition in conditions))
+    for relation in reversed(kept[:]):
+        if Facts(r for r in kept if r != relation and r.free_symbols == relation.free_symbols).implies(relation):
+            kept.remove(relation)
+    return chained(kept)
+
+
 def state_conditions(w: Writer, conditions: Iterable[Condition], standing: Iterable[Condition], lead: str) -> None:
     """Those that are not among the standing assumptions. Each that was found, and not given, has its reason."""
     own = further(conditions, standing)
-    clauses: list[list] = [[relation] for relation in chained(c.relation for c in own if c.given)]
+    given = listed(fewest(c for c in own if c.given))
+    clauses = [given] if given else []
     for reason, group in groupby((c for c in own if not c.given), key=lambda c: c.reason):
-        clauses.append([*listed(chained(c.relation for c in group)), " (", reason, ")"])
+        clauses.append([*listed(fewest(group)), ", because ", reason])
     if clauses:
-        w.sentence(lead, *listed(clauses))
+        w.sentence(lead, *clauses[0], *(piece for clause in clauses[1:] for piece in ("; and if ", *clause)))

@@ -1,23 +1,27 @@
 """One loss's part of a report: the loss, and the steps that lead to each of its results."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 
 import sympy as sp
 
+from derive.calculus.facts import Facts
 from derive.explanation import Condition, Step
 from derive.formula import Formula
-from derive.notation import Math, chained, estimand_letter
+from derive.notation import Math, estimand_letter, name_latex
+from derive.numeric.nodes import Search, beta_quantile, gamma_quantile
 from derive.report.blocks import Ref, Strong
+from derive.report.breaking import replaced
 from derive.report.cast import Role, capitalised, taken_names
-from derive.report.conditions import further, state_conditions
+from derive.report.conditions import fewest, further, state_conditions
 from derive.report.model import model_assumptions
 from derive.report.writer import Equation, Writer, listed
 from derive.results import OF_CLASS, Result
-from derive.symbols import symbol
+from derive.symbols import Expect, size, substitute, symbol
 
 DERIVED = ("expected_loss", "estimator", "posterior_risk")
+_LONGEST_GAIN = 40  # by symbols.size; a longer one is given as the ratio of the two risks
 _LEADS = {
     "expected_loss": "Posterior expected loss",
     "estimator": "Bayes estimator",
@@ -63,39 +67,32 @@ class Told:
     """What a report has said so far, so that it says nothing twice."""
 
     steps: list[Step] = field(default_factory=list)
+    equations: dict[tuple, Ref | None] = field(default_factory=dict)  # by their two sides
+    formulas: dict[sp.Symbol, Formula] = field(default_factory=dict)  # of the loss at hand
     results: dict[tuple[str, sp.Expr], Ref | None] = field(default_factory=dict)
     conditions: list[Condition] = field(default_factory=list)  # of the latest result
 
 
 def take_role(w: Writer, role: Role) -> None:
-    varying = [role.problem.statement.action, *map(symbol, role.file.over)]
-    w.use(role.names, varying)
+    w.use(role.names, role.varying)
+    w.facts = Facts(condition.relation for condition in role.problem.assumptions)
     w.abbreviations = role.problem.model.posterior.definitions
 
 
 def write_loss(w: Writer, role: Role) -> None:
-    s = role.problem.statement
+    s, name = role.problem.statement, role.name or ""
     w.paragraph()
-    w.say(
-        *(
-            ["The loss is"]
-            if role.name is None
-            else [f"{'The ' * (role.name[-2:] != chr(39) + 's')}{role.name} loss is"]
-        )
-    )
+    w.say(f"{name} loss is" if name.endswith("'s") else f"The {name} loss is")
     if s.estimand != s.parameter:
         w.use({s.parameter: estimand_letter(taken_names(role.file))})
     w.display(Equation(role.symbol_of("loss"), s.loss))
-    w.say(" for an action ", s.action)
-    if own := chained(c.relation for c in further(standing(role), model_assumptions(role.problem))):
-        w.say(", with ", *listed(own))
+    w.use({s.parameter: name_latex(s.parameter.name)}, role.varying)
+    own = further(role.standing, model_assumptions(role.problem))
+    actions = fewest(c for c in own if c.relation.free_symbols == {s.action})
+    w.say(" for an action ", *listed(actions or [s.action]))
+    if others := fewest(c for c in own if c.relation.free_symbols != {s.action}):
+        w.say(", with ", *listed(others))
     w.stop()
-    w.use({s.parameter: ""})
-    take_role(w, role)
-
-
-def standing(role: Role) -> list[Condition]:
-    return [c for c in role.problem.assumptions if c.given and not c.relation.has(role.problem.statement.parameter)]
 
 
 def loss_heading(role: Role) -> list[str]:
@@ -124,7 +121,7 @@ def write_results(w: Writer, role: Role, found: Iterable[Result], told: Told) ->
         elif result.name in (*DERIVED, *OF_CLASS, "e_bayes"):
             _derive(w, role, result.name, result.formula, told)
         else:
-            state_result(w, role, result.name, result.formula, told)
+            _state(w, role, result.name, result.formula, told)
 
 
 def _meaning(role: Role, name: str) -> list[str]:
@@ -145,47 +142,73 @@ def _derive(w: Writer, role: Role, name: str, formula: Formula, told: Told) -> N
     if name == "e_bayes":  # the engine's last step calls the average by the name of what is averaged
         steps = [Step(s.sentence, own, s.right) if s is formula.steps[-1] else s for s in steps]
     told.steps += steps
+    if problem.statement.loss.has(sp.Piecewise):  # its cases were shown a moment ago
+        averaged = Expect(problem.decision.loss)
+        steps = [Step(s.sentence, s.left, Expect(symbol("loss"))) if s.right == averaged else s for s in steps]
     if len(steps) > 1 and (steps[-1].left, steps[-1].right) == (steps[-2].left, steps[-2].right):
         steps.pop()
-    ref = _write_steps(w, steps).get((own, formula.short))
+    recalled = [Step(s.sentence, s.left, s.right if s.right is None else _recalled(s.right, told)) for s in steps]
+    _write_steps(w, recalled, told)
+    short = _recalled(formula.short, told)
+    ref = told.equations.get((own, short))
+    told.formulas[own] = formula
     if ref is None:
         w.say("The result is")
-        (ref,) = w.display(Equation(own, formula.short))
+        (ref,) = w.display(Equation(own, short))
         w.stop()
     told.results[name, formula.expr] = ref
     _conditions(w, role, formula, told)
 
 
-def _write_steps(w: Writer, steps: Sequence[Step]) -> Mapping[tuple, Ref | None]:
-    """Neighbours with the same words share them. Gives the number of each equation, by its sides."""
-    refs = {}
+def _recalled(expr: sp.Basic, told: Told) -> sp.Basic:
+    """With the symbol of an earlier result in place of its formula: in a search, and for an estimator that is a quantile."""
+    for search in sorted(expr.atoms(Search), key=sp.default_sort_key):
+        unbound = {variable: symbol(variable.name) for variable, _, _ in search.intervals}
+        for name, formula in told.formulas.items():
+            plain = substitute(search.objective, unbound)
+            if plain in (formula.short, formula.expr):
+                expr = replaced(expr, search, search.func(name, *search.args[1:]))
+    estimator = told.formulas.get(symbol("estimator"))
+    if estimator and estimator.short.has(gamma_quantile, beta_quantile, Search) and expr != estimator.short:
+        expr = replaced(expr, estimator.short, symbol("estimator"))
+    return expr
+
+
+def _write_steps(w: Writer, steps: Sequence[Step], told: Told) -> None:
+    """Neighbours with the same words share them. A step that fills in a general rule cites its expectations."""
+    general: dict[sp.Basic | None, sp.Basic] = {}
     for sentence, group in groupby(steps, key=lambda step: step.sentence):
-        sides = [(s.left, s.right) if s.right is not None else (None, s.left) for s in group]
-        sides = [pair for pair in sides if pair[1] is not None]
+        sides = [
+            (s.left, s.right) if s.right is not None else (None, s.left)
+            for s in group
+            if (s.left, s.right) != (None, None)
+        ]
+        words = sentence.words.split()
         w.say(sentence)
         if sides:
-            last = sentence.words.split()[-1].lower()
-            w.say("" if last in _RUNS_ON else "," if sentence.words.startswith("Under") else ":")
-            refs |= dict(zip(sides, w.display(*(Equation(*pair) for pair in sides)), strict=True))
+            rule = general.get(sides[0][0], sp.S.Zero)
+            cited = [ref for (left, _), ref in told.equations.items() if isinstance(left, Expect) and rule.has(left)]
+            if len(words) == 1 and cited:
+                w.say(", by ", *listed(cited), ",")
+            elif words[-1].lower() not in _RUNS_ON:
+                w.say("," if words[0] == "Under" else ":")
+            told.equations |= zip(sides, w.display(*(Equation(*pair) for pair in sides)), strict=True)
+            general |= sides
         w.stop()
-    return refs
 
 
-def state_result(w: Writer, role: Role, name: str, formula: Formula, told: Told) -> None:
-    """A quantity by its definition and its closed form. The integral behind one that has none would tell a reader less."""
-    w.abbreviations = formula.definitions
+def _state(w: Writer, role: Role, name: str, formula: Formula, told: Told) -> None:
+    w.abbreviations = {}
     w.say(*_meaning(role, name))
-    if formula.closed_form:
-        (ref,) = w.display(Equation(symbol(name), formula.short))
-    else:
-        (ref,) = w.display(Equation(symbol(name), _definition(w, role, name)))
-        w.say(", for which no closed form was found")
-    w.stop()
-    told.results[name, formula.expr] = ref
+    w.display(Equation(symbol(name), stated(w, role, name, formula)))
+    w.sentence(", for which no closed form was found" * (not formula.closed_form))
     _conditions(w, role, formula, told)
 
 
-def _definition(w: Writer, role: Role, name: str) -> Math:
+def stated(w: Writer, role: Role, name: str, formula: Formula) -> sp.Expr | Math:
+    """An average by its closed form; or by its definition, which tells a reader more than the integral would."""
+    if formula.closed_form and (name != "information_gain" or size(formula.expr) <= _LONGEST_GAIN):
+        return formula.expr
     s, of = role.problem.statement, role.symbol_of
     a, theta = map(w.notation.show, (s.action, s.parameter))
     incurred = of("loss").removesuffix(f"{a})") + of("estimator") + ")"
@@ -199,7 +222,7 @@ def _definition(w: Writer, role: Role, name: str) -> Math:
 
 
 def _conditions(w: Writer, role: Role, formula: Formula, told: Told) -> None:
-    own = further(formula.requirements, standing(role))
+    own = further(formula.requirements, role.standing)
     if own and [c.relation for c in own] == [c.relation for c in told.conditions]:
         w.sentence("The condition is the same" if len(own) == 1 else "The conditions are the same")
     else:

@@ -5,7 +5,7 @@ import unicodedata
 from itertools import groupby
 
 from derive.notation import Math
-from derive.report.blocks import Ref, Strong, Text
+from derive.report.blocks import NewLine, Ref, Strong, Text
 from derive.syntax.names import GREEK_LETTERS
 
 # These need no package, and no font but Computer Modern, so a fragment compiles under any preamble.
@@ -76,8 +76,8 @@ def latex(text: Text) -> str:
     def piece(item: str | Ref) -> str:
         if isinstance(item, Ref):
             return rf"\eqref{{{item.label}}}" if item.kind == "eq" else rf"{_NAMES[item.kind]}~\ref{{{item.label}}}"
-        if isinstance(item, Math):
-            return f"${item}$"
+        if isinstance(item, Math | NewLine):
+            return f"${item}$" if isinstance(item, Math) else r" \par\smallskip "
         return rf"\textbf{{{_plain_latex(item)}}}" if isinstance(item, Strong) else _plain_latex(item)
 
     return "".join(map(piece, text)).replace("$$", "${}$").strip()

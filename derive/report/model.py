@@ -6,12 +6,13 @@ from derive.calculus.facts import between
 from derive.decision.model import X
 from derive.distribution import Distribution
 from derive.errors import DeriveError
-from derive.notation import Math, chained, estimand_letter
+from derive.explanation import Condition
+from derive.notation import Math, estimand_letter
 from derive.numeric.setup import Law
 from derive.problem import Problem
 from derive.problem_file import ProblemFile
 from derive.report.cast import taken_names
-from derive.report.conditions import state_conditions
+from derive.report.conditions import fewest, state_conditions
 from derive.report.writer import Equation, Writer, listed
 from derive.symbols import Call, symbol
 
@@ -36,11 +37,11 @@ def write_model(w: Writer, file: ProblemFile, stated: Problem) -> None:
         w.say("What is to be estimated is not ", s.parameter, " itself but")
         w.display(Equation(Math(estimand_letter(taken_names(file))), s.estimand))
         w.stop()
-    if standing := chained(c.relation for c in model_assumptions(stated)):
+    if standing := fewest(model_assumptions(stated)):
         w.sentence("Throughout, ", *listed(standing))
 
 
-def model_assumptions(problem: Problem) -> list:
+def model_assumptions(problem: Problem) -> list[Condition]:
     """Those on the model's own symbols. The rest belong to a loss."""
     s = problem.statement
     of_loss = {name for name in s.loss.free_symbols - s.estimand.free_symbols if name.name not in s.model_names}

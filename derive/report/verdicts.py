@@ -11,14 +11,14 @@ from derive.report.conditions import state_conditions
 from derive.report.writer import Equation, Writer, listed, unfolded
 from derive.verify.verdicts import Audit, Judgement
 
-_SHARES = (0.19, 0.61, "l")  # of the line: the label, the claim and the verdict
+_SHARES = (0.18, 0.62, "l")  # of the line: the label, the claim and the verdict
 
 
 def write_verdicts(w: Writer, audit: Audit) -> None:
     ref, judgements = w.new_ref("tab"), audit.judgements
     w.abbreviations = {}
     w.paragraph()
-    w.sentence(ref, f" judges {audit.summary}")
+    w.sentence(ref, f" gives the verdicts on {audit.summary}")
     if any(j.verdict == "agrees" for j in judgements):
         w.sentence("A claim that agrees passed every numerical test, but was not proved")
     rows = [[[j.label], _statement(w, j.statement), [_verdict(j)]] for j in judgements]
@@ -38,7 +38,9 @@ def _verdict(judgement: Judgement) -> str:
 
 def _statement(w: Writer, statement: Phrase) -> Text:
     room = _SHARES[1] * w.line - 1  # type: ignore[operator]
-    return [w.cell(piece, room) if isinstance(piece, sp.Basic) else piece for piece in unfolded(statement)]
+    return [
+        p for piece in unfolded(statement) for p in (w.cell(piece, room) if isinstance(piece, sp.Basic) else [piece])
+    ]
 
 
 def _unstated(w: Writer, audit: Audit) -> None:

@@ -7,18 +7,20 @@ from typing import Any
 
 import sympy as sp
 
+from derive.calculus.facts import Facts
 from derive.calculus.names import Definitions, resolved
 from derive.charts import Chart
 from derive.explanation import Phrase
 from derive.notation import Math, Notation, Words
 from derive.report import glossary
-from derive.report.blocks import Block, Display, Figure, Heading, Paragraph, Ref, Row, Table, Text
+from derive.report.blocks import NEW_LINE, Block, Display, Figure, Heading, Paragraph, Ref, Row, Table, Text
 from derive.report.breaking import INDENT, Fitter, Parts
 from derive.report.width import width
 from derive.symbols import by_name, size, substitute
 
 NUMBER_ROOM = 3.5  # ems kept free for an equation's number
 _LONGEST_INLINE = 0.5  # of a line
+_LONGEST_DEFINED_INLINE = 0.22
 _WRITTEN_OUT = 45  # by symbols.size; a formula that fits a line and is no longer than this needs no abbreviations
 _LONGEST_PRINTED = 2500  # by symbols.size
 
@@ -44,6 +46,7 @@ class Writer:
         self._deferred: list[Block] = []
         self.line, self.level = line, 1
         self.abbreviations: Definitions = {}  # those that the mathematics at hand may hold
+        self.facts = Facts()  # what is assumed of its symbols
         self._prefix, self._counts = prefix, Counter[str]()
         self._parts = Parts.avoiding(taken)
         self._defined: dict[sp.Symbol, sp.Basic] = {}
@@ -86,15 +89,19 @@ class Writer:
             run[-1] = run[-1].rstrip(". ")
         lead = ", where "
         while self._pending:
-            definitions, self._pending = self._pending, {}
-            equations = [sp.Eq(name, value, evaluate=False) for name, value in definitions.items()]
-            short = [e for e in equations if self._fits_inline(e, 0.35)]
-            self.say(lead, *listed(Math(self.notation.flat.show(self._noted(e))) for e in short))
+            names = sorted(self._pending, key=lambda name: (name.name[0], len(name.name), name.name))
+            equations = [sp.Eq(name, self._pending.pop(name), evaluate=False) for name in names]
+            short = [e for e in equations if self._fits_inline(e, _LONGEST_DEFINED_INLINE)]
             if long := [Equation(*e.args) for e in equations if e not in short]:
-                self.say(", and " * bool(short))
+                self.say(lead)
                 self.display(*long, numbered=False, as_given=True)
+            if short:
+                self.say(", and " if long else lead, *listed(Math(self.notation.flat.show(e)) for e in short))
             lead = ", with "
         self.say(". ")
+        self._tell_glossary()
+
+    def _tell_glossary(self) -> None:
         if new := [entry for entry, told in self._glossary.items() if not told]:
             self._glossary |= dict.fromkeys(new, True)
             self.say("Here ", *listed(new, ", and "), ". ")
@@ -117,16 +124,16 @@ class Writer:
         self._runs.append(Display(rows))
         return refs
 
-    def cell(self, expr: sp.Basic, room: float) -> Math:
+    def cell(self, expr: sp.Basic, room: float) -> list[str]:
         """Mathematics for a table, on as many lines as it needs. `explain` then gives the names that it brought in."""
-        lines = self._broken(expr, room)
-        body = lines[0] if len(lines) == 1 else r"\begin{aligned}[t] &" + r" \\ &".join(lines) + r" \end{aligned}"
-        return Math(rf"\displaystyle {body}")
+        lines = (Math(rf"\displaystyle {line}") for line in self._broken(expr, room))
+        return [piece for line in lines for piece in (NEW_LINE, line)][1:]
 
     def explain(self, *lead: Any) -> None:
-        """A sentence that starts with `lead`, if some name or function is still unexplained."""
-        if self._pending or not all(self._glossary.values()):
+        """Explain what a table has brought in. If that includes names, the sentence starts with `lead`."""
+        if self._pending:
             self.sentence(*lead)
+        self._tell_glossary()
 
     def narrow(self, expr: sp.Basic, share: float) -> Math | None:
         """For a table, if it takes no more than this share of the line."""
@@ -179,12 +186,17 @@ class Writer:
     def _written_out(self, expr: sp.Basic) -> sp.Basic:
         """Without abbreviations, if it is short enough so. One that has meant something else is always written out."""
         full = resolved(self.abbreviations)
-        plain = substitute(expr, full)
+        plain = self._without_bars(substitute(expr, full))
         if size(plain) <= _WRITTEN_OUT and width(self.notation.show(plain)) <= 0.75 * self.line:
             return plain
         if any(self._defined.get(name, value) != value for name, value in self.abbreviations.items()):
             return plain
         return expr
+
+    def _without_bars(self, expr: sp.Basic) -> sp.Basic:
+        """SymPy takes the root of sigma^2 to be |sigma|."""
+        bars = [part for part in expr.atoms(sp.Abs) if part.args[0].is_Symbol and self.facts.positive(part.args[0])]
+        return expr.xreplace({part: part.args[0] for part in bars})
 
     def _noted(self, expr: sp.Basic) -> sp.Basic:
         """Take note of what a reader of this will have to be told."""
