@@ -20,6 +20,7 @@ from derive.errors import DeriveError, DomainError
 from derive.numeric.ball import ZERO, Ball, Function, add, multiply, rounded
 from derive.numeric.branches import Verdict, choose, compared, connective, switched, undefined
 from derive.numeric.functions import OPERATIONS, hypergeometric
+from derive.numeric.nodes import Computed
 from derive.numeric.rational import Values, is_rational, rational_value, to_ball
 
 MOST_REMEMBERED = 100_000
@@ -140,6 +141,8 @@ class Compiler:
             return self._chain(expr, scope)
         if isinstance(expr, sp.hyper):
             operation, arguments = hypergeometric(len(expr.ap), len(expr.bq)), (*expr.ap, *expr.bq, expr.argument)
+        elif isinstance(expr, Computed):
+            operation, arguments = expr.compute, expr.args
         elif type(expr) in OPERATIONS:
             operation, arguments = OPERATIONS[type(expr)], expr.args
         else:

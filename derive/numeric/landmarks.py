@@ -8,7 +8,7 @@ from itertools import combinations
 import sympy as sp
 from sympy.core.relational import Relational
 
-from derive.numeric.nodes import Search
+from derive.numeric.nodes import Computed, Search
 
 BINDERS = (sp.Integral, sp.Sum, Search)
 MOST_BRANCHES = 32
@@ -45,6 +45,8 @@ def landmarks(expr: sp.Basic, x: sp.Symbol) -> Landmarks:
             breaks.append(node.args[0])
         elif isinstance(node, sp.Max | sp.Min):
             breaks += [a - b for a, b in combinations(node.args, 2)]
+        elif isinstance(node, Computed):
+            breaks += [node.args[0] - kink for kink in node.kinks]
         elif is_costly(node):
             continue
         elif isinstance(node, sp.log) or (node.is_Pow and not (node.exp.is_Integer and node.exp > 0)):
@@ -101,7 +103,8 @@ def _zeros(functions: list[sp.Expr], x: sp.Symbol) -> Zeros:
 
 def _smooth_factors(function: sp.Expr, x: sp.Symbol) -> list[sp.Expr]:
     """Smooth functions whose roots include those of `function`: each factor, on each branch."""
-    done, waiting = [], [function]
+    done: list[sp.Expr] = []
+    waiting = [function]
     while waiting:
         f = waiting.pop()
         if x not in f.free_symbols or isinstance(f, sp.exp) or f.has(sp.nan, sp.zoo):

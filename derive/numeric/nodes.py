@@ -1,11 +1,14 @@
 """What a formula may hold that SymPy lacks: two quantile functions, and the searches that state an implicit result."""
 
+from collections.abc import Callable
+
 import sympy as sp
 from mpmath import mp
 from sympy.core.function import ArgumentIndexError
 
 from derive.errors import DomainError
 from derive.numeric import special
+from derive.numeric.ball import Ball
 
 
 class _Quantile(sp.Function):
@@ -53,8 +56,16 @@ class beta_quantile(_Quantile):
         return self ** (p - 1) * (1 - self) ** (q - 1) / sp.beta(p, q)
 
 
+class Computed(sp.Function):
+    """A real function of one argument that brings its own evaluation, and that algebra does not look into."""
+
+    is_real = True
+    kinks: tuple[sp.Expr, ...] = ()  # numbers at which it is not smooth
+    compute: Callable[[Ball], Ball]  # a staticmethod
+
+
 class _Unfolded:
-    """SymPy's constructor lifts every Piecewise to the top of the body, even out of an inner integral, which is wrong."""
+    """SymPy's constructor lifts each Piecewise to the top of the body: wrongly, if from an inner integral."""
 
     def __new__(cls, function: sp.Expr, *limits: tuple) -> sp.Expr:
         return sp.Expr.__new__(cls, sp.S(function), *(sp.Tuple(*limit) for limit in limits))

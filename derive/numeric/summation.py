@@ -46,7 +46,7 @@ def summate(
     probes = terms.survey(anchors, low, high)
     tops = [terms.climb(*three) for three in zip(probes, probes[1:], probes[2:], strict=False) if terms.is_top(*three)]
     terms.floor = max(term.size for term in terms.known.values() if term.value or term.error == EXACT) - goal() - 6
-    blocks = [(k, k) for k in anchors]
+    blocks: list[tuple[End, End]] = [(k, k) for k in anchors]
     for k in (*tops, *anchors):
         if terms.matters(k):
             left, right = terms.extent(k, low), terms.extent(k, high)
