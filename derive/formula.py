@@ -63,7 +63,12 @@ class Formula:
 
     @cached_property
     def expr(self) -> sp.Expr:
-        return substitute(self.short, self.names)
+        # SymPy would write sqrt(sigma^2*...) with abs(sigma), not knowing the sign.
+        roots = [p for p in self.short.atoms(sp.Pow) if self.names.get(p.base, p.base).is_Mul and not p.exp.is_Integer]
+        plain = {
+            p: tidy(full, self.facts) for p in sorted(roots, key=str) if (full := substitute(p, self.names)).has(sp.Abs)
+        }
+        return substitute(self.short.xreplace(plain) if plain else self.short, self.names)
 
     @cached_property
     def symbols(self) -> dict[str, sp.Symbol]:
@@ -178,7 +183,9 @@ class Formula:
 
     def _repr_latex_(self) -> str:
         expr, definitions = self.shown
-        return notebook_latex([(self.title if self.name.isidentifier() else "value", expr)], definitions, self.requirements)
+        return notebook_latex(
+            [(self.title if self.name.isidentifier() else "value", expr)], definitions, self.requirements
+        )
 
     def _notable(self) -> list[sp.Basic]:
         """The conditions that a reader would not take for granted."""

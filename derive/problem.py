@@ -10,13 +10,15 @@ import sympy as sp
 from derive.calculus.conditions import essential
 from derive.calculus.domain import definedness
 from derive.decision.averages import averaged, information_gain
-from derive.decision.bayes import Decision, Derived
+from derive.decision.bayes import Decision
 from derive.decision.data_laws import DataLaws
 from derive.decision.e_bayes import EBayes
+from derive.decision.expected_loss import Derived
 from derive.decision.maximum_likelihood import maximum_likelihood
 from derive.decision.measure import Measure
 from derive.decision.model import X, build_model
 from derive.decision.naming import description, distribution
+from derive.decision.ranges import Ranges
 from derive.decision.sample import Sample
 from derive.decision.statement import ASSUMED, read_statement
 from derive.distribution import Distribution
@@ -127,7 +129,7 @@ class Problem:
 
     @cached_property
     def expected_loss(self) -> Formula:
-        return self._formula("expected_loss", self.decision.expected_loss, self.model.posterior)
+        return self._formula("expected_loss", self.decision.result, self.model.posterior)
 
     @cached_property
     def estimator(self) -> Formula:
@@ -203,6 +205,10 @@ class Problem:
             return self.data.over_marginal(start, name)
         model = self.model if accepted <= self.model.taken else replace(self.model, taken=accepted)
         return averaged(start, model.posterior if under == "posterior" else model.prior, name, under)
+
+    def over(self, /, **intervals: Any) -> Ranges:
+        """A class of losses or priors, as in over(c=("c_L", "c_U")). An end is a name, a number or an expression."""
+        return Ranges(lambda name: getattr(self, name), self.decision, self.symbols, intervals)
 
     def e_bayes(self, /, **hyperpriors: Any) -> EBayes:
         """The estimator averaged over a distribution for each named hyperparameter."""

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import sympy as sp
 
+from derive.calculus.factoring import factored
 from derive.calculus.facts import (
     ALLOWED,
     ANY,
@@ -15,7 +16,6 @@ from derive.calculus.facts import (
     ZERO,
     Facts,
     Signs,
-    factored,
     flipped,
     relation_of,
 )

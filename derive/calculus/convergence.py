@@ -3,7 +3,7 @@
 import sympy as sp
 
 from derive.calculus.conditions import simplified
-from derive.calculus.facts import NEGATIVE, NONPOSITIVE, POSITIVE, ZERO, Facts, relation_of
+from derive.calculus.facts import NEGATIVE, NONPOSITIVE, NONZERO, POSITIVE, ZERO, Facts, relation_of
 from derive.calculus.growth import Growth, Rates, Undecided, combined
 from derive.calculus.linear import ONE
 from derive.calculus.monotone import invert
@@ -62,7 +62,7 @@ def converges_at(
     outcomes: dict[sp.Basic, frozenset[int]] = {}
     for case in (POSITIVE, NEGATIVE, ZERO):
         if case <= facts.signs(pivot):
-            fixed = _fixing(pivot) if case == ZERO else {}
+            fixed = _fixing(pivot, facts) if case == ZERO else {}
             known = facts.given(relation_of(pivot, case))
             outcome = converges_at(expr.xreplace(fixed), variable, end.xreplace(fixed), side, known, splits + 1)
             outcomes[outcome] = outcomes.get(outcome, frozenset()) | case
@@ -71,10 +71,12 @@ def converges_at(
     return sp.Or(*(sp.And(relation_of(pivot, case), outcome) for outcome, case in outcomes.items()))
 
 
-def _fixing(pivot: sp.Expr) -> dict[sp.Symbol, sp.Expr]:
+def _fixing(pivot: sp.Expr, facts: Facts) -> dict[sp.Symbol, sp.Expr]:
     """A substitution that makes the pivot zero."""
+    plain = simplified(relation_of(pivot, NONZERO), facts)
+    pivot = plain.lhs - plain.rhs if plain.is_Relational else pivot
     for unknown in by_name(pivot):
-        if (line := linear_in(pivot, unknown)) and line[1].is_number:
+        if (line := linear_in(pivot, unknown)) and facts.nonzero(line[1]):
             return {unknown: -line[0] / line[1]}
     raise Undecided
 

@@ -8,6 +8,7 @@ from functools import reduce
 
 import sympy as sp
 
+from derive.calculus.factoring import factored
 from derive.calculus.linear import ONE, Row, connected, contradictory, linear_form
 from derive.numeric.nodes import beta_quantile, gamma_quantile
 from derive.symbols import by_name, conjuncts, size
@@ -17,7 +18,7 @@ ANY, POSITIVE, NEGATIVE, ZERO = frozenset({-1, 0, 1}), frozenset({1}), frozenset
 NONNEGATIVE, NONPOSITIVE, NONZERO = POSITIVE | ZERO, NEGATIVE | ZERO, POSITIVE | NEGATIVE
 ALLOWED = {">": POSITIVE, ">=": NONNEGATIVE, "<": NEGATIVE, "<=": NONPOSITIVE, "==": ZERO, "!=": NONZERO}
 LARGEST_FACTORED = 40  # by symbols.size
-DEEPEST_ARGUMENT = 3  # nested uses of the costly rules
+DEEPEST_ARGUMENT, LONGEST_ARGUMENT = 3, 30  # uses of the costly rules for one question: nested, and in all
 
 _ODD_AND_RISING = (sp.sinh, sp.tanh, sp.asinh, sp.atanh, sp.atan, sp.erf, sp.erfinv, sp.sign, sp.LambertW)
 _ALWAYS_POSITIVE = (sp.exp, sp.cosh, sp.erfc, sp.besselk, gamma_quantile, beta_quantile)
@@ -57,7 +58,8 @@ class Facts:
         self._known: dict[sp.Expr, Signs] = {}
         self._stated: dict[sp.Expr, Signs] = {}
         self._extensions: dict[tuple[sp.Basic, ...], Facts] = {}
-        self._depth = 0
+        self._depth = self._effort = 0
+        self.tidied: dict[sp.Expr, sp.Expr] = {}  # what tidy.py has worked out under these facts
         for relation in self.relations:
             if relation.is_Relational:
                 self._record(relation.lhs - relation.rhs, ALLOWED[relation.rel_op])
@@ -132,7 +134,9 @@ class Facts:
             yield self.signs(expr.evalf(30, chop=1e-60))
         yield self._by_structure(expr)
         yield self._by_linear_facts(expr)
-        if self._depth < DEEPEST_ARGUMENT and (expr.is_Add or expr.is_Mul) and size(expr) <= LARGEST_FACTORED:
+        self._effort = self._effort + 1 if self._depth else 0
+        affordable = self._depth < DEEPEST_ARGUMENT and self._effort < LONGEST_ARGUMENT
+        if affordable and (expr.is_Add or expr.is_Mul) and size(expr) <= LARGEST_FACTORED:
             rules = (self._by_factoring, self._by_logarithms, self._by_ends) if expr.is_Add else (self._by_cases,)
             for rule in rules:
                 self._depth += 1
@@ -172,7 +176,8 @@ class Facts:
         if isinstance(expr, sp.uppergamma):
             return True
         if isinstance(expr, sp.hyper):
-            return any(self.positive(p) and self.nonnegative(expr.bq[0] - p) for p in expr.ap)
+            euler = len(expr.bq) == 1 and len(expr.ap) <= 2
+            return euler and any(self.positive(p) and self.nonnegative(expr.bq[0] - p) for p in expr.ap)
         if isinstance(expr, sp.betainc):
             return self.positive(expr.args[3] - expr.args[2])
         if isinstance(expr, sp.polygamma):
@@ -275,20 +280,3 @@ def _rows_saying(expr: sp.Expr, signs: Signs) -> list[Row]:
 def _forces_zero(rows: list[Row], expr: sp.Expr) -> bool:
     row = Row(linear_form(expr), strict=True)
     return contradictory([*rows, row]) and contradictory([*rows, row.negated(True)])
-
-
-def factored(expr: sp.Expr) -> sp.Expr:
-    """Factors over the rationals, with all that is not a sum, a product or a small power taken as an unknown."""
-    unknowns: dict[sp.Expr, sp.Symbol] = {}
-
-    def masked(part: sp.Expr) -> sp.Expr:
-        if part.is_Rational or part.is_Symbol:
-            return part
-        if part.is_Add or part.is_Mul or (part.is_Pow and part.exp.is_Integer and abs(part.exp) <= 8):
-            return part.func(*map(masked, part.args))
-        return unknowns.setdefault(part, sp.Symbol(f"_{len(unknowns)}"))
-
-    rational = masked(expr)
-    if len(rational.free_symbols) > 10:
-        return expr
-    return sp.factor(rational).xreplace({unknown: part for part, unknown in unknowns.items()})

@@ -10,6 +10,7 @@ import sympy as sp
 from derive.calculus.facts import Facts
 from derive.calculus.linear import multiply_out
 from derive.numeric.nodes import beta_quantile, gamma_quantile
+from derive.symbols import bound
 
 HIGHEST_ELEMENTARY_ORDER = 12
 
@@ -34,6 +35,13 @@ def _unless_zero(parameter: sp.Expr, general: sp.Expr, at_zero: sp.Expr | None, 
 
 def _beta(p: sp.Expr, q: sp.Expr) -> sp.Expr:
     return sp.gamma(p) * sp.gamma(q) / sp.gamma(p + q)
+
+
+def _hypergeometric(upper: list[sp.Expr], lower: sp.Expr, z: sp.Expr) -> sp.Expr:
+    """1F1 or 2F1, in elementary form where two parameters cancel."""
+    if lower not in upper:
+        return sp.hyper(upper, [lower], z)
+    return sp.exp(z) if len(upper) == 1 else (1 - z) ** -(sum(upper) - lower)
 
 
 @dataclass(frozen=True)
@@ -112,6 +120,28 @@ class Gamma(Kernel):
 
 
 @dataclass(frozen=True)
+class GammaOverLine(Kernel):
+    """The gamma kernel over a whole power of t + offset."""
+
+    shape: sp.Expr
+    rate: sp.Expr
+    offset: sp.Expr
+    order: int
+
+    def at(self, t: sp.Expr) -> sp.Expr:
+        return Gamma(self.shape, self.rate).at(t) / (t + self.offset) ** self.order
+
+    def integral(self, low: sp.Expr, high: sp.Expr, facts: Facts) -> sp.Expr | None:
+        if low != 0 or high is not sp.oo or not (facts.positive(self.rate) and facts.positive(self.offset)):
+            return None
+        # Higher orders are derivatives of the first in the offset.
+        p, u, b = self.shape, self.rate, bound("offset")
+        first = sp.gamma(p) * b ** (p - 1) * sp.exp(u * b) * sp.uppergamma(1 - p, u * b)
+        steps = self.order - 1
+        return ((-1) ** steps * first.diff(b, steps) / sp.factorial(steps)).xreplace({b: self.offset})
+
+
+@dataclass(frozen=True)
 class Bessel(Kernel):
     p: sp.Expr
     u: sp.Expr
@@ -149,7 +179,7 @@ class Beta(Kernel):
         p, q, z = self.p, self.q, self.z
         if (low, high) == (0, 1):
             upper = [p] if self.r is None else [self.r, p]
-            return _beta(p, q) * (1 if z == 0 else sp.hyper(upper, [p + q], z))
+            return _beta(p, q) * (1 if z == 0 else _hypergeometric(upper, multiply_out(p + q), z))
         if z != 0:
             return None
         if low == 0 or (high != 1 and facts.positive(p)):

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import sympy as sp
 
-from derive.calculus.facts import POSITIVE, Facts, between, factored, relation_of
+from derive.calculus.factoring import factored
+from derive.calculus.facts import POSITIVE, Facts, between, relation_of
 from derive.calculus.growth import limit_at
 from derive.calculus.linear import ONE
 from derive.calculus.products import linear_in, powers_in, product_of, separate, split_log
@@ -31,6 +32,11 @@ class Image:
     direction: int
 
 
+def rate_of_change(expr: sp.Expr, variable: sp.Symbol, inside: Facts) -> sp.Expr:
+    """Something with the sign of the derivative: for a positive product, that of its logarithm, which is simpler."""
+    return (split_log(expr, inside) if expr.is_Mul and inside.positive(expr) else expr).diff(variable)
+
+
 def direction(expr: sp.Expr, variable: sp.Symbol, inside: Facts) -> int | None:
     """1 if it rises throughout, -1 if it falls; `inside` places the variable."""
     if expr.has(sp.Piecewise, sp.sign, sp.Max, sp.Min, sp.floor, sp.ceiling):
@@ -39,7 +45,7 @@ def direction(expr: sp.Expr, variable: sp.Symbol, inside: Facts) -> int | None:
         p.base.has(variable) and not inside.positive(p.exp) and not inside.nonzero(p.base) for p in expr.atoms(sp.Pow)
     ):
         return None  # 1/x has a negative slope on both sides of its pole
-    return inside.sign(expr.diff(variable)) or None
+    return inside.sign(rate_of_change(expr, variable, inside)) or None
 
 
 def image(expr: sp.Expr, variable: sp.Symbol, low: sp.Expr, high: sp.Expr, facts: Facts) -> Image | None:

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import sympy as sp
 
-from derive.calculus.facts import ALLOWED, NONZERO, Facts, factored
+from derive.calculus.factoring import factored
+from derive.calculus.facts import ALLOWED, NONZERO, Facts
 from derive.calculus.linear import ONE
 from derive.calculus.monotone import Image, image, invert
 from derive.calculus.products import separate

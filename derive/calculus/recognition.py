@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 
 import sympy as sp
 
-from derive.calculus.facts import Facts, factored
-from derive.calculus.kernels import HIGHEST_ELEMENTARY_ORDER, Bessel, Beta, Gamma, Gauss, Kernel, Power
+from derive.calculus.factoring import factored
+from derive.calculus.facts import Facts
+from derive.calculus.kernels import HIGHEST_ELEMENTARY_ORDER, Bessel, Beta, Gamma, GammaOverLine, Gauss, Kernel, Power
 from derive.calculus.linear import ONE, multiply_out
 from derive.calculus.monotone import image, invert
 from derive.calculus.products import Powers, linear_in, powers_in, product_of, separate
@@ -37,7 +38,7 @@ class Change:
         return replace(
             second,
             forward=second.forward.xreplace({self.t: self.forward}),
-            backward=self.backward.xreplace({second.forward if second.t == self.t else self.t: second.backward}),
+            backward=self.backward.xreplace({self.t: second.backward}),
             direction=self.direction * second.direction,
         )
 
@@ -53,6 +54,9 @@ class Match:
 
 def matches(expr: sp.Expr, x: sp.Symbol, low: sp.Expr, high: sp.Expr, facts: Facts, depth: int = 0) -> Iterator[Match]:
     constant, powers = powers_in(expr, x, facts.within(x, low, high))
+    if -x in powers and powers[-x].is_Integer and sp.exp(x**2, evaluate=False) in powers:  # a normal moment below zero
+        powers[x] = powers.pop(-x)
+        constant *= (-1) ** powers[x]
     if found := _standard(powers, x, low, high, facts):
         yield Match(constant * found[0], found[1], Change(x, x, x, 1, low, high))
     elif depth < MOST_CHANGES and all(_could_be_kernel(base, x) for base in powers):
@@ -84,6 +88,10 @@ def _standard(powers: Powers, t: sp.Symbol, low: sp.Expr, high: sp.Expr, facts: 
         if positive and set(exponent) == {t, 1 / t}:
             return ONE, Bessel(p, -slope, -exponent[1 / t])
     lines = {base: linear_in(base, t) for base in others}
+    if len(others) == 1 and set(exponent) == {t} and (low, high) == (0, sp.oo):
+        ((line, power),) = zip(lines.values(), others.values(), strict=True)
+        if line and power in (-1, -2, -3, -4):
+            return line[1] ** power, GammaOverLine(p, -slope, line[0] / line[1], -int(power))
     if not others or None in lines.values() or not (positive and facts.at_most(high, ONE)) or set(exponent) - {t}:
         return None
     constant, q, third = ONE, ONE, []
@@ -97,10 +105,11 @@ def _standard(powers: Powers, t: sp.Symbol, low: sp.Expr, high: sp.Expr, facts: 
             third.append((-gradient / intercept, -others[base]))
     if not third:
         return constant, Beta(p, q, slope)
-    if len(third) == 1 and not exponent and (low, high) == (0, 1) and not third[0][1].is_Integer:
-        return constant, Beta(p, q, *third[0])
-    hypergeometric = len(third) == 1 and not exponent and (low, high) == (0, 1) and third[0][1] > 0
-    return (constant, Beta(p, q, *third[0])) if hypergeometric and not (p.is_Integer and q.is_Integer) else None
+    r = third[0][1]
+    elementary = r.is_Integer and (r < 0 or (p.is_Integer and q.is_Integer and p + q - r < HIGHEST_ELEMENTARY_ORDER))
+    if len(third) > 1 or exponent or (low, high) != (0, 1) or elementary:
+        return None
+    return constant, Beta(p, q, *third[0])
 
 
 def changes(powers: Powers, x: sp.Symbol, low: sp.Expr, high: sp.Expr, facts: Facts) -> Iterator[Change]:

@@ -9,11 +9,12 @@ from functools import reduce
 
 import sympy as sp
 
-from derive.calculus.facts import NONPOSITIVE, Facts, factored
+from derive.calculus.factoring import factored
+from derive.calculus.facts import NONPOSITIVE, Facts
 from derive.calculus.linear import ONE, multiply_out
 from derive.calculus.products import Powers, split_log, split_product
 from derive.numeric.nodes import Search, beta_quantile, gamma_quantile
-from derive.symbols import Expect, size
+from derive.symbols import Expect, by_name, size
 
 LARGEST_REARRANGED = 200  # by symbols.size
 LARGEST_FACTORED = 60
@@ -57,14 +58,19 @@ def _apart(expr: sp.Expr, facts: Facts) -> sp.Expr:
         verdicts = {r: facts.decide(r) for r in expr.atoms(sp.Rel) if r.free_symbols <= expr.free_symbols}
         expr = expr.xreplace({r: sp.sympify(verdict) for r, verdict in verdicts.items() if verdict is not None})
 
-    def rule(part: sp.Expr) -> sp.Expr:
-        if part.is_Add:
-            return _shortest_sum(part, facts)
-        if part.is_Mul or part.is_Pow or isinstance(part, sp.exp):
-            return _distributed(_product(part, facts), facts)
-        return _function(part, facts)
+    return _rebuilt(expr, lambda part: _node(part, facts))
 
-    return _rebuilt(expr, rule)
+
+def _node(part: sp.Expr, facts: Facts) -> sp.Expr:
+    """One node, whose arguments are already taken apart."""
+    if part not in facts.tidied:
+        if part.is_Add:
+            facts.tidied[part] = _shortest_sum(part, facts)
+        elif part.is_Mul or part.is_Pow or isinstance(part, sp.exp):
+            facts.tidied[part] = _distributed(_product(part, facts), facts)
+        else:
+            facts.tidied[part] = _function(part, facts)
+    return facts.tidied[part]
 
 
 def _function(expr: sp.Expr, facts: Facts) -> sp.Expr:
@@ -116,6 +122,8 @@ def _product(expr: sp.Expr, facts: Facts) -> sp.Expr:
         for base, exponent in [factor.as_base_exp()] if whole else split_product(factor, facts):  # noqa: B020
             if base.is_Add and exponent.is_Integer and (-base in powers or _reads_backwards(base, facts)):
                 base, number = -base, number * (-1) ** exponent
+            if base.is_Add and exponent.is_Integer and (parts := base.primitive())[0].is_Integer:
+                base, number = parts[1], number * parts[0] ** exponent
             powers[base] = powers.get(base, 0) + exponent
     _cancel_gammas(powers)
     factors = [_power(base, exponent, facts) for base, exponent in powers.items()]
@@ -137,7 +145,7 @@ def _distributed(product: sp.Expr, facts: Facts) -> sp.Expr:
     if all(term.as_coeff_Mul()[1].is_Atom for term in total.args) or inner.isdisjoint(f.as_base_exp()[0] for f in rest):
         return product
     spread = sp.Add(*(_product(sp.Mul(term, *rest), facts) for term in total.args))
-    return min(product, _shortest_sum(spread, facts) if spread.is_Add else spread, key=size)
+    return min(product, _node(spread, facts) if spread.is_Add else spread, key=size)
 
 
 def _power(base: sp.Expr, exponent: sp.Expr, facts: Facts) -> sp.Expr:
@@ -150,7 +158,7 @@ def _power(base: sp.Expr, exponent: sp.Expr, facts: Facts) -> sp.Expr:
             rest = sp.Add(*(t for t in sp.Add.make_args(expanded) if t not in logs))
             return _product(sp.Mul(*(log.args[0] ** (t / log) for t, log in logs.items())), facts) * sp.exp(rest)
     if expanded.is_Add and not all(term.as_coeff_Mul()[1].is_Atom for term in expanded.args):
-        expanded = _shortest_sum(expanded, facts)
+        expanded = _node(expanded, facts)
     return base ** min(expanded, exponent, key=size)
 
 
@@ -202,7 +210,13 @@ def _rational_part(term: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
 def _shortest_rational(expr: sp.Expr) -> sp.Expr:
     if not expr.is_Add or size(expr) > LARGEST_FACTORED or all(t.as_coeff_Mul()[1].is_Atom for t in expr.args):
         return expr
-    return min(factored(expr), expr, key=size)
+    product = factored(expr)
+    if (
+        product.is_Add and 3 < len(expr.args) < 10
+    ):  # such as w*A - w + m*B - m*w*B: try the terms with and without each symbol
+        splits = (expr.as_independent(unknown, as_Add=True) for unknown in by_name(expr)[:5])
+        product = min((factored(u) + factored(v) for u, v in splits if u != 0), key=size, default=product)
+    return min(product, expr, key=size)
 
 
 def _common_factor_outside(total: sp.Expr) -> sp.Expr:
@@ -274,7 +288,7 @@ def _joined_powers(product: sp.Expr, facts: Facts) -> sp.Expr:
     others = []
     for factor in product.args:
         base, exponent = factor.as_base_exp()
-        if exponent.is_Integer or base is sp.E or not facts.nonnegative(base):
+        if exponent.is_Integer or base.is_number or not facts.nonnegative(base):
             others.append(factor)
         else:
             side = -1 if exponent.could_extract_minus_sign() else 1

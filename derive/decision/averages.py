@@ -7,7 +7,8 @@ from typing import Protocol
 import sympy as sp
 
 from derive.calculus.conditions import essential, for_all, simplified
-from derive.calculus.facts import POSITIVE, Facts, factored, relation_of
+from derive.calculus.factoring import factored
+from derive.calculus.facts import POSITIVE, Facts, relation_of
 from derive.calculus.names import Definitions, knowing, resolved
 from derive.calculus.products import linear_in
 from derive.calculus.tidy import tidy

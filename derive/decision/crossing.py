@@ -5,15 +5,15 @@ from dataclasses import dataclass
 
 import sympy as sp
 
-from derive.calculus.facts import POSITIVE, Facts, factored, relation_of
-from derive.calculus.growth import limit_at
+from derive.calculus.factoring import factored
+from derive.calculus.facts import POSITIVE, Facts, relation_of
 from derive.calculus.linear import ONE
-from derive.calculus.monotone import image, invert
+from derive.calculus.monotone import direction, image, invert, rate_of_change
 from derive.calculus.products import powers_in, product_of, separate, split_product
 from derive.calculus.tidy import tidy
 from derive.symbols import size
 
-LARGEST_SLOPE = 150  # by symbols.size
+LARGEST_SLOPE, LARGEST_FACTORED = 150, 80  # by symbols.size
 Terms = dict[sp.Expr, sp.Expr]
 
 
@@ -29,31 +29,42 @@ def crossing(slope: sp.Expr, a: sp.Symbol, low: sp.Expr, high: sp.Expr, facts: F
     if size(slope) > LARGEST_SLOPE:
         return None
     inside = facts.within(a, low, high)
-    scale, unsure = ONE, []
+    for form in (lambda expr: expr, factored)[: 1 + (size(slope) <= LARGEST_FACTORED)]:
+        scale, unsure = _unsure_part(form(slope), a, inside)
+        if unsure is ONE:
+            return Crossing(sp.nan, sp.false)
+        for terms in _with_a_constant(separate(unsure, a, inside), a, inside) if unsure is not None else ():
+            for rule in (_monotone, _quadratic, _lambert, _cubic):
+                if found := rule(terms, scale, a, low, high, facts):
+                    return found
+    return None
+
+
+def _unsure_part(slope: sp.Expr, a: sp.Symbol, inside: Facts) -> tuple[sp.Expr, sp.Expr | None]:
+    """The factor that is free of the action, and the one whose sign may change; None if it may change at a pole."""
+    scale, unsure = ONE, ONE
     for base, exponent in split_product(slope, inside):
         if not (base.has(a) or exponent.has(a)):
             scale *= base**exponent
         elif not inside.positive(base**exponent):
-            unsure.append(base**exponent)
-    if not unsure:
-        return Crossing(sp.nan, sp.false)
-    if any(factor.is_Pow and factor.exp.is_negative for factor in unsure):
-        return None  # a pole, across which the sign may change
-    if len(unsure) == 1 and unsure[0].is_Pow and unsure[0].exp.is_odd:
-        unsure = [unsure[0].base]
-    for terms in _with_a_constant(separate(sp.Mul(*unsure), a, inside), a, inside):
-        for rule in (_monotone, _quadratic, _lambert, _cubic):
-            if found := rule(terms, scale, a, low, high, facts):
-                return found
-    return None
+            if not (exponent.is_Integer and exponent > 0):
+                return scale, None
+            unsure *= base if exponent.is_odd else base**2
+    return scale, unsure
 
 
 def _with_a_constant(terms: Terms, a: sp.Symbol, inside: Facts) -> Iterator[Terms]:
-    """The terms as they are, then divided by each that is positive."""
+    """The terms as they are, with those in a fixed ratio taken as one; then divided by each that is positive."""
+    varying = {factor: c for factor, c in terms.items() if factor is not ONE}
     if ONE in terms or len(terms) == 1:
         yield {ONE: sp.S.Zero} | terms
-    for divisor in sorted(terms, key=lambda f: (size(f), sp.default_sort_key(f))) if len(terms) <= 3 else ():
-        if divisor is not ONE and inside.positive(divisor):
+    first = next(iter(varying.values()), ONE)
+    if len(varying) > 1 and all(isinstance(f, sp.log) for f in varying):
+        ratios = {f: factored(c / first) for f, c in varying.items()}
+        if all(ratio.is_number for ratio in ratios.values()):
+            yield {ONE: terms.get(ONE, sp.S.Zero), sp.Add(*(f * ratio for f, ratio in ratios.items())): first}
+    for divisor in sorted(varying, key=lambda f: (size(f), sp.default_sort_key(f))) if len(terms) <= 3 else ():
+        if inside.positive(divisor):
             quotients = [(powers_in(f / divisor, a, inside), c) for f, c in terms.items()]
             yield {product_of(powers): constant * c for (constant, powers), c in quotients}
 
@@ -64,7 +75,7 @@ def _monotone(terms: Terms, scale: sp.Expr, a: sp.Symbol, low: sp.Expr, high: sp
         return None
     ((factor, coefficient),) = ((f, c) for f, c in terms.items() if f is not ONE)
     inside = facts.within(a, low, high)
-    gradient, powers = powers_in(factored(factor.diff(a)), a, inside)
+    gradient, powers = powers_in(factored(rate_of_change(factor, a, inside)), a, inside)
     if not inside.positive(product_of(powers)):
         return None
     rising = relation_of(scale * coefficient * gradient, POSITIVE)
@@ -108,18 +119,19 @@ def _lambert(terms: Terms, scale: sp.Expr, a: sp.Symbol, low: sp.Expr, high: sp.
 
 
 def _cubic(terms: Terms, scale: sp.Expr, a: sp.Symbol, low: sp.Expr, high: sp.Expr, facts: Facts) -> Crossing | None:
-    """y^3 + p*y + q with p > 0 rises throughout; its root is Cardano's, in the hyperbolic form that does not cancel."""
-    if a**3 not in terms or not set(terms) <= {ONE, a, a**2, a**3}:
+    """A cubic in f(a) that reduces to y^3 + p*y + q with p > 0 rises throughout. Its root is Cardano's, by sinh."""
+    y = next((f for f in terms if f is not ONE and f**3 in terms), None)
+    if (
+        y is None
+        or not set(terms) <= {ONE, y, y**2, y**3}
+        or direction(y, a, inside := facts.within(a, low, high)) != 1
+    ):
         return None
-    c0, c1, c2 = (terms.get(a**k, 0) / terms[a**3] for k in range(3))
+    c0, c1, c2 = (terms.get(y**k, 0) / terms[y**3] for k in range(3))
     p = tidy(c1 - c2**2 / 3, facts)
     if not facts.positive(p):
         return None
     q = tidy(c0 - c1 * c2 / 3 + 2 * c2**3 / 27, facts)
     spread = sp.sqrt(p / 3)
-    root = -c2 / 3 - 2 * spread * sp.sinh(sp.asinh(q / (2 * spread**3)) / 3)
-    return Crossing(root, relation_of(scale * terms[a**3], POSITIVE))
-
-
-def falls_without_bound(loss: sp.Expr, a: sp.Symbol, low: sp.Expr, high: sp.Expr, inside: Facts) -> bool:
-    return any(limit_at(loss, a, end, side, inside) is -sp.oo for end, side in ((low, 1), (high, -1)))
+    solution = invert(y, a, -c2 / 3 - 2 * spread * sp.sinh(sp.asinh(q / (2 * spread**3)) / 3), inside)
+    return Crossing(solution[0], relation_of(scale * terms[y**3], POSITIVE), tuple(solution[1])) if solution else None

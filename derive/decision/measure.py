@@ -189,7 +189,8 @@ def _component(part: Weighted, x: sp.Symbol, facts: Facts, names: Names, suffix:
     if match is None:
         finite = convergence(part.kernel, x, low, high, facts) is not None
         mass = integrate(part.kernel, x, low, high, facts) if finite else None
-        mass = names.name("Z" + suffix, integral_of(part.kernel, x, low, high) if mass is None else tidy(mass, facts))
+        mass = integral_of(part.kernel, x, low, high) if mass is None else tidy(mass, facts)
+        mass = names.name("Z" + suffix, mass) if mass.is_Add or mass.has(*IMPLICIT, sp.erf) else mass
         return Component(part.kernel, low, high, mass), mass
     change = match.change
     kernel = _abbreviated(match.kernel, change.high, facts, names, suffix)

@@ -1,4 +1,4 @@
-"""Bayes actions that follow from the shape of the loss: a quantile for one kink, the centre for a symmetric bowl."""
+"""Bayes actions that follow from the shape of the loss: a quantile, the centre of a bowl, the likeliest window."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -6,14 +6,19 @@ from itertools import pairwise
 
 import sympy as sp
 
-from derive.calculus.facts import NONNEGATIVE, POSITIVE, Facts, factored, relation_of
+from derive.calculus.conditions import simplified
+from derive.calculus.domain import stretch
+from derive.calculus.factoring import factored
+from derive.calculus.facts import NONNEGATIVE, POSITIVE, Facts, between, relation_of
+from derive.calculus.growth import limit_at
 from derive.calculus.kernels import Gauss
 from derive.calculus.monotone import image, invert
 from derive.calculus.pieces import Piece, Uncuttable, has_kink, pieces
-from derive.calculus.products import powers_in, product_of
-from derive.calculus.recognition import matches
+from derive.calculus.products import linear_in, powers_in, product_of, split_log
+from derive.calculus.recognition import change_to, matches
 from derive.calculus.tidy import tidy
-from derive.decision.measure import Measure
+from derive.decision.crossing import crossing
+from derive.decision.measure import Component, Measure
 from derive.explanation import Phrase, phrase
 from derive.symbols import bound
 
@@ -23,6 +28,7 @@ class Shaped:
     action: sp.Expr
     argument: Phrase
     needs: tuple[sp.Basic, ...] = ()
+    within: tuple[sp.Expr, sp.Expr] = (-sp.oo, sp.oo)  # where the action is known to lie
 
 
 def _smooth_pieces(expr: sp.Expr, x: sp.Symbol, low: sp.Expr, high: sp.Expr, facts: Facts) -> list[Piece]:
@@ -54,8 +60,10 @@ def slope_in_action(loss: sp.Expr, theta: sp.Symbol, a: sp.Symbol, positive: boo
 
 
 def by_quantile(loss: sp.Expr, estimand: sp.Expr, a: sp.Symbol, measure: Measure, facts: Facts) -> Shaped | None:
-    """If the slope is u(a)*w(theta) times k_below under a kink and times -k_above over it, the two sides balance
-    where the kink is the k_above/(k_above + k_below) quantile of the posterior tilted by w."""
+    """Let the slope be u(a)*w(theta) times k below a kink, and times -m above it.
+
+    The two sides balance where the kink is the m/(k + m) quantile of the distribution tilted by w.
+    """
     theta, (component, *others) = measure.variable, measure.components
     if others or not (values := image(estimand, theta, component.low, component.high, facts)):
         return None
@@ -96,21 +104,29 @@ def _balance(level: sp.Expr, estimand: sp.Expr, weight: sp.Expr) -> Phrase:
     return phrase(words, *[level] * (not median), estimand, *[weight] * tilted)
 
 
+def _peak(component: Component, theta: sp.Symbol, facts: Facts) -> tuple[sp.Symbol, sp.Expr, sp.Expr] | None:
+    """(t, theta in terms of t, the point about which the law of t is symmetric and falls away): normal, or Student's."""
+    if match := component.match:
+        whole = (match.change.low, match.change.high) == (-sp.oo, sp.oo)
+        normal = whole and isinstance(match.kernel, Gauss) and not match.kernel.moment
+        return (match.change.t, match.change.backward, match.kernel.mean) if normal else None  # type: ignore[attr-defined]
+    (base, exponent), *others = powers_in(component.kernel, theta, facts)[1].items() or [(theta, theta)]
+    line = linear_in(base.diff(theta), theta)
+    if others or not line or (component.low, component.high) != (-sp.oo, sp.oo) or facts.sign(exponent * line[1]) != -1:
+        return None
+    return theta, theta, tidy(-line[0] / line[1], facts)
+
+
 def by_symmetry(loss: sp.Expr, estimand: sp.Expr, a: sp.Symbol, measure: Measure, facts: Facts) -> Shaped | None:
-    """Under a normal law, a loss that is even in the error and grows with its size is least at the mean (Anderson, 1955)."""
+    """Under a symmetric peak, a loss that is even in the error and grows with it is least there (Anderson, 1955)."""
     theta, (component, *others) = measure.variable, measure.components
-    match = component.match
-    if others or not match or not isinstance(match.kernel, Gauss) or match.kernel.moment:
+    if others or not (peak := _peak(component, theta, facts)):
         return None
-    if (match.change.low, match.change.high) != (-sp.oo, sp.oo):
-        return None
+    t, backward, middle = peak
     centre, error = bound("centre"), bound("error")
-    value = estimand.xreplace({theta: match.change.backward})
-    at_centre = value.xreplace({match.change.t: centre})
-    errors = [
-        loss.xreplace({a: at_centre, theta: value.xreplace({match.change.t: centre + side * error})})
-        for side in (1, -1)
-    ]
+    value = estimand.xreplace({theta: backward})
+    at_centre = value.xreplace({t: centre})
+    errors = [loss.xreplace({a: at_centre, theta: value.xreplace({t: centre + side * error})}) for side in (1, -1)]
     outward = facts.within(error, sp.S.Zero, sp.oo)
     right, left = (
         [
@@ -127,7 +143,43 @@ def by_symmetry(loss: sp.Expr, estimand: sp.Expr, a: sp.Symbol, measure: Measure
     rises += map(facts.signs, _jumps(right, error, facts))
     if POSITIVE not in rises or not all(signs <= NONNEGATIVE for signs in rises):
         return None
-    argument = phrase(
-        "The distribution is symmetric with one peak, and the loss grows alike on both sides, so the best action is the centre"
+    argument = phrase("The distribution has one symmetric peak, and the loss grows alike on both sides, so")
+    return Shaped(at_centre.xreplace({centre: middle}), argument)
+
+
+def by_window(loss: sp.Expr, estimand: sp.Expr, a: sp.Symbol, measure: Measure, facts: Facts) -> Shaped | None:
+    """A loss that is lower inside a moving window than outside: the slope is the flow out less the flow in."""
+    theta, (component, *others) = measure.variable, measure.components
+    if others or not (change := change_to(estimand, theta, component.low, component.high, facts)):
+        return None
+    found = _smooth_pieces(loss, theta, -sp.oo, sp.oo, facts) or _smooth_pieces(loss, theta, sp.S.Zero, sp.oo, facts)
+    if len(found) != 3 or any(piece.expr.has(theta, a) for piece in found) or found[0].expr != found[2].expr:
+        return None
+    edges = found[1].low, found[1].high
+    if not facts.positive(found[0].expr - found[1].expr) or not all(facts.positive(edge.diff(a)) for edge in edges):
+        return None
+    # Until the window is wholly inside the support, moving it inwards can only help.
+    fits = sp.And(*between(change.low, edges[0], sp.oo), *between(-sp.oo, edges[1], change.high))
+    region = stretch(fits, a, -sp.oo, sp.oo, facts)
+    if region is None or region[2] is not sp.true:
+        return None
+    low, high, _ = region
+    inside, density = facts.within(a, low, high), change.applied(component.kernel, theta)
+    leaving, entering = (split_log(density.xreplace({change.t: edge}) * edge.diff(a), inside) for edge in edges)
+    balance, argument = leaving - entering, phrase("The best window holds the most probability, so")
+    end = {1: low, -1: high}.get(inside.sign(tidy(balance, inside)) or 0)
+    if end is not None and not end.is_infinite:
+        return Shaped(end, argument)
+    if not (level := crossing(balance, a, low, high, facts)):
+        return None
+    rising = simplified(level.rising, facts)
+    first, last = limit_at(balance, a, low, 1, facts.given(rising)), limit_at(balance, a, high, -1, facts)
+    if first is None or last is None or facts.given(rising).sign(first) != -1 or facts.sign(last) != 1:
+        return None
+    # A balance that does not rise is positive throughout, as it ends so.
+    return Shaped(
+        sp.Piecewise((tidy(level.root, facts.given(rising)), rising), (low, True)), argument, within=(low, high)
     )
-    return Shaped(at_centre.xreplace({centre: match.kernel.mean}), argument)
+
+
+SHAPES = (by_quantile, by_symmetry, by_window)

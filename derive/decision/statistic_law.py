@@ -8,7 +8,8 @@ from dataclasses import dataclass
 
 import sympy as sp
 
-from derive.calculus.facts import Facts, factored
+from derive.calculus.factoring import factored
+from derive.calculus.facts import Facts
 from derive.calculus.integrals import integrate
 from derive.calculus.series import Counts
 from derive.calculus.tidy import tidy
