@@ -63,7 +63,7 @@ class Latex(Layout):
         return self.names.get(symbol) or latex_name(symbol.name)
 
     def decimal(self, number: Decimal) -> str:
-        if -7 < number.adjusted() < 16:
+        if -6 < number.adjusted() < 16:
             return format(number, "f")
         digits, exponent = format(number, "e").split("e")
         return rf"{digits} \times 10^{{{int(exponent)}}}".removeprefix(r"1 \times ")

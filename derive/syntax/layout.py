@@ -1,7 +1,7 @@
 """What the two printers share: the order of terms and factors, what goes below the line, and where brackets go."""
 
 from abc import ABC, abstractmethod
-from decimal import Decimal
+from decimal import MAX_PREC, Context, Decimal
 from typing import ClassVar
 
 import sympy as sp
@@ -56,8 +56,30 @@ def _is_below(factor: sp.Expr) -> bool:
     return bool(factor.is_Pow and factor.exp.is_Rational and factor.exp.is_negative)
 
 
+class WrittenSum(sp.Add):
+    """A sum whose terms are printed in the order in which they stand."""
+
+
+def in_written_order(written: sp.Basic) -> sp.Basic:
+    """What read_as_written gave, fit to be printed beside the original: each sum keeps its order and its brackets."""
+    if written.is_number and not written.is_Add and not written.has(sp.Function):
+        return written.doit()
+    parts = [in_written_order(part) for part in written.args]
+    if written.is_Add:
+        return WrittenSum(*parts, evaluate=False)
+    if written.is_Mul:
+        factors = [factor for part in parts for factor in sp.Mul.make_args(part)]
+        number = sp.Mul(*(factor for factor in factors if factor.is_Rational))
+        return sp.Mul(*[number] * (number != 1), *(f for f in factors if not f.is_Rational), evaluate=False)
+    if written.is_Pow:
+        return sp.Pow(*parts, evaluate=False)
+    return sp.Basic.__new__(written.func, *parts) if parts else written
+
+
 def ordered_terms(expr: sp.Add) -> list[sp.Expr]:
     """Positive terms first and the number last, but 1 - w and 1 + c/b."""
+    if isinstance(expr, WrittenSum):
+        return list(expr.args)
     terms = sorted(expr.args, key=lambda term: (bool(term.is_Number), is_negative(term), _order(term)))
     first, last = terms[0], terms[-1]
     one_plus = last == 1 and len(terms) == 2 and not first.as_coeff_Mul()[1].is_Symbol
@@ -116,7 +138,7 @@ class Layout(ABC):
         if expr.is_Integer:
             return str(expr.p)
         if expr.is_Float:
-            return self.decimal(Decimal(str(expr)).normalize())
+            return self.decimal(Decimal(str(expr)).normalize(Context(prec=MAX_PREC)))
         if expr.is_Rational and (digits := decimal(expr)):
             return self.decimal(digits)
         if expr.is_Mul or expr.is_Rational or _is_below(expr):

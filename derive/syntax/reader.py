@@ -48,7 +48,9 @@ def read_expression(
     return _read(source, vocabulary, Builder(vocabulary.latex).value)
 
 
-def read_as_written(text: str, *, distributions: Collection[str] = (), latex: bool | None = None, names: Collection[str] = ()) -> sp.Expr:
+def read_as_written(
+    text: str, *, distributions: Collection[str] = (), latex: bool | None = None, names: Collection[str] = ()
+) -> sp.Expr:
     """The formula of a claim with nothing collected or cancelled, so that a slip of the pen is still one edit."""
     vocabulary = Vocabulary(looks_like_latex(text) if latex is None else latex, names, distributions, True)
     _read(text, vocabulary, Builder(vocabulary.latex).value)

@@ -206,8 +206,9 @@ class Scanner:
         run = _spelt(match[0])
         if is_short(run) or function_named(run) or run in (*self.names, *_KEYWORDS, "True"):
             return run
-        called = _BRACKET_AHEAD.match(self.text, self.place) or self.text.startswith("=", self.place)
-        if called and len(run) > 2 and not set(run) <= set(self.names):
+        called = _BRACKET_AHEAD.match(self.text, self.place) and len(run) > 2
+        keyword = self.text[self.place :].lstrip().startswith("=") and self.text[:start].rstrip().endswith(("(", ","))
+        if (called or keyword) and not set(run) <= set(self.names):
             return run
         self.place = start + 1
         return run[0]

@@ -31,7 +31,7 @@ class _Text(Layout):
         return symbol.name
 
     def decimal(self, number: Decimal) -> str:
-        return format(number, "f" if -7 < number.adjusted() < 16 else "e")
+        return format(number, "f" if -6 < number.adjusted() < 16 else "e")
 
     def bracket(self, text: str) -> str:
         return f"({text})"

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import sympy as sp
 
@@ -15,6 +15,8 @@ from derive.verify.claims import Claim
 from derive.verify.quantities import Quantities, Resolved
 from derive.verify.region import Region
 from derive.verify.verdicts import Point
+
+_region = lru_cache(maxsize=32)(Region)  # most of a file's claims share one, and its points are drawn once
 
 
 class Case:
@@ -125,7 +127,7 @@ class Case:
         relations = [condition.relation for condition in conditions]
         whole = {self.where.get(name, name) for name in self.quantities.whole_numbers()}
         whole |= {s for relation in relations for part in relation.atoms(sp.frac) for s in part.free_symbols}
-        return Region(relations, self.symbols, whole)
+        return _region(tuple(relations), tuple(self.symbols), frozenset(whole))
 
     @staticmethod
     def shown(point: Point, *exprs: sp.Basic) -> Point:

@@ -15,6 +15,7 @@ from derive.explanation import Phrase, phrase
 from derive.problem_file import ProblemFile, by_symbol, exact_number, known_keys
 from derive.symbols import Call, Expect, by_name, conjuncts, symbol
 from derive.syntax import read_as_written, read_expression, read_name, read_relation
+from derive.syntax.layout import in_written_order
 from derive.syntax.names import is_short
 from derive.verify.quantities import DENSITIES, Quantities
 from derive.verify.verdicts import Point, equations, joined
@@ -48,18 +49,19 @@ class Claim:
     @property
     def statement(self) -> Phrase:
         """The claim as it was read."""
+        formula = self.written if self.written is None else in_written_order(self.written)
         if self.kind == "inequality":
             said = phrase("{}", self.quantity)
         elif self.kind in SHAPES:
             said = phrase(f"{{}} is {self.kind} in {{}}", self.quantity, self.variable)
         elif self.kind == "limit":
-            said = phrase("{} tends to {} as {} tends to {}", self.quantity, self.formula, self.variable, self.target)
+            said = phrase("{} tends to {} as {} tends to {}", self.quantity, formula, self.variable, self.target)
         elif self.kind == "number":
             said = phrase(f"{{}} is {self.printed}", self.quantity)
         elif self.proportional:
-            said = phrase("{} is proportional to {}", self.quantity, self.formula)
+            said = phrase("{} is proportional to {}", self.quantity, formula)
         else:
-            said = phrase("{}", sp.Eq(self.quantity, self.formula, evaluate=False))
+            said = phrase("{}", sp.Eq(self.quantity, formula, evaluate=False))
         parts = [said]
         if self.where:
             parts.append(joined([phrase("with"), equations(self.where)], " "))

@@ -13,18 +13,31 @@ ONE, MINUS, HALF = sp.S.One, sp.S.NegativeOne, sp.S.Half
 _CONFUSED = [(sp.Max, sp.Min), (sp.lowergamma, sp.uppergamma), (sp.erf, sp.erfc), (sp.sinh, sp.cosh), (sp.exp, sp.log)]
 
 
+KINDS = (  # from the likeliest slip to the least likely
+    "a sign",
+    "off by one",
+    "one symbol for another",
+    "a wrong number",
+    "an inverted ratio",
+    "a term too many",
+    "a factor too many",
+    "a wrong power",
+    "a missing term",
+    "a missing factor",
+    "a wrong function",
+    "a missing function",
+    "a wrong expectation",
+    "a wrong part",
+)
+
+
 class Site(NamedTuple):
+    """A part of a formula. To a term or a factor nothing is added, since the sum or product around it takes that."""
+
     path: Path
     node: sp.Expr
-    parent: sp.Basic | None
-
-    @property
-    def is_term(self) -> bool:
-        return self.parent is not None and self.parent.is_Add
-
-    @property
-    def is_factor(self) -> bool:
-        return self.parent is not None and self.parent.is_Mul
+    is_term: bool = False
+    is_factor: bool = False
 
 
 class Edit(NamedTuple):
@@ -33,8 +46,8 @@ class Edit(NamedTuple):
     kind: str
 
     @property
-    def description(self) -> Phrase:
-        return phrase(f"{self.kind}: {{}} for {{}}", worked_out(self.new), worked_out(self.site.node))
+    def change(self) -> Phrase:
+        return phrase("{} for {}", worked_out(self.new), worked_out(self.site.node))
 
 
 def plus(*terms: sp.Expr) -> sp.Expr:
@@ -50,8 +63,10 @@ def raised(base: sp.Expr, exponent: sp.Expr) -> sp.Expr:
 
 
 def with_arguments(node: sp.Basic, arguments: Sequence[sp.Basic]) -> sp.Basic:
-    literal = node.is_Add or node.is_Mul or node.is_Pow or node.is_Function or node.is_Relational
-    return node.func(*arguments, evaluate=False) if literal else node.func(*arguments)
+    """With nothing worked out or put in order, so that paths stay true."""
+    if node.is_Add or node.is_Mul or node.is_Pow:
+        return node.func(*arguments, evaluate=False)
+    return sp.Basic.__new__(node.func, *arguments)
 
 
 def replaced(tree: sp.Basic, path: Path, new: sp.Basic) -> sp.Basic:
@@ -67,13 +82,19 @@ def worked_out(tree: sp.Basic) -> sp.Basic:
     return tree.func(*map(worked_out, tree.args)) if tree.args else tree
 
 
-def sites(tree: sp.Basic, path: Path = (), parent: sp.Basic | None = None) -> Iterator[Site]:
-    """Every part that has a value, the inner ones first. The -1 that marks a divisor is none."""
+def is_divisor(node: sp.Basic) -> bool:
+    return node.is_Pow and node.exp is MINUS
+
+
+def sites(tree: sp.Basic, path: Path = (), is_term: bool = False, is_factor: bool = False) -> Iterator[Site]:
+    """Every part that has a value, the inner ones first. The -1 that marks a minus or a divisor is none."""
+    marks = tree.is_Mul or is_divisor(tree)
+    negated_term = is_term and tree.is_Mul and len(tree.args) == 2 and tree.args[0] is MINUS
     for index, argument in enumerate(tree.args):
-        if not (tree.is_Pow and index == 1 and argument is MINUS):
-            yield from sites(argument, (*path, index), tree)
+        if not (marks and argument is MINUS):
+            yield from sites(argument, (*path, index), tree.is_Add or negated_term, tree.is_Mul or marks and is_factor)
     if isinstance(tree, sp.Expr):
-        yield Site(path, tree, parent)
+        yield Site(path, tree, is_term, is_factor)
 
 
 def commonest(site: Site) -> Iterator[Edit]:
@@ -81,19 +102,17 @@ def commonest(site: Site) -> Iterator[Edit]:
     node = site.node
     if not site.is_factor:
         yield Edit(site, times(MINUS, node), "a sign")
-    if not site.is_term and node is not MINUS and not (node.is_Pow and node.exp is MINUS):
+    if not site.is_term and not is_divisor(node):
         for step in (ONE, MINUS):
             yield Edit(site, plus(node, step), "off by one")
 
 
 def simple(site: Site, symbols: Sequence[sp.Symbol]) -> Iterator[Edit]:
-    """Edits that bring in nothing longer than one symbol."""
+    """The other edits that bring in nothing longer than one symbol."""
     node = site.node
-    yield from commonest(site)
     if node.is_Symbol:
         yield from (Edit(site, other, "one symbol for another") for other in symbols if other != node)
-    if node is not MINUS:
-        yield Edit(site, raised(node, MINUS), "an inverted ratio")
+    yield Edit(site, raised(node, MINUS), "an inverted ratio")
     if node.is_Add or node.is_Mul:
         for index in range(len(node.args)):
             kept = node.args[:index] + node.args[index + 1 :]
@@ -101,7 +120,7 @@ def simple(site: Site, symbols: Sequence[sp.Symbol]) -> Iterator[Edit]:
     if node.is_Mul:
         yield from _inverted_pairs(site)
     yield from (Edit(site, new, "a wrong power") for new in (raised(node, sp.S(2)), raised(node, HALF)))
-    if node.is_Pow and node.exp is not MINUS:
+    if node.is_Pow and not is_divisor(node):
         yield Edit(site, node.base, "a wrong power")
     if node.is_Function and not isinstance(node, sp.Piecewise | sp.hyper):
         yield from (Edit(site, new, "a wrong function") for new in _other_functions(node))
@@ -110,7 +129,7 @@ def simple(site: Site, symbols: Sequence[sp.Symbol]) -> Iterator[Edit]:
 def _inverted_pairs(site: Site) -> Iterator[Edit]:
     factors = site.node.args
     for low, divisor in enumerate(factors):
-        for high in range(len(factors)) if divisor.is_Pow and divisor.exp is MINUS else ():
+        for high in range(len(factors)) if is_divisor(divisor) else ():
             if high != low:
                 turned = (raised(factor, MINUS) if i in (low, high) else factor for i, factor in enumerate(factors))
                 yield Edit(site, times(*turned), "an inverted ratio")
@@ -127,7 +146,7 @@ def _other_functions(call: sp.Expr) -> Iterator[sp.Expr]:
 
 
 def wrapped(site: Site) -> Iterator[Edit]:
-    for function in (sp.log, sp.exp, sp.gamma, sp.Abs):
+    for function in (sp.log, sp.exp, sp.gamma, sp.Abs) if site.node.free_symbols else ():
         yield Edit(site, function(site.node, evaluate=False), "a missing function")
     if isinstance(site.node, Expect):
         yield from (Edit(site, Expect(site.node.body, law), "a wrong expectation") for law in ("posterior", "prior"))
@@ -136,7 +155,7 @@ def wrapped(site: Site) -> Iterator[Edit]:
 def bringing(site: Site, part: sp.Expr) -> Iterator[Edit]:
     """Edits that bring in a part: as a term, as a factor, or in place of what is there."""
     node = site.node
-    if node.is_Pow and node.exp is MINUS and site.is_factor or node is MINUS:
+    if is_divisor(node) and site.is_factor:
         return
     if not site.is_term:
         yield from (Edit(site, plus(node, term), "a missing term") for term in (part, times(MINUS, part)))

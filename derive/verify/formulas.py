@@ -53,11 +53,7 @@ def judge_nowhere(case: Case, refusal: DomainError) -> Judgement:
     """The quantity does not exist, so no finite formula for it is right."""
     reason = Phrase(str(refusal).replace("{}", "{ }"))
     if case.claim.formula is not None and case.claim.formula.is_infinite:
-        return (
-            Judgement("agrees", reason)
-            if "infinite" in reason.words or "finite" in reason.words
-            else Judgement("undecided", reason)
-        )
+        return Judgement("undecided", joined([reason, phrase("Only finite formulas are judged.")], " "))
     try:
         claimed = case.claim.formula is not None and case.printed(case.claim.formula).expr
     except DomainError:

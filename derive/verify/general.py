@@ -25,7 +25,9 @@ def proves_for_any_model(case: Case) -> bool:
 
 def _rule(case: Case, name: str) -> sp.Expr | None:
     problem, kind = case.quantities.names[name]
-    if kind in ("expected_loss", "estimator", "posterior_risk"):
+    if kind == "expected_loss":
+        return Expect(problem.decision.loss)
+    if kind in ("estimator", "posterior_risk"):
         return getattr(problem, kind).rule
     if kind not in (*OF_PROBLEM, "prior_estimator") or kind == "frequentist_risk":
         return None

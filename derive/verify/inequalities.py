@@ -1,16 +1,18 @@
 """The verdict on an inequality, and on a direction of change or a curvature, which are inequalities between points."""
 
 from collections.abc import Callable
+from itertools import permutations
 from typing import NamedTuple
 
 import sympy as sp
 from mpmath import mpf
 
-from derive.calculus.facts import NONNEGATIVE, POSITIVE, Facts, Signs, factored
+from derive.calculus.facts import NONNEGATIVE, POSITIVE, Facts, Signs
 from derive.calculus.tidy import tidy
+from derive.decision.trends import signs_of
 from derive.explanation import Phrase, phrase
 from derive.formula import IMPLICIT
-from derive.symbols import conjuncts, size, substitute, symbol, unused_name
+from derive.symbols import by_name, conjuncts, size, substitute, symbol, unused_name
 from derive.verify.case import Case
 from derive.verify.formulas import unrefuted
 from derive.verify.opinion import confirms
@@ -19,7 +21,7 @@ from derive.verify.region import Region
 from derive.verify.survey import DIGITS, ROUGH, Outcome, Survey, Trial, equal
 from derive.verify.verdicts import Counterexample, Judgement
 
-LARGEST_PROVED = 300  # nodes
+LARGEST_PROVED = 150  # by symbols.size
 
 
 class _Words(NamedTuple):
@@ -86,7 +88,11 @@ def _is_unbroken(facts: Facts, x: sp.Symbol) -> bool:
 def _has_signs(expr: sp.Expr, signs: Signs, facts: Facts) -> bool:
     if size(expr) > LARGEST_PROVED:
         return False
-    return facts.signs(expr) <= signs or any(facts.signs(form(tidy(expr, facts))) <= signs for form in (sp.S, factored))
+    names = by_name(expr)
+    anchors = [(name, sp.S.Zero) for name in names] + [
+        (x, y) for x, y in permutations(names, 2) if facts.positive(x - y)
+    ]
+    return facts.signs(expr) <= signs or signs_of(tidy(expr, facts), facts, anchors) <= signs
 
 
 def _judged(

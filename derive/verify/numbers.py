@@ -55,6 +55,9 @@ def _point(case: Case, digits: int) -> tuple[Point, sp.Symbol | None]:
     """The values, with that of the symbol that `given` fixes; and that symbol."""
     point = {name: value for name, value in case.claim.values.items() if name in case.symbols}
     missing = [name for name in _needed(case) if name not in point]
+    if not missing and case.claim.given is not None and case.claim.quantity in point:
+        missing = [case.claim.quantity]  # the equation overrides the file's value
+        del point[case.claim.quantity]
     if len(missing) != (case.claim.given is not None):
         lacking = f"{', '.join(map(str, missing))} lack{'s' * (len(missing) == 1)} one" if missing else "all have one"
         rule = "every symbol" if case.claim.given is None else "every symbol but the one that `given` fixes"
@@ -103,12 +106,14 @@ def _compared(value: mpf, printed: Decimal) -> tuple[Phrase, int, bool]:
             count,
             True,
         )
-    tally = f"{right} of the {count} printed digits {'is' if right == 1 else 'are'} right"
+    tally = (
+        f"{f'only {right}' if right else 'none'} of the {count} printed digits {'is' if right <= 1 else 'are'} right"
+    )
     if right < SOLVER_DIGITS:
-        return phrase(f"only {tally}: an error of substance."), right, False
+        return phrase(f"{tally}: an error of substance."), right, False
     relative = sp.Float(miss / abs(value), 2)
     return (
-        phrase(f"only {tally} (relative error {{}}): a solver's tolerance, not an error of substance.", relative),
+        phrase(f"{tally} (relative error {{}}): a solver's tolerance, not an error of substance.", relative),
         right,
         False,
     )

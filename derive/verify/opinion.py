@@ -17,7 +17,7 @@ from derive.verify.verdicts import Point
 
 RANGES = {"loss_range": "expected_loss", "risk_range": "posterior_risk", "estimator_range": "estimator"}
 _ON_DATA = ("bayes_risk", "information_gain", "frequentist_risk", "marginal")
-LEAST_DIGITS, MOST_DIGITS = 8, 56
+LEAST_DIGITS, MOST_DIGITS = 5, 56
 
 
 class Disputed(DeriveError):
@@ -30,9 +30,9 @@ def confirms(case: Case, expr: sp.Expr, point: Point, value: mpf | None, rival: 
     False where quadrature cannot say.
     """
     gap = abs((value - rival) / value) if value and rival is not None and value != rival else 1
-    digits = min(max(LEAST_DIGITS, 4 - int(mp.log10(gap))), MOST_DIGITS)
+    digits = min(max(LEAST_DIGITS, 3 - int(mp.log10(gap))), MOST_DIGITS)
     try:
-        found: mpf | None = _Opinion(case, point, digits + 3).value(expr)
+        found: mpf | None = _Opinion(case, point, digits + 2).value(expr)
     except DomainError:
         found = None
     except DeriveError:
@@ -66,6 +66,12 @@ class _Opinion:
         return evaluate(expr.xreplace(marks), self.point | {marks[p]: self._part(p, digits) for p in parts}, digits)
 
     def _part(self, part: sp.Expr, digits: int) -> mpf:
+        key, known = (part, digits, *self.point.items()), self.quantities.opinions
+        if key not in known:
+            known[key] = self._computed(part, digits)
+        return known[key]
+
+    def _computed(self, part: sp.Expr, digits: int) -> mpf:
         if isinstance(part, Expect):
             if any(s.name in self.quantities.names for s in part.free_symbols):
                 raise DeriveError("Quadrature does not average a derived quantity.")

@@ -10,13 +10,14 @@ from collections.abc import Callable
 
 import sympy as sp
 
-from derive.calculus.facts import Facts, factored
+from derive.calculus.factoring import factored
+from derive.calculus.facts import Facts
 from derive.calculus.products import split_log, split_product
 from derive.calculus.tidy import tidy
 from derive.symbols import size
 
 MOST_TERMS = 20_000  # that an expansion may reach
-MOST_NODES = 900
+LARGEST = 600  # the size of both sides together
 MOST_SPLITS = 4  # nested cases
 LONGEST_SHIFT = 12
 
@@ -24,7 +25,7 @@ LONGEST_SHIFT = 12
 def proves_equal(left: sp.Expr, right: sp.Expr, facts: Facts) -> bool:
     if left == right:
         return True
-    if size(left) + size(right) > MOST_NODES or _terms(left - right) > MOST_TERMS:
+    if size(left) + size(right) > LARGEST or _terms(left - right) > MOST_TERMS:
         return False
     return _vanishes(left - right, facts, MOST_SPLITS) or tidy(left, facts) == tidy(right, facts)
 

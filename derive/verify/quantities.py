@@ -41,6 +41,7 @@ class Quantities:
             self.names |= {name + suffix: (problem, name) for name in _OF_LOSS if name not in lacking}
         self._resolved: dict[sp.Expr, Resolved] = {}
         self._formulas: dict[str, Formula] = {}
+        self.opinions: dict[tuple, Any] = {}  # values by quadrature, which claims about one quantity share
         self._classes: dict[Problem, Any] = {}
 
     @cached_property

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from decimal import Decimal
 from fractions import Fraction
 from functools import cached_property
+from itertools import islice
 from typing import NamedTuple
 
 import sympy as sp
@@ -39,6 +40,7 @@ class Region:
         self.facts = Facts(relations)
         self.relations, self.whole = self.facts.relations, whole
         self.symbols = by_name(sp.Tuple(*symbols, *self.relations))
+        self._spreads: dict[tuple[int, float], list[Point]] = {}
         self._lines = {symbol: list(self._lines_in(symbol)) for symbol in self.symbols}
 
     def given(self, *relations: sp.Basic) -> "Region":
@@ -59,8 +61,10 @@ class Region:
                 return low + (high - low) * step / (1 + step)
             return _away(rng, low, high, step)
 
-        points = self._draws(random.Random(f"{decades}"), choose, count * TRIES)
-        return [point for _, point in zip(range(count), points, strict=False)]
+        if (count, decades) not in self._spreads:
+            points = self._draws(random.Random(f"{decades}"), choose, count * TRIES)
+            self._spreads[count, decades] = list(islice(points, count))
+        return self._spreads[count, decades]
 
     @cached_property
     def simple(self) -> list[Point]:
@@ -68,8 +72,8 @@ class Region:
 
         def choose(rng: random.Random, low: Fraction | None, high: Fraction | None) -> Fraction:
             inside = [x for x in _SIMPLE if (low is None or x > low) and (high is None or x < high)]
-            if inside and rng.random() < 0.75:
-                return inside[int(rng.random() ** 4 * len(inside))]
+            if inside and rng.random() < 0.8:
+                return inside[int(rng.random() ** 8 * len(inside))]
             if low is not None and high is not None:
                 return low + (high - low) * Fraction(rng.choice((2, 2, 2, 1, 3, 0, 4)), 4)
             return _away(rng, low, high, _SIMPLE[int(rng.random() ** 2 * len(_SIMPLE))])

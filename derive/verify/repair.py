@@ -18,17 +18,19 @@ from derive.explanation import Phrase, phrase
 from derive.numeric.ball import Ball, Doubt, add, multiply, rounded, working_to
 from derive.numeric.evaluate import evaluate
 from derive.numeric.functions import OPERATIONS, hypergeometric
+from derive.numeric.rational import fraction, to_ball
 from derive.symbols import size
+from derive.syntax import to_text
 from derive.verify import edits
 from derive.verify.edits import Edit, Site, replaced, worked_out
 from derive.verify.verdicts import Point, Repair, joined
 
 DIGITS = 30
-LARGEST = 400  # nodes in a formula that is searched
+LARGEST = 250  # the size of a formula that is searched
 MOST_SCREENED = 12_000  # in one round
 MOST_DERIVED = 150  # edits whose value needs algebra, such as one inside an expectation
 MOST_JUDGED = 6  # in one round
-LARGEST_PART = 24
+LARGEST_PART = 16
 LARGEST_ARGUMENT = 14  # bits, of an argument of a special function: beyond it an edit is wild, and slow to evaluate
 NUMBERS = (sp.S(2), sp.S.Half, sp.S(3), sp.S(4), sp.pi)
 
@@ -49,6 +51,8 @@ class Screen:
         return self.known[node]
 
     def _computed(self, node: sp.Expr) -> Ball:
+        if node.is_Rational or node in self.point:
+            return to_ball(fraction(self.point.get(node, node)))
         if node.is_Add or node.is_Mul:
             return reduce(add if node.is_Add else multiply, map(self.value, node.args))
         if type(node) in OPERATIONS or isinstance(node, sp.hyper):
@@ -93,21 +97,34 @@ class Search:
         self.sites = list(edits.sites(written))
 
     def repair(self) -> Repair | None:
-        rounds = (self._one_slip, self._repeated_slip, self._missing_part, self._two_slips, self._solved_for)
+        rounds = (
+            self._common_slip,
+            self._one_slip,
+            self._repeated_slip,
+            self._missing_part,
+            self._two_slips,
+            self._solved_for,
+        )
         for candidates in rounds if size(self.written) <= LARGEST else ():
-            passed: dict[sp.Expr, Candidate] = {}
+            passed: list[tuple[sp.Expr, Candidate]] = []
             with working_to(DIGITS):
                 for candidate in islice(candidates(), MOST_SCREENED):
-                    with suppress(DeriveError, Doubt):
+                    with suppress(DeriveError, Doubt, TypeError):  # SymPy's refusal to compare what is not real
                         if self.fits(edited := self._applied(candidate)):
-                            passed.setdefault(worked_out(edited), candidate)
-            for expr in sorted(passed, key=size)[:MOST_JUDGED]:
+                            passed.append((worked_out(edited), candidate))
+            best: dict[sp.Expr, Candidate] = {}
+            for expr, candidate in sorted(passed, key=lambda found: _cost(*found)):
+                best.setdefault(expr, candidate)
+            for expr, candidate in islice(best.items(), MOST_JUDGED):
                 if self.checks(expr):
-                    return Repair(expr, _described(passed[expr]))
+                    return Repair(expr, _described(candidate))
         return None
 
     def _applied(self, candidate: Candidate) -> sp.Expr:
         return reduce(lambda tree, edit: replaced(tree, edit.site.path, edit.new), candidate, self.written)
+
+    def _common_slip(self) -> Iterator[Candidate]:
+        return ((edit,) for site in self.sites for edit in edits.commonest(site))
 
     def _one_slip(self) -> Iterator[Candidate]:
         return ((edit,) for site in self.sites for edit in edits.simple(site, self.symbols))
@@ -118,13 +135,13 @@ class Search:
         for site in self.sites:
             places.setdefault(worked_out(site.node), []).append(site)
         for found in (found for found in places.values() if len(found) > 1):
-            loose = found[0]._replace(parent=None)
+            loose = Site((), found[0].node)
             parts = (edit for part in (*NUMBERS, *self.symbols) for edit in edits.bringing(loose, part))
-            for edit in (*edits.simple(loose, self.symbols), *parts):
+            for edit in (*edits.commonest(loose), *edits.simple(loose, self.symbols), *parts):
                 yield tuple(edit._replace(site=site) for site in found)
         for pair in combinations((name for name in self.symbols if name in places), 2):
             others = zip(pair, reversed(pair), strict=True)
-            yield tuple(Edit(site, other, "symbols exchanged") for name, other in others for site in places[name])
+            yield tuple(Edit(site, other, "one symbol for another") for name, other in others for site in places[name])
 
     def _missing_part(self) -> Iterator[Candidate]:
         yield from ((edit,) for site in self.sites for edit in edits.wrapped(site))
@@ -172,7 +189,13 @@ def _wanted(tree: sp.Expr, path: edits.Path, value: sp.Expr) -> sp.Expr | None:
     return value
 
 
+def _cost(repaired: sp.Expr, candidate: Candidate) -> tuple[int, ...]:
+    kinds = sum(edits.KINDS.index(edit.kind) for edit in candidate) // len(candidate)
+    brought = max(size(edit.new) - size(edit.site.node) for edit in candidate)
+    return max(brought - 1, 0) // 2, kinds, size(repaired), len(to_text(repaired)), len(candidate[0].site.path)
+
+
 def _described(candidate: Candidate) -> Phrase:
-    descriptions = list(dict.fromkeys(edit.description for edit in candidate))
-    throughout = [phrase("throughout")] * (len(descriptions) < len(candidate))
-    return joined([joined(descriptions, "; "), *throughout])
+    kinds, changes = (list(dict.fromkeys(getattr(edit, part) for edit in candidate)) for part in ("kind", "change"))
+    throughout = [phrase("throughout")] * (len(changes) < len(candidate))
+    return joined([phrase(" and ".join(kinds)), joined([joined(changes, " and "), *throughout])], ": ")
