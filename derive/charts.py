@@ -40,6 +40,11 @@ class Curve:
     def defined(self) -> list[Point]:
         return [point for point in self.points if not math.isnan(point[1])]
 
+    def within(self, between: Point) -> "Curve":
+        """The part in an interval, and one more point at each end."""
+        first = max(sum(x <= between[0] for x, _ in self.points) - 1, 0)
+        return Curve(self.label, self.points[first : sum(x < between[1] for x, _ in self.points) + 1])
+
     def height(self, x: float) -> float:
         """Read off the drawn line; 0 beyond its ends."""
         cells = pairwise(self.defined)
@@ -66,6 +71,7 @@ class Chart:
     log: bool = False  # of the vertical axis
     notes: Sequence[str] = ()  # what was left out, and why
     between: Point | None = None  # of the horizontal axis, if it is not to fit the points
+    top: float = math.inf  # the most that the vertical axis need show
 
     @property
     def x_range(self) -> Point:
@@ -84,7 +90,7 @@ class Chart:
         bulk = [y for curve in self.curves for y in _bulk(curve)]
         reach = _RUNAWAY * (max(bulk) - min(bulk)) or math.inf
         low = min([max(min(ys), min(bulk) - reach), *marked])
-        high = max([min(max(ys), max(bulk) + reach), *marked])
+        high = max([min(max(ys), max(bulk) + reach, self.top), *marked])
         if high - low <= 1e-9 * abs(high):
             low, high = sorted((0.0, 2 * high or 1.0))
         margin = (high - low) / 20

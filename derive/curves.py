@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import sympy as sp
 
 from derive.charts import Chart, Curve, Point, grid, sample
-from derive.errors import DeriveError, DomainError
+from derive.errors import DeriveError, DomainError, nearest
 from derive.explanation import Condition
 from derive.notation import Math, Words, name_latex
 from derive.numeric.evaluate import evaluate, exact, holds
@@ -77,9 +77,14 @@ def effort(expr: sp.Basic) -> tuple[int, int]:
     return _EFFORT[min(nesting(expr), len(_EFFORT) - 1)]
 
 
-def running_symbol(formulas: Iterable[Plottable], values: Mapping[str, Any]) -> str:
-    """The one symbol that has no value."""
+def running_symbol(formulas: Sequence[Plottable], chosen: str | None, values: Mapping[str, Any]) -> str:
+    """The one that was chosen; otherwise the one that has no value."""
     symbols = sorted({name for formula in formulas for name in formula.symbols})
+    if chosen in symbols:
+        return chosen
+    if chosen is not None:
+        advice = f"{nearest(chosen, symbols)} Its symbols are {', '.join(symbols) or 'none'}."
+        raise DeriveError(f"The {formulas[0].title} does not depend on {chosen}.{advice}")
     missing = [name for name in symbols if name not in values]
     if len(missing) != 1:
         rest = f"Give values to all but one of {', '.join(missing)}" if missing else f"Choose from {', '.join(symbols)}"
@@ -115,12 +120,13 @@ def curve(
     xs = grid(*between, count)
     if whole or any(c.relation.has(sp.frac(symbol(name))) for c in formula.known):  # it must be a whole number
         xs, passes = sorted({float(round(x)) for x in xs}), 0
-    return Curve(label, sample(lambda x: formula.evaluate({**values, name: x}, DIGITS), xs, passes))
+    running = [name] * (name in formula.symbols)  # one curve of several may be flat
+    return Curve(label, sample(lambda x: formula.evaluate({**values, **dict.fromkeys(running, x)}, DIGITS), xs, passes))
 
 
 def formula_chart(formula: Plottable, against: str | None, values: Mapping[str, Any], whole: bool = False) -> Chart:
     axis = Axis.read(against, values)
-    name = axis.name or running_symbol([formula], axis.values)
+    name = running_symbol([formula], axis.name, axis.values)
     between = axis.between or usual_interval([formula], name, axis.values)
     title = formula.title.removeprefix("quantity ")
     return Chart([Math(name_latex(name))], [title], [curve(formula, (), name, between, axis.values, whole)])

@@ -62,6 +62,12 @@ def density_of(law: Framed, values: Mapping[str, Any]) -> Callable[[float], Any]
     return lambda x: law.pdf.evaluate(needed | {law.variable.name: round(x) if law.discrete else x}, DIGITS)
 
 
+def middle(law: Framed, values: Mapping[str, Any], tail: float) -> Point:
+    """The interval that leaves this much weight on each side."""
+    quantile = _quantiles(density_of(law, values), *support_of(law, values))
+    return quantile(tail), quantile(1 - tail)
+
+
 def frame(law: Framed, values: Mapping[str, Any]) -> Point:
     """An interval that holds nearly all the weight. It reaches an end of the support that is near."""
     low, high = support_of(law, values)

@@ -11,6 +11,7 @@ from derive.catalogue import FAMILIES
 from derive.explanation import Condition
 from derive.symbols import Call, Expect, symbol
 from derive.syntax.latex import TALL, Latex, fenced
+from derive.syntax.layout import WrittenSum, ordered_terms
 from derive.syntax.names import latex_name
 
 
@@ -46,6 +47,12 @@ class Notation(Latex):
 
     def script(self, expr: sp.Expr) -> str:
         return self.flat.show(expr)
+
+    def terms(self, expr: sp.Add) -> list[sp.Expr]:
+        return list(expr.args) if isinstance(expr, WrittenSum) else arrangement.by_member(ordered_terms(expr))
+
+    def sum(self, expr: sp.Add, factored: bool = True) -> str:
+        return super().sum(WrittenSum(*self.terms(expr), evaluate=False), factored)
 
     def row(self, factors: list[sp.Expr]) -> str:
         text = super().row(arrangement.in_order(factors, self.inline))
@@ -102,6 +109,8 @@ class Notation(Latex):
             case "LambertW":
                 branch = f"_{{{arguments[1]}}}" if arguments[1:] else ""
                 return rf"\mathrm{{W}}{branch}" + fenced("(", self.show(first), ")")
+            case letter if len(letter) == 1:
+                return letter + fenced("(", self.listed(arguments), ")")
             case "factorial":
                 return f"{self.base(first)}!"
             case "floor":
@@ -179,6 +188,7 @@ def quantity_names(
         "loss_range": f"{marked('R', index)}({a})",
         "risk_range": f"{marked('R', index)}({best})",
         "estimator_range": rf"\Delta {best}",
+        "regret": marked(r"\Delta" + rho, index) + f"({a})",
         "prgm": estimate(r"\mathrm{PR}"),
         "e_bayes": estimate(r"\mathrm{EB}"),
     }

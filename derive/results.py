@@ -48,9 +48,12 @@ class Result:
 
 
 def results(
-    file: ProblemFile, problem: Problem, names: Iterable[str], values: Mapping[str, sp.Expr]
+    file: ProblemFile, problem: Problem, names: Iterable[str], values: Mapping[str, sp.Expr] | None = None
 ) -> dict[str, Result]:
-    """The named quantities. Those of a class or a hyperprior are left out where the problem has none."""
+    """The named quantities. Those of a class or a hyperprior are left out where the problem has none.
+
+    Without `values`, nothing is evaluated.
+    """
     over, hyperprior = file.over_for(problem), file.hyperprior_for(problem)
     ranges = cache(lambda: problem.over(**over))
 
@@ -88,11 +91,13 @@ def space_text(law: Law, show: Callable[[sp.Basic], str] = to_text) -> str:
     return f"{x} < {high}" if law.low is -sp.oo else f"{low} < {x} < {high}"
 
 
-def _result(name: str, derived: Callable[[str], Formula], values: Mapping[str, sp.Expr]) -> Result:
+def _result(name: str, derived: Callable[[str], Formula], values: Mapping[str, sp.Expr] | None) -> Result:
     try:
         formula = derived(name)
     except DeriveError as refusal:
         return Result(name, None, refusal)
+    if values is None:
+        return Result(name, formula)
     known = {name: value for name, value in values.items() if name in formula.accepted or name in formula.symbols}
     if missing := tuple(sorted(formula.symbols.keys() - values.keys())):
         formula.require(known)

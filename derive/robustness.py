@@ -89,7 +89,7 @@ def study(
         for h in hyperparameters(problem)
         if h not in ranges.box
     ]
-    price = _price(problem, corners(ranges.box), values)
+    price = price_of(problem, corners(ranges.box), values)
     return Robustness(problem, quantity, found, tuple(profiles), ties, tied, chosen, values, price)
 
 
@@ -136,7 +136,7 @@ def _points(formula: Formula, name: str, values: Mapping[str, sp.Expr]) -> tuple
     return tuple(points)
 
 
-def _price(problem: Problem, ends: list[dict[sp.Symbol, sp.Expr]], values: Mapping[str, sp.Expr]) -> Price | None:
+def price_of(problem: Problem, ends: list[dict[sp.Symbol, sp.Expr]], values: Mapping[str, sp.Expr]) -> Price | None:
     estimates = []
     for corner in ends:
         member = {**values, **{variable.name: _number(end, values) for variable, end in corner.items()}}

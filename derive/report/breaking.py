@@ -12,7 +12,7 @@ from derive.numeric.nodes import Search
 from derive.report.width import width
 from derive.symbols import Bound, Call, by_name, symbol
 from derive.syntax.latex import TALL
-from derive.syntax.layout import is_negative, ordered_terms, unsigned
+from derive.syntax.layout import is_negative, unsigned
 
 INDENT = r"\quad "
 _WORTH_A_NAME = 4.0  # ems; a name would be nearly as long as a narrower part
@@ -86,7 +86,9 @@ class Fitter:
         if self.width(expr) <= room:
             return [show(expr)]
         if expr.is_Add:
-            signed = [p for term in ordered_terms(expr) for p in ("+-"[is_negative(term)], *self._product(term, room))]
+            signed = [
+                p for term in self.notation.terms(expr) for p in ("+-"[is_negative(term)], *self._product(term, room))
+            ]
             return [signed[0].strip("+") + signed[1], *signed[2:]]
         if expr.is_Mul:
             first, *rest = self._product(expr, room)
@@ -113,7 +115,8 @@ class Fitter:
             return [*before, _FORCED, last] if before else [last]
         size = r"\bigg" if TALL.search(last) else r"\Big"
         pieces = self._pieces(widest, min(room - 1, self.width(widest) - 1))
-        pieces[0], pieces[-1] = f"{size}l[ {pieces[0]}", f"{pieces[-1]} {size}r]"
+        opener, closer = (r"\{", r"\}") if any("[" in piece for piece in pieces) else "[]"
+        pieces[0], pieces[-1] = f"{size}l{opener} {pieces[0]}", f"{pieces[-1]} {size}r{closer}"
         return [*before, _TIMES, *pieces] if before else pieces
 
     def _repeated(self, expr: sp.Basic) -> sp.Basic | None:

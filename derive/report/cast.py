@@ -1,23 +1,34 @@
 """What a report or a plot calls a problem's losses, quantities and values."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import sympy as sp
 
 from derive.catalogue import LOSSES
 from derive.decision.statement import THETA, A
+from derive.errors import DeriveError
 from derive.explanation import Condition
-from derive.notation import Math, Words, name_latex, number_latex, quantity_names
+from derive.notation import Math, Notation, Words, estimand_letter, name_latex, number_latex, quantity_names
 from derive.problem import Problem
 from derive.problem_file import ProblemFile
+from derive.report.width import width
 from derive.report.writer import listed
-from derive.results import results
+from derive.results import TITLES, results
 from derive.symbols import symbol
 from derive.syntax import read_expression
 
+LABELS = TITLES | {
+    "loss": "Loss",
+    "loss_range": "Range of the expected loss",
+    "risk_range": "Range of the posterior risk",
+    "estimator_range": "Range of the estimator",
+    "prgm": "Minimax-regret action",
+}
+_WIDEST_LABEL = 11  # ems
+T = TypeVar("T")
 _LOSS_WORDS = {
     "linex": "LINEX",
     "stein": "Stein's",
@@ -49,7 +60,7 @@ class Role:
     @cached_property
     def standing(self) -> list[Condition]:
         """What is stated with the model and the loss, and so need not be with each result."""
-        s, risk = self.problem.statement, results(self.file, self.problem, ["expected_loss"], {})["expected_loss"]
+        s, risk = self.problem.statement, results(self.file, self.problem, ["expected_loss"])["expected_loss"]
         stated = [*self.problem.assumptions, *(risk.formula.known if risk.formula else ())]
         return [c for c in stated if c.given and not c.relation.has(s.parameter)]
 
@@ -73,7 +84,16 @@ class Role:
     @property
     def label(self) -> Words:
         """For a legend or a table."""
-        return [self.name] if self.name else ["loss ", Math(f"L_{{{self.index}}}" if self.index else "L")]
+        loss = self.problem.statement.loss
+        formula = Notation({self.problem.statement.parameter: target_latex(self.file)}, inline=True).show(loss)
+        if self.name or (width(formula) <= _WIDEST_LABEL and not loss.has(sp.Piecewise)):
+            return [self.name or Math(formula)]
+        return self.title
+
+    @property
+    def title(self) -> Words:
+        """For a heading or a sentence."""
+        return [f"{self.name} loss"] if self.name else ["loss ", Math(f"L_{{{self.index}}}" if self.index else "L")]
 
 
 @cache
@@ -85,6 +105,33 @@ def _plain_losses() -> dict[sp.Expr, str]:
 def roles(file: ProblemFile) -> list[Role]:
     several = len(file.problems) > 1
     return [Role(file, problem, index if several else None) for index, problem in enumerate(file.problems, 1)]
+
+
+def for_each(
+    cast: list[Role], work: Callable[[Role], T], notes: list[str], required: bool = True
+) -> list[tuple[Role, T]]:
+    """A loss that is refused is left out, with a note. If all are, and one is required, the first refusal stands."""
+    done, refusals = [], []
+    for role in cast:
+        try:
+            done.append((role, work(role)))
+        except DeriveError as refusal:
+            refusals.append(refusal)
+            notes.append(f"Not drawn for the loss {role.problem.loss_name}: {refusal}")
+    if required and not done:
+        raise refusals[0]
+    return done
+
+
+def in_a_sentence(quantity: str) -> str:
+    label = LABELS[quantity]
+    return label if "Bayes" in label else label.lower()
+
+
+def target_latex(file: ProblemFile) -> Math:
+    """What is estimated: the parameter, or the letter of the estimand."""
+    s = file.problems[0].statement
+    return Math(name_latex(s.parameter.name) if s.estimand == s.parameter else estimand_letter(taken_names(file)))
 
 
 def taken_names(file: ProblemFile) -> set[str]:

@@ -26,7 +26,7 @@ def write_choice(w: Writer, cast: Sequence[Role], left_out: Sequence[Role], told
     )
     write_marginal(w, cast[0].problem)
     if left_out:
-        w.say("The gain under ", *listed([role.label for role in left_out]))
+        w.say("The gain under ", *listed([role.title for role in left_out]))
         w.sentence(" is slow to compute, and is left out unless information_gain is asked for")
     usable = [role for role in cast if _write_gain(w, role, told)]
     if len(usable) < 2:
@@ -47,8 +47,8 @@ def _write_gain(w: Writer, role: Role, told: Told) -> bool:
     """Whether there is one."""
     take_role(w, role)
     w.paragraph()
-    w.say(*(word if isinstance(word, Math) else Strong(word) for word in capitalised([*role.label, "."])), " ")
-    found = results(role.file, role.problem, QUANTITIES, {}).values()
+    w.say(*(word if isinstance(word, Math) else Strong(word) for word in capitalised([*role.title, "."])), " ")
+    found = results(role.file, role.problem, QUANTITIES).values()
     if refusal := next((result.refusal for result in found if result.refusal), None):
         w.sentence(f"There is no gain to compare. {refusal}")
         return False
@@ -114,6 +114,6 @@ def _write_conclusion(w: Writer, comparison: Comparison, roles: dict[str, Role])
         if p.tie and best.loss in (p.better, p.worse)
         for name in (p.better, p.worse)
     }
-    winners = [[*roles[name].label, " loss" * bool(roles[name].name)] for name in order if name in {best.loss, *tied}]
+    winners = [roles[name].title for name in order if name in {best.loss, *tied}]
     scope = "for all values" if comparison.basis == "proof" else "at the given values"
     w.sentence("So the criterion prefers ", *listed(winners, " or "), f", {scope}")

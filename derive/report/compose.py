@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from derive.curves import nesting
-from derive.errors import DeriveError
 from derive.notation import Words
 from derive.problem import Problem
 from derive.problem_file import ProblemFile
@@ -22,14 +21,15 @@ from derive.report.derivation import (
     write_loss,
     write_results,
 )
+from derive.report.figures import drawn_figures, solved_values, write_figures
 from derive.report.model import write_model, write_posterior
 from derive.report.numbers import Entry, entry_for, write_data, write_values
-from derive.report.pictures import picture
-from derive.report.request import Request
+from derive.report.sensitivity import write_price, write_sensitivity
 from derive.report.verdicts import write_verdicts
 from derive.report.writer import Writer, listed
 from derive.results import OF_CLASS, TITLES, Result, check_quantities, results
 from derive.symbols import symbol
+from derive.verify.audit import check
 
 if TYPE_CHECKING:
     from derive.data.fit import Fit
@@ -58,7 +58,6 @@ class Composer:
         take_role(w, cast[0])
         repeated, before = self._repeats(file), self.stated[-1].assumptions if self.stated else ()
         self.stated += file.problems
-        numbers_only = bool(fit and fit.multiplied_out)
         if repeated:
             w.paragraph()
             assumed = fewest(further(file.problems[0].assumptions, before))
@@ -69,10 +68,9 @@ class Composer:
             write_model(w, cast[0].file, file.problems[0])
             if fit:
                 write_data(w, fit)
-            if not numbers_only:
-                write_posterior(w, cast[0].problem)
+            write_posterior(w, cast[0].problem)
         compared = len(cast) > 1 and cast[0].problem.sample is not None
-        found = [self._loss(role, repeated, numbers_only, compared) for role in cast]
+        found = [self._loss(role, repeated, compared) for role in cast]
         if compared:
             self._choice(cast, found)
         self._numbers(cast, found)
@@ -90,29 +88,30 @@ class Composer:
 
         return len(file.problems) == 1 and list(map(definition, self.stated[-1:])) == [definition(file.problems[0])]
 
-    def _loss(self, role: Role, repeated: bool, numbers_only: bool, compared: bool) -> dict[str, Result]:
+    def _loss(self, role: Role, repeated: bool, compared: bool) -> dict[str, Result]:
         w = self.w
         self.progress(f"Deriving under {role.problem.loss_name}")
         at_truth = ["frequentist_risk"] * (role.problem.statement.parameter.name in role.file.values)
-        found = results(role.file, role.problem, [n for n in TITLES if n in (*USUAL, *self.asked, *at_truth)], {})
+        found = results(role.file, role.problem, [n for n in TITLES if n in (*USUAL, *self.asked, *at_truth)])
         take_role(w, role)
         if not repeated:
             self.told = Told(results=self.told.results)
             w.heading(*loss_heading(role))
             write_loss(w, role)
-        if not numbers_only:
-            elsewhere = (*OF_CLASS, *choice.QUANTITIES * compared)
-            self.told.steps += [s for n in DERIVED if repeated and (f := found[n].formula) for s in f.steps]
-            write_results(w, role, (r for r in found.values() if r.name not in elsewhere), self.told)
-            if ranges := [result for result in found.values() if result.name in OF_CLASS]:
-                w.heading("Robustness", below=bool(role.index))
-                write_class(w, role)
-                write_results(w, role, ranges, self.told)
+        elsewhere = (*OF_CLASS, *choice.QUANTITIES * compared)
+        self.told.steps += [s for n in DERIVED if repeated and (f := found[n].formula) for s in f.steps]
+        write_results(w, role, (r for r in found.values() if r.name not in elsewhere), self.told)
+        if ranges := [result for result in found.values() if result.name in OF_CLASS]:
+            w.heading("Robustness", below=bool(role.index))
+            write_class(w, role)
+            write_results(w, role, ranges, self.told)
+            if risk_range := found["risk_range"].formula:
+                write_sensitivity(w, role, risk_range)
         return found
 
     def _choice(self, cast: Sequence[Role], found: Sequence[dict[str, Result]]) -> None:
         self.progress("Comparing the losses")
-        risks = [results["posterior_risk"].formula for results in found]
+        risks = [own["posterior_risk"].formula for own in found]
         slow = [
             r
             for r, f in zip(cast, risks, strict=True)
@@ -123,54 +122,31 @@ class Composer:
             choice.write_choice(self.w, quick or cast, slow if quick else [], self.told)
 
     def _numbers(self, cast: Sequence[Role], found: Sequence[dict[str, Result]]) -> None:
+        """The figures come first where one of them solves for values that the table needs."""
         w, file = self.w, cast[0].file
+        figures = drawn_figures(file, found, self.progress)
+        solution = solved_values(file, figures)
+        cast = roles(file.given(solution, {}))
         self.progress("Computing the values")
         entries: list[dict[str, Entry]] = [
             {name: entry for name, result in own.items() if (entry := entry_for(role, result, name in self.asked))}
             for role, own in zip(cast, found, strict=True)
         ]
-        tabulated = bool(file.values) and any(entries)
-        requests = list(map(Request.read, file.figures)) or _usual_figures(file, found)
-        if tabulated or requests:
+        if any(entries) or figures:
             w.heading("Numerical results")
-        if tabulated:
-            write_values(w, cast, entries)
-        for count, request in enumerate(requests, 1):
-            self.progress(f"Drawing figure {count} of {len(requests)}")
-            if count == 1:
-                w.paragraph()
-            try:
-                drawn = picture(file, request)
-            except DeriveError as refusal:
-                w.sentence(f"The figure of {request.quantity} could not be drawn. {refusal}")
-                continue
-            ref = w.new_ref("fig")
-            w.sentence(ref, " shows ", *drawn.subject)
-            for note in drawn.chart.notes:
-                w.sentence(note)
-            w.defer_figure(ref, drawn.caption, drawn.chart)
+        write_figures(w, cast, figures if solution else ())
+        if any(entries):
+            write_values(w, cast, entries, solved=bool(solution))
+            for role in cast:
+                write_price(w, role)
+        write_figures(w, cast, () if solution else figures)
 
     def _claims(self, file: ProblemFile) -> None:
-        from derive.verify.audit import check
-
         self.w.heading("Claims")
         for role in roles(file):
             take_role(self.w, role)
             self.w.use({symbol(f"{name}_{role.index}"): latex for name, latex in role.names.items()})
         write_verdicts(self.w, check(file, progress=self.progress))
-
-
-def _usual_figures(file: ProblemFile, found: Sequence[dict[str, Result]]) -> list[Request]:
-    """The posterior, and the range against the action, where they have all their values and are quick to draw."""
-    s, posterior = file.problems[0].statement, file.problems[0].posterior.pdf
-    ranges = [own["loss_range"].formula for own in found if "loss_range" in own]
-    needs = {"posterior": ([posterior], s.parameter), "loss_range": (ranges, s.action)}
-    return [
-        Request(name)
-        for name, (formulas, running) in needs.items()
-        if formulas and all(f and f.closed_form and f.symbols.keys() <= {*file.values, running.name} for f in formulas)
-        if posterior.symbols.keys() <= {*file.values, s.parameter.name}
-    ]
 
 
 def compose(

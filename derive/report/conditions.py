@@ -20,7 +20,7 @@ def fewest(conditions: Iterable[Condition]) -> list[sp.Basic]:
     """The relations, without b - 2 > 0 where there is b > 4."""
     kept = list(dict.fromkeys(condition.relation for condition in conditions))
     for relation in reversed(kept[:]):
-        if Facts(r for r in kept if r != relation and r.free_symbols == relation.free_symbols).implies(relation):
+        if Facts(r for r in kept if r != relation).implies(relation):
             kept.remove(relation)
     return chained(kept)
 

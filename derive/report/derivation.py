@@ -1,19 +1,20 @@
 """One loss's part of a report: the loss, and the steps that lead to each of its results."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 
 import sympy as sp
 
 from derive.calculus.facts import Facts
-from derive.explanation import Condition, Step
+from derive.calculus.names import resolved
+from derive.explanation import Condition, Step, phrase
 from derive.formula import Formula
-from derive.notation import Math, estimand_letter, name_latex
+from derive.notation import Math, name_latex
 from derive.numeric.nodes import Search, beta_quantile, gamma_quantile
 from derive.report.blocks import Ref, Strong
 from derive.report.breaking import replaced
-from derive.report.cast import Role, capitalised, taken_names
+from derive.report.cast import Role, capitalised, target_latex
 from derive.report.conditions import fewest, further, state_conditions
 from derive.report.model import model_assumptions
 from derive.report.writer import Equation, Writer, listed
@@ -32,10 +33,9 @@ _LEADS = {
     "prgm": "Minimax-regret action",
 }
 _MEANINGS = {
-    "loss_range": "The action is held fixed, and {} is the supremum less the infimum of {expected_loss} over the class",
-    "risk_range": "Each member takes its own Bayes action, and {} is the supremum less the infimum of {posterior_risk}",
-    "estimator_range": "The supremum less the infimum of {estimator} over the class is written {}",
-    "prgm": "The action {} makes the largest posterior regret over the class least",
+    "loss_range": "Here the action is held fixed while the member varies",
+    "risk_range": "Here each member is taken at its own Bayes action",
+    "prgm": "The action {} is that whose worst posterior regret over the class is least",
     "prior_risk": "The least expected loss before any data is",
     "bayes_risk": "Averaged over the marginal distribution of the data, the posterior risk is",
     "information_gain": "The share of the prior risk that the data remove on average is",
@@ -68,7 +68,7 @@ class Told:
 
     steps: list[Step] = field(default_factory=list)
     equations: dict[tuple, Ref | None] = field(default_factory=dict)  # by their two sides
-    formulas: dict[sp.Symbol, Formula] = field(default_factory=dict)  # of the loss at hand
+    symbols: dict[sp.Basic, sp.Symbol] = field(default_factory=dict)  # of the results under the loss at hand
     results: dict[tuple[str, sp.Expr], Ref | None] = field(default_factory=dict)
     conditions: list[Condition] = field(default_factory=list)  # of the latest result
 
@@ -83,8 +83,7 @@ def write_loss(w: Writer, role: Role) -> None:
     s, name = role.problem.statement, role.name or ""
     w.paragraph()
     w.say(f"{name} loss is" if name.endswith("'s") else f"The {name} loss is")
-    if s.estimand != s.parameter:
-        w.use({s.parameter: estimand_letter(taken_names(role.file))})
+    w.use({s.parameter: target_latex(role.file)})
     w.display(Equation(role.symbol_of("loss"), s.loss))
     w.use({s.parameter: name_latex(s.parameter.name)}, role.varying)
     own = further(role.standing, model_assumptions(role.problem))
@@ -96,7 +95,7 @@ def write_loss(w: Writer, role: Role) -> None:
 
 
 def loss_heading(role: Role) -> list[str]:
-    return capitalised([*role.label, " loss"] if role.name else role.label if role.index else ["Loss and estimator"])
+    return capitalised(role.title if role.name or role.index else ["Loss and estimator"])
 
 
 def write_class(w: Writer, role: Role) -> None:
@@ -105,9 +104,7 @@ def write_class(w: Writer, role: Role) -> None:
         [low, " ", Math(rf"\le {w.notation.show(symbol(name))} \le"), " ", high] for name, (low, high) in over.items()
     ]
     w.paragraph()
-    w.sentence(
-        "Consider the class in which ", *listed(ends), ". A narrow range means that the choice in it matters little"
-    )
+    w.sentence("The ranges show how much the choice of a member matters in the class ", *listed(ends))
 
 
 def write_results(w: Writer, role: Role, found: Iterable[Result], told: Told) -> None:
@@ -133,44 +130,41 @@ def _meaning(role: Role, name: str) -> list[str]:
 def _derive(w: Writer, role: Role, name: str, formula: Formula, told: Told) -> None:
     problem, own = role.problem, symbol(name)
     w.abbreviations = {**problem.model.posterior.definitions, **formula.definitions}
-    if name in OF_CLASS:
+    if name in _MEANINGS:
         w.sentence(*_meaning(role, name))
     if name == "e_bayes":
         laws = problem.e_bayes(**role.file.hyperprior_for(problem)).hyperpriors
         w.sentence("Let ", *listed([h, " follow ", law] for h, law in laws.items()))
     steps = [step for step in formula.steps if step not in told.steps and step not in problem.posterior.pdf.steps]
     if name == "e_bayes":  # the engine's last step calls the average by the name of what is averaged
-        steps = [Step(s.sentence, own, s.right) if s is formula.steps[-1] else s for s in steps]
+        steps = [replace(s, left=own) if s is formula.steps[-1] else s for s in steps]
     told.steps += steps
     if problem.statement.loss.has(sp.Piecewise):  # its cases were shown a moment ago
         averaged = Expect(problem.decision.loss)
-        steps = [Step(s.sentence, s.left, Expect(symbol("loss"))) if s.right == averaged else s for s in steps]
+        steps = [replace(s, right=Expect(symbol("loss"))) if s.right == averaged else s for s in steps]
     if len(steps) > 1 and (steps[-1].left, steps[-1].right) == (steps[-2].left, steps[-2].right):
         steps.pop()
-    recalled = [Step(s.sentence, s.left, s.right if s.right is None else _recalled(s.right, told)) for s in steps]
-    _write_steps(w, recalled, told)
-    short = _recalled(formula.short, told)
-    ref = told.equations.get((own, short))
-    told.formulas[own] = formula
-    if ref is None:
-        w.say("The result is")
-        (ref,) = w.display(Equation(own, short))
-        w.stop()
-    told.results[name, formula.expr] = ref
+    if not steps or (steps[-1].left, steps[-1].right) != (own, formula.short):
+        steps.append(Step(phrase("Hence"), own, formula.short))
+    shown = []
+    for step in steps:
+        shown.append(step if step.right is None else replace(step, right=_recalled(step.right, told.symbols)))
+        if step.left in role.names and step.right is not None and step.right.args:
+            told.symbols |= dict.fromkeys([step.right, substitute(step.right, resolved(w.abbreviations))], step.left)
+    _write_steps(w, shown, told)
+    told.results[name, formula.expr] = told.equations[own, shown[-1].right]
     _conditions(w, role, formula, told)
 
 
-def _recalled(expr: sp.Basic, told: Told) -> sp.Basic:
-    """With the symbol of an earlier result in place of its formula: in a search, and for an estimator that is a quantile."""
-    for search in sorted(expr.atoms(Search), key=sp.default_sort_key):
-        unbound = {variable: symbol(variable.name) for variable, _, _ in search.intervals}
-        for name, formula in told.formulas.items():
-            plain = substitute(search.objective, unbound)
-            if plain in (formula.short, formula.expr):
-                expr = replaced(expr, search, search.func(name, *search.args[1:]))
-    estimator = told.formulas.get(symbol("estimator"))
-    if estimator and estimator.short.has(gamma_quantile, beta_quantile, Search) and expr != estimator.short:
-        expr = replaced(expr, estimator.short, symbol("estimator"))
+def _recalled(expr: sp.Basic, earlier: Mapping[sp.Basic, sp.Symbol]) -> sp.Basic:
+    """With the symbol of an earlier result in place of its formula: in a search, or for an estimator that is not plain."""
+    for search in sorted(expr.atoms(Search), key=size, reverse=True):
+        unbound = {s: symbol(s.name) for s in search.objective.free_symbols}
+        if name := earlier.get(substitute(search.objective, unbound)):
+            expr = replaced(expr, search, search.func(name, *search.args[1:]))
+    for value, name in earlier.items():
+        if name.name == "estimator" and value.has(gamma_quantile, beta_quantile, Search) and expr != value:
+            expr = replaced(expr, value, name)
     return expr
 
 

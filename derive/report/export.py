@@ -93,7 +93,7 @@ def formula_text(
     if quantity == "posterior":
         write_posterior(w, file.problems[0])
     for role in roles(file) if quantity != "posterior" else ():
-        for result in results(file, role.problem, [quantity], {}).values():
+        for result in results(file, role.problem, [quantity]).values():
             if result.formula is None:
                 raise result.refusal  # type: ignore[misc]
             take_role(w, role)

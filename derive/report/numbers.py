@@ -9,9 +9,8 @@ from derive.decision.model import X
 from derive.errors import DeriveError, DomainError
 from derive.notation import Math, name_latex, number_latex
 from derive.report.blocks import Text
-from derive.report.cast import Role, assignments, capitalised
+from derive.report.cast import LABELS, Role, assignments, capitalised, in_a_sentence
 from derive.report.model import X_I
-from derive.report.pictures import LABELS, in_a_sentence
 from derive.report.width import text_width
 from derive.report.writer import Equation, Writer, listed
 from derive.results import TITLES, Result
@@ -50,7 +49,7 @@ def entry_for(role: Role, result: Result, asked: bool) -> Entry | None:
         return Entry("undefined" if isinstance(refusal, DomainError) else "unknown", str(refusal))
 
 
-def write_values(w: Writer, cast: Sequence[Role], entries: Sequence[Mapping[str, Entry]]) -> None:
+def write_values(w: Writer, cast: Sequence[Role], entries: Sequence[Mapping[str, Entry]], solved: bool) -> None:
     """One loss has a row for each quantity; several have a row each."""
     names = [name for name in TITLES if any(name in found for found in entries)]
     given = assignments(cast[0].file.values)
@@ -71,10 +70,13 @@ def write_values(w: Writer, cast: Sequence[Role], entries: Sequence[Mapping[str,
     caption += [" For each loss, ", *listed(meanings), "."] if len(cast) > 1 else []
     w.paragraph()
     refs = list(_tabulate(w, caption, header, rows, keys=len(header) - (len(names) if len(cast) > 1 else 1)))
-    w.sentence(*listed(refs), f" give{'s' * (len(refs) == 1)} the results, to {DIGITS} significant digits")
+    w.sentence(
+        *listed(refs),
+        f" give{'s' * (len(refs) == 1)} the results{' at that solution' * solved}, to {DIGITS} significant digits",
+    )
     for role, found in zip(cast, entries, strict=True):
         for note in dict.fromkeys(entry.note for entry in found.values() if entry.note):
-            w.sentence(*[*capitalised(role.label), ": "] * bool(role.index), note)
+            w.sentence(*[*capitalised(role.title), ": "] * bool(role.index), note)
 
 
 def _tabulate(w: Writer, caption: Text, header: Sequence[Text], rows: Sequence[Sequence[Text]], keys: int) -> Iterator:
@@ -100,15 +102,12 @@ def write_data(w: Writer, fit: "Fit") -> None:
         w.sentence(
             "A time ", X, " that is censored enters the likelihood through the chance of surviving it, ", fit.survival
         )
-    if fit.multiplied_out:
-        w.sentence(
-            f"No statistic stands for {fit.multiplied_out} of the values, so the results are given as numbers only"
-        )
-    elif (problem := fit.file.problems[0]).sample is None:
+    if (problem := fit.file.problems[0]).sample is None:
         w.say("The likelihood is")
         theta = name_latex(problem.statement.parameter.name)
         w.display(Equation(Math(rf"\ell({theta})"), problem.setup.likelihood, r"\propto"))
-        w.stop()
+        factors = [[factor.expr.xreplace({X: X_I}), f" over the {factor.among}"] for factor in fit.factors]
+        w.sentence(*[", where ", fit.product, " is the product of ", *listed(factors)] * bool(factors))
     clauses = []
     for s in fit.statistics:
         among = f" over the {s.among}" * (s.among != "observations")
@@ -145,9 +144,7 @@ def write_risks(w: Writer, cast: Sequence[Role], rows: Sequence[Row], digits: in
     risks = [[Math(r"\mathcal{R}" + (f"_{{{role.index}}}" if role.index else ""))] for role in cast]
     caption = ["Exact bias, mean squared error and frequentist risk of each estimator. The risk is "]
     caption += [
-        *listed(
-            [[*risk, " under ", *role.label, " loss" * bool(role.name)] for risk, role in zip(risks, cast, strict=True)]
-        ),
+        *listed([[*risk, " under ", *role.title] for risk, role in zip(risks, cast, strict=True)]),
         ".",
     ]
     list(_tabulate(w, caption, [[size], [theta], ["Estimator"], ["Bias"], ["MSE"], *risks], body, 3))

@@ -1,4 +1,4 @@
-"""What a figure is to show, read from a [[figure]] table or from the flags of `derive plot`."""
+"""What a figure is to show, from a [[figure]] table or the flags of `derive plot`; and what is made of that."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -6,9 +6,11 @@ from typing import Any
 
 import sympy as sp
 
-from derive.charts import Point
+from derive.charts import Chart, Point
 from derive.curves import interval
 from derive.errors import DeriveError, nearest
+from derive.formula import Formula
+from derive.notation import Words
 from derive.problem_file import by_symbol, exact_number, known_keys
 from derive.results import TITLES
 from derive.syntax import read_expression, read_name
@@ -53,3 +55,12 @@ class Request:
             log=keys.get("log", False),
             caption=str(keys["caption"]) if "caption" in keys else None,
         )
+
+
+@dataclass(frozen=True)
+class Picture:
+    chart: Chart
+    subject: Words  # to follow "the figure shows"
+    caption: Words
+    formulas: dict[int | None, Formula] = field(default_factory=dict)  # what is drawn, by the number of the loss
+    solutions: tuple[dict[str, Any], ...] = ()  # the values at each mark that was solved for

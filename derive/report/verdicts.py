@@ -23,7 +23,13 @@ def write_verdicts(w: Writer, audit: Audit) -> None:
         w.sentence("A claim that agrees passed every numerical test, but was not proved")
     rows = [[[j.label], _statement(w, j.statement), [_verdict(j)]] for j in judgements]
     w.defer_table(
-        ref, ["Verdicts on the claims."], _SHARES, [["Claim"], ["As read"], ["Verdict"]], rows, long=True, airy=True
+        ref,
+        ["Verdicts on the claims, under the labels that their source gives them."],
+        _SHARES,
+        [["Claim"], ["As read"], ["Verdict"]],
+        rows,
+        long=True,
+        airy=True,
     )
     w.explain("The table abbreviates some of the claims")
     _unstated(w, audit)
