@@ -16,7 +16,7 @@ from derive.data.space import check_sample_space, how_to_set
 from derive.data.survival import check_normalised
 from derive.distribution import Distribution
 from derive.errors import DeriveError
-from derive.numeric.evaluate import evaluate, exact
+from derive.numeric.evaluate import evaluate
 from derive.problem import Problem
 from derive.problem_file import ProblemFile, read_problem_file
 from derive.results import DIGITS, OF_CLASS, OF_HYPERPRIOR, Result, results
@@ -143,10 +143,7 @@ def fit_file(file: ProblemFile, observations: Observations) -> Fit:
     problems = file.problems
     if likelihood.kernel is not None:
         problems = tuple(problem.with_likelihood(likelihood.kernel, likelihood.signs) for problem in problems)
-    found = {
-        s.symbol.name: s.value if s.value.is_Rational else exact(evaluate(s.value, {}, 30))
-        for s in likelihood.statistics
-    }
+    found = {s.symbol.name: s.value for s in likelihood.statistics}
     fitted = replace(file, problems=problems, values=given | found)
 
     notes = []
@@ -190,7 +187,7 @@ def _refuse_varying_statistics(likelihood: Likelihood, varying: set[str]) -> Non
 
 
 def _lacking(title: str, names: Sequence[str]) -> DeriveError:
-    return DeriveError(f"{title}: there is no value for {', '.join(names)}. {how_to_set(tuple(names))}")
+    return DeriveError(f"{title}: there is no value for {', '.join(names)}. {how_to_set(names)}")
 
 
 def _by_symbol(values: Mapping[str, sp.Expr]) -> dict[sp.Symbol, sp.Expr]:

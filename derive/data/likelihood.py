@@ -13,11 +13,12 @@ import sympy as sp
 from derive.calculus.facts import Facts
 from derive.data.observations import Observations
 from derive.data.product import Factor, product
-from derive.data.space import with_numbers
+from derive.data.space import require_values, with_numbers
 from derive.data.sums import extreme, total
 from derive.data.survival import survival
 from derive.decision.sample import Factorisation, Sample, factorise
-from derive.symbols import by_name, indicator, symbol, unused_name
+from derive.numeric.evaluate import evaluate, exact
+from derive.symbols import indicator, symbol, unused_name
 
 ALL, FAILURES, CENSORED = "observations", "failures", "censored times"
 EARLY = "times censored before the first failure"
@@ -76,6 +77,7 @@ class _Builder:
             value = total(with_numbers(term, self.law, self.values), self.x, rows) / (
                 rows.size if kind == "mean" else 1
             )
+        value = value if value.is_Rational else exact(evaluate(value, {}, 30))
         named = symbol(unused_name(name, self.taken)) if isinstance(name, str) else name
         self.taken.add(named.name)
         self.statistics.append(Summary(named, kind, term, among, value))
@@ -106,13 +108,16 @@ class _Builder:
             if len(rows):
                 family, rest = self._split(factor)
                 families[among] = family, rows
-                factors += [Factor(rest, among, rows)] * rest.has(self.parameter)
+                if rest.has(self.parameter):  # a survival function is at most 1
+                    factors.append(Factor(rest, among, rows, rest / factor if among == CENSORED else None))
         kernel *= self._reduced(families, observations)
         kernel = sp.powsimp(kernel, combine="exp")
         if not factors:
             return Likelihood(tuple(self.statistics), kernel, tail)
-        constants = sp.Tuple(*(factor.expr for factor in factors)).free_symbols - {self.x, self.parameter}
-        numbers = {s: with_numbers(s, law, self.values) for s in by_name(sp.Tuple(*constants))}
+        for factor in factors:
+            require_values(factor.expr.free_symbols - {self.x, self.parameter}, self.values)
+        numbers = {symbol(name): value for name, value in self.values.items() if name != self.parameter.name}
+        numbers |= {s.symbol: s.value for s in self.statistics}
         g = product(unused_name("g", self.taken), factors, self.x, self.parameter, numbers)
         return Likelihood(tuple(self.statistics), kernel * g, tail, g, tuple(factors))
 

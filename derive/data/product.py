@@ -5,27 +5,31 @@ to the next, so each value of g is remembered.
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from functools import cached_property, reduce
+from functools import cache, cached_property, partialmethod, reduce
+from typing import Any
 
 import sympy as sp
 from mpmath import mp
 
+from derive.calculus.convergence import convergence
 from derive.data.observations import Observations
 from derive.errors import DeriveError
-from derive.numeric.ball import Ball, multiply
+from derive.numeric.ball import Ball, Function, multiply
 from derive.numeric.binders import BINDERS
-from derive.numeric.compiler import Compiler, Frame
-from derive.numeric.evaluate import exact
+from derive.numeric.compiler import Compiler
+from derive.numeric.evaluate import exact, frame_of, holds
 from derive.numeric.landmarks import landmarks
 from derive.numeric.nodes import Computed
-from derive.numeric.rational import fraction
 from derive.symbols import substitute
 from derive.syntax import to_text
 
 MAX_DISTINCT = 500
+MAX_KINKED = 60  # each kink starts another piece of every integral
+MAX_INTEGRALS = 4  # each is worked out at every node of the outer integrals
+Numbers = Mapping[sp.Symbol, sp.Expr]
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,7 @@ class Factor:
     expr: sp.Expr
     among: str
     rows: Observations
+    ceiling: sp.Expr | None = None  # a simpler expression that is never smaller
 
     @cached_property
     def tally(self) -> Counter[Decimal]:
@@ -44,23 +49,44 @@ class Factor:
         return tally
 
 
-def product(name: str, factors: Sequence[Factor], x: sp.Symbol, parameter: sp.Symbol, numbers: dict) -> sp.Expr:
-    """`numbers` holds the value of every other symbol."""
-    if (distinct := sum(len(factor.tally) for factor in factors)) > MAX_DISTINCT:
-        raise DeriveError(
-            f"No statistic is sufficient for the factor {to_text(factors[-1].expr)}, so each value enters the "
-            f"likelihood by itself. There are {distinct:,} distinct values, and the limit is {MAX_DISTINCT}. "
-            "Round the values, or choose a model with a sufficient statistic."
-        )
-    powers, kinks = [], []
+def product(name: str, factors: Sequence[Factor], x: sp.Symbol, parameter: sp.Symbol, numbers: Numbers) -> sp.Expr:
+    """`numbers` holds the value of every other symbol that has one."""
     for factor in factors:
-        corners = landmarks(sp.Tuple(*factor.expr.atoms(sp.Abs, sp.Max, sp.Min, sp.Piecewise)), parameter).breaks.points
-        for value, count in sorted(factor.tally.items()):
-            with sp.evaluate(False):
-                powers.append(factor.expr.xreplace({x: exact(value)}) ** count)
-            kinks += [substitute(corner, numbers | {x: exact(value)}) for corner in corners]
+        _check_size(factor, parameter, sum(len(other.tally) for other in factors))
+    points = [(factor, {x: exact(value)}, count) for factor in factors for value, count in sorted(factor.tally.items())]
+    kinks = (substitute(kink, {**numbers, **at}) for factor, at, _ in points for kink in _kinks(factor.expr, parameter))
+    with sp.evaluate(False):
+        powers = [factor.expr.xreplace(at) ** count for factor, at, count in points]
+    members = {
+        "compute": staticmethod(_multiplier(powers, parameter, numbers)),
+        "kinks": tuple(kink for kink in dict.fromkeys(kinks) if kink.is_real),
+        "finite": partialmethod(_finite, factors, x, parameter, numbers),
+    }
+    return type(Computed)(name, (Computed,), members)(parameter)
+
+
+def _check_size(factor: Factor, parameter: sp.Symbol, distinct: int) -> None:
+    why, limit = "has no sufficient statistic", MAX_DISTINCT
+    if factor.expr.has(sp.Integral):
+        why, limit, distinct = "has no closed form", MAX_INTEGRALS, len(factor.tally)
+    elif _kinks(factor.expr, parameter) and distinct <= limit:
+        why, limit, distinct = "has a kink and no sufficient statistic", MAX_KINKED, len(factor.tally)
+    if distinct > limit:
+        raise DeriveError(
+            f"The likelihood's factor {to_text(factor.expr)} {why}, so each of the {factor.among} enters by itself. "
+            f"There are {distinct:,} distinct values, and the limit is {limit}. Round them, or choose another model."
+        )
+
+
+@cache
+def _kinks(expr: sp.Expr, parameter: sp.Symbol) -> tuple[sp.Expr, ...]:
+    corners = sorted(expr.atoms(sp.Abs, sp.Max, sp.Min, sp.Piecewise), key=sp.default_sort_key)
+    return landmarks(sp.Tuple(*corners), parameter).breaks.points
+
+
+def _multiplier(powers: list[sp.Expr], parameter: sp.Symbol, numbers: Numbers) -> Function:
     compiler = Compiler(sp.Tuple(*powers), BINDERS)
-    frame = Frame({symbol: fraction(value) for symbol, value in numbers.items()})
+    frame = frame_of(frozenset(numbers), numbers)
     functions = [compiler.function(power, parameter, frozenset())(frame) for power in powers]
     remembered: dict[tuple, tuple[int, Ball]] = {}
 
@@ -70,5 +96,29 @@ def product(name: str, factors: Sequence[Factor], x: sp.Symbol, parameter: sp.Sy
             remembered[key] = mp.prec, reduce(multiply, (function(theta) for function in functions))
         return remembered[key][1]
 
-    members = {"compute": staticmethod(compute), "kinks": tuple(k for k in dict.fromkeys(kinks) if k.is_real)}
-    return type(Computed)(name, (Computed,), members)(parameter)
+    return compute
+
+
+def _finite(
+    node: sp.Expr, factors: Sequence[Factor], x: sp.Symbol, parameter: sp.Symbol, numbers: Numbers, *integral: Any
+) -> sp.Basic | None:
+    """A relation that holds at these numbers and is enough for the integral to be finite; None if none is found.
+
+    By Hoelder's inequality, h times a product of n factors is integrable if h times the n-th power of each is.
+    """
+    expr, variable, low, high, facts = integral
+    if (rest := expr / node).has(node):
+        return None
+    size = sum(factor.rows.size for factor in factors)
+
+    def judged(factor: Factor) -> sp.Basic | None:
+        inside = facts.given(x >= exact(min(factor.tally)), x <= exact(max(factor.tally)))
+        for bound in filter(None, (factor.ceiling, factor.expr)):
+            one = substitute(bound, {**numbers, parameter: node.args[0]})
+            relation = convergence(rest * one**size, variable, low, high, inside)
+            if relation is not None and relation.free_symbols <= numbers.keys() and holds(relation, numbers):
+                return relation
+        return None
+
+    relations = list(map(judged, factors))
+    return None if None in relations else sp.And(*relations)

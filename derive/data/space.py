@@ -1,6 +1,6 @@
 """Observations against the model's sample space."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from decimal import Decimal
 
 import numpy as np
@@ -11,20 +11,24 @@ from derive.errors import DeriveError
 from derive.numeric.evaluate import exact
 from derive.numeric.setup import Law
 from derive.results import space_text
-from derive.symbols import by_name
+from derive.symbols import substitute
 
 
 def with_numbers(expr: sp.Expr, law: Law, values: Mapping[str, sp.Expr]) -> sp.Expr:
     """The expression as a function of the observation alone."""
-    needed = [s for s in by_name(expr) if s != law.variable]
-    if missing := [s.name for s in needed if s.name not in values]:
+    needed = expr.free_symbols - {law.variable}
+    require_values(needed, values)
+    return substitute(expr, {s: values[s.name] for s in needed})
+
+
+def require_values(needed: Iterable[sp.Symbol], values: Mapping[str, sp.Expr]) -> None:
+    if missing := sorted(s.name for s in needed if s.name not in values):
         raise DeriveError(
             f"The data cannot be summarised without a value for {', '.join(missing)}. {how_to_set(missing)}"
         )
-    return expr.xreplace({s: values[s.name] for s in needed})
 
 
-def how_to_set(names: list[str] | tuple[str, ...]) -> str:
+def how_to_set(names: Iterable[str]) -> str:
     return f"Give it under `values`, or as --set {','.join(f'{name}=...' for name in names)}"
 
 
@@ -42,7 +46,7 @@ def check_sample_space(
         if end.is_infinite or end.has(parameter):
             continue
         edge = with_numbers(end, law, values)
-        at_edge = law.density.xreplace(known).xreplace({law.variable: edge})
+        at_edge = substitute(law.density, known | {law.variable: edge})
         possible = {True: at_edge != 0 and not at_edge.has(sp.zoo, sp.oo, sp.nan), False: side < 0}
         # Floats find the rows that are near or beyond the end, and the exact values judge them.
         near = np.flatnonzero(side * (observations.values - float(edge)) >= -1e-15 * abs(float(edge)))

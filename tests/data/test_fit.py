@@ -137,10 +137,10 @@ def test_with_no_failure_the_posterior_needs_a_proper_prior():
     [
         ("Normal(mean=theta, sd=2)|Normal(mean=0, sd=1)", {}, [1, -2, 4, 5], {"mean": 1, "sd": 0.5**0.5}),
         (
-            "Normal(mean=mu, variance=theta)|InverseGamma(shape=1, scale=1)",
+            "Normal(mean=mu, variance=theta)|InverseGamma(shape=2, scale=1)",
             {"mu": 1},
             [0, 3],
-            {"shape": 2, "scale": 3.5},
+            {"shape": 3, "scale": 3.5},
         ),
         ("Uniform(0, theta)|Pareto(shape=2, scale=1)", {}, [0.5, 3, 2], {"shape": 5, "scale": 3}),
         ("Binomial(trials, theta)|Beta(1, 1)", {"trials": 5}, [0, 5, 2], {"p": 8, "q": 9}),
