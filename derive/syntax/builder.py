@@ -1,5 +1,6 @@
 """From a parse tree to a SymPy expression."""
 
+import re
 from collections.abc import Iterator
 from fractions import Fraction
 from typing import Any
@@ -25,6 +26,7 @@ CONSTANTS = {
     "False": sp.false,
     **dict.fromkeys(("oo", "inf", "Inf", "infinity"), sp.oo),
 }
+_SPACED = re.compile(r"\\(?:[,;: ]|q?quad)\s*(?:\\(?:left|[bB]igg?l?)\s*)?$")  # a space set by hand ends a factor
 _RELATIONS = {"<": sp.Lt, "<=": sp.Le, ">": sp.Gt, ">=": sp.Ge, "=": sp.Eq, "==": sp.Eq, "!=": sp.Ne}
 
 
@@ -57,8 +59,8 @@ def _is_call(node: Node, *names: str) -> bool:
 class Builder:
     """Each rule of the grammar has the method of its name."""
 
-    def __init__(self, latex: bool) -> None:
-        self.latex = latex
+    def __init__(self, text: str, latex: bool) -> None:
+        self.text, self.latex = text, latex
         self.depth = 0
 
     def build(self, node: Node) -> sp.Basic:
@@ -91,6 +93,11 @@ class Builder:
         if built in (sp.oo, -sp.oo):
             raise Unreadable("Infinity may only be a bound; it takes no part in arithmetic", _place(node))
         return built
+
+    def script(self, node: Node) -> sp.Expr:
+        """What a script means can depend on the number that it comes to, as in \\Phi^{-1}."""
+        built = self.finite(node)
+        return built.doit() if built.is_number else built
 
     def relation(self, node: Node) -> Boolean:
         built = self.build(node)
@@ -173,13 +180,15 @@ class Builder:
         """Refuse a product without a sign that writers use in two senses."""
         if _is(right, "NUMBER") and (_is(left, "NUMBER") or not self.latex):
             raise Unreadable("An operator is missing before this number", _place(right))
+        if _SPACED.search(self.text[: _place(right)][-30:]):
+            return
         if left_divides and not (_is_call(right, "log", "exp") and not _is(left, "call")):
             raise Unreadable("a/b c can mean (a/b)*c or a/(b*c). Add brackets", _place(right))
         if _is(left, "bare_call") and _is(right, "NAME", "NUMBER", "raised"):
             raise Unreadable(f"Put the argument of {left.children[0]} in brackets, to show where it ends", _place(left))
 
     def raised(self, base: Node, _: Token, exponent: Node) -> sp.Expr:
-        index = self.finite(exponent)
+        index = self.script(exponent)
         if self.latex and _is_call(base, "log") and not index.is_Integer and not base.children[1].children:
             # Papers write \ln(x)^{\alpha} for the logarithm of a power, and \ln(x)^2 for a square.
             return apply("log", [power(self.finite(base.children[2]), index)])
@@ -246,7 +255,7 @@ class Builder:
         """A function with the scripts of its name: \\log_2, K_\\nu, \\ln^2, \\Phi^{-1}, \\psi^{(2)}."""
         exponent = sp.S.One
         for mark, script in zip(scripts.children[::2], scripts.children[1::2], strict=True):
-            value = self.finite(script)
+            value = self.script(script)
             if mark == "_" and name == "log":
                 arguments = [*arguments, value]
             elif mark == "_" and name in ("besselk", "digamma"):

@@ -45,7 +45,7 @@ def read_expression(
             raise DeriveError(f"An expression is needed, not {source}.")
         return expr
     vocabulary = Vocabulary(looks_like_latex(source) if latex is None else latex, names, distributions, expectations)
-    return _read(source, vocabulary, Builder(vocabulary.latex).value)
+    return _read(source, vocabulary, Builder(source, vocabulary.latex).value)
 
 
 def read_as_written(
@@ -53,8 +53,8 @@ def read_as_written(
 ) -> sp.Expr:
     """The formula of a claim with nothing collected or cancelled, so that a slip of the pen is still one edit."""
     vocabulary = Vocabulary(looks_like_latex(text) if latex is None else latex, names, distributions, True)
-    _read(text, vocabulary, Builder(vocabulary.latex).value)
-    return _read(text, vocabulary, LiteralBuilder(vocabulary.latex).value)
+    _read(text, vocabulary, Builder(text, vocabulary.latex).value)
+    return _read(text, vocabulary, LiteralBuilder(text, vocabulary.latex).value)
 
 
 def read_relation(
@@ -67,7 +67,7 @@ def read_relation(
             raise DeriveError(f"A relation is needed, such as x > 0, not {source}.")
         return relation
     vocabulary = Vocabulary(looks_like_latex(source) if latex is None else latex, names, (), expectations)
-    return _read(source, vocabulary, Builder(vocabulary.latex).relation)
+    return _read(source, vocabulary, Builder(source, vocabulary.latex).relation)
 
 
 def read_name(text: str | sp.Symbol) -> sp.Symbol:

@@ -204,7 +204,8 @@ class Scanner:
         match = self.take(_LETTERS)
         assert match is not None
         run = _spelt(match[0])
-        if is_short(run) or function_named(run) or run in (*self.names, *_KEYWORDS, "True"):
+        spelt_by_known = set(match[0]) <= set(self.names) and len(match[0]) > 1  # nu, in a problem with n and u
+        if is_short(run) and not spelt_by_known or function_named(run) or run in (*self.names, *_KEYWORDS, "True"):
             return run
         called = _BRACKET_AHEAD.match(self.text, self.place) and len(run) > 2
         keyword = self.text[self.place :].lstrip().startswith("=") and self.text[:start].rstrip().endswith(("(", ","))

@@ -116,10 +116,7 @@ class _Reader:
         if ("quantity" in keys) == (key == "inequality"):
             raise DeriveError("A claim needs a `quantity`, such as estimator; an `inequality` holds its own.")
         where = {symbol(name): self.read("where", text) for name, text in by_symbol("where", keys).items()}
-        if key == "inequality":
-            quantity = self.inequality()
-        else:
-            quantity = self.read("quantity", keys["quantity"])
+        quantity = self.inequality() if key == "inequality" else self.read("quantity", keys["quantity"])
         # An expectation may bring in a symbol of its own, as E[theta^k] does.
         self.names |= {s.name for mean in quantity.atoms(Expect) for s in mean.free_symbols if is_short(s.name)}
         self.require_known("where", sp.Tuple(*where))
@@ -152,10 +149,13 @@ class _Reader:
             return claim
         if key in SHAPES:
             return replace(claim, kind=key, variable=self.variable(key, _text(key, value), claim))
-        if key == "number" or self.is_printed_number(value):
+        if key == "number":
             return self.number(claim, _text(key, value))
         is_density = claim.quantity.is_Symbol and claim.quantity.name in DENSITIES
-        options = {"latex": True if key == "latex" else None, "distributions": FAMILIES if is_density else ()}
+        options: dict[str, Any] = {
+            "latex": True if key == "latex" else None,
+            "distributions": FAMILIES if is_density else (),
+        }
         if isinstance(value, str) and re.match(r"[^(){}\[\]]*(\{[^{}]*\}[^(){}\[\]]*)*(?<![<>!])=", value):
             raise DeriveError(
                 f"`{key}` takes the right side of the equation alone; `quantity` says what the left side is."
@@ -168,6 +168,8 @@ class _Reader:
             formula if isinstance(value, sp.Basic) else read_as_written(_text(key, value), names=self.names, **options)
         )
         claim = replace(claim, formula=formula, written=written, proportional=self.flag("proportional"))
+        if self.is_printed_number(value):
+            return self.number(claim, _text(key, value))
         if "limit" not in self.keys:
             return replace(claim, kind="density" if is_density else "formula")
         limit = by_symbol("limit", self.keys)
@@ -188,7 +190,7 @@ class _Reader:
         return variable
 
     def is_printed_number(self, value: Any) -> bool:
-        """A bare decimal is a rounded number, not a formula."""
+        """A bare decimal is taken for a rounded number, if every symbol turns out to have a value."""
         return "limit" not in self.keys and "." in str(value) and _DECIMAL.fullmatch(str(value).strip()) is not None
 
     def number(self, claim: Claim, text: str) -> Claim:

@@ -13,7 +13,7 @@ ONE, MINUS, HALF = sp.S.One, sp.S.NegativeOne, sp.S.Half
 _CONFUSED = [(sp.Max, sp.Min), (sp.lowergamma, sp.uppergamma), (sp.erf, sp.erfc), (sp.sinh, sp.cosh), (sp.exp, sp.log)]
 
 
-KINDS = (  # from the likeliest slip to the least likely
+LIKELIEST = (  # the kinds of slip that are preferred, in this order, where several edits mend a formula
     "a sign",
     "off by one",
     "one symbol for another",
@@ -22,12 +22,6 @@ KINDS = (  # from the likeliest slip to the least likely
     "a term too many",
     "a factor too many",
     "a wrong power",
-    "a missing term",
-    "a missing factor",
-    "a wrong function",
-    "a missing function",
-    "a wrong expectation",
-    "a wrong part",
 )
 
 
@@ -44,6 +38,10 @@ class Edit(NamedTuple):
     site: Site
     new: sp.Expr
     kind: str
+
+    @property
+    def rank(self) -> int:
+        return LIKELIEST.index(self.kind) if self.kind in LIKELIEST else len(LIKELIEST)
 
     @property
     def change(self) -> Phrase:

@@ -1,10 +1,11 @@
 """The verdict on a claim that a quantity equals a formula."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import combinations
 
 import sympy as sp
+from mpmath import mpf
 
 from derive.calculus.domain import defined_where
 from derive.errors import DeriveError, DomainError
@@ -26,27 +27,8 @@ _MODERATE = 20  # the first points of a survey, from which the part where a form
 
 def judge_formula(case: Case) -> Judgement:
     if case.claim.proportional:
-        return _judge_kernel(case)
-    return Equality(case, case.truth.expr, case.region, case.meaning).judgement()
-
-
-def _judge_kernel(case: Case) -> Judgement:
-    """Proportional functions have the same ratio between any two points."""
-    x = case.where.get(case.density_variable, case.density_variable)
-    if not x.is_Symbol:
-        raise DeriveError("A kernel is a function of one variable, which `where` may only rename.")
-    other = symbol(unused_name(x.name, {s.name for s in case.symbols}))
-
-    def ratio(density: sp.Expr) -> sp.Expr:
-        return density / substitute(density, {x: other})
-
-    region = case.region.given(*(r.xreplace({x: other}) for r in case.region.relations), sp.Ne(x, other))
-    found = Equality(case, ratio(case.truth.expr), region, lambda f: ratio(case.meaning(f)), plain=False).judgement()
-    if found.verdict != "refuted":
-        return found
-    return replace(
-        found, reason=phrase("The ratio of its values at {} and {} is wrong.", x, other), derived=case.truth.expr
-    )
+        return _Proportion(case).judgement()
+    return Equality(case, case.truth.expr, case.region).judgement()
 
 
 def judge_nowhere(case: Case, refusal: DomainError) -> Judgement:
@@ -81,17 +63,24 @@ def unrefuted(survey: Survey, words: str) -> Judgement:
 
 
 class Equality:
-    """`meaning` puts a claimed formula in the terms of `truth`. If `plain`, that is the claim's quantity itself."""
+    """The claimed formula against `truth`, which is the claim's quantity itself."""
 
-    def __init__(
-        self, case: Case, truth: sp.Expr, region: Region, meaning: Callable[[sp.Expr], sp.Expr], plain: bool = True
-    ) -> None:
-        self.case, self.truth, self.region, self.meaning, self.plain = case, truth, region, meaning, plain
-        self.claim = case.claim
-        self.survey = Survey(truth, meaning(case.claim.formula), region)
+    def __init__(self, case: Case, truth: sp.Expr, region: Region) -> None:
+        self.case, self.claim, self.truth, self.region = case, case.claim, truth, region
+        self.formula: sp.Expr = case.claim.formula
+        self.survey = Survey(truth, self.meaning(self.formula), region)
+
+    def meaning(self, formula: sp.Expr) -> sp.Expr:
+        return self.case.meaning(formula)
+
+    def confirmed(self, trial: Trial) -> bool:
+        return confirms(self.case, self.claim.quantity, trial.point, trial.left, trial.right)
+
+    def screened(self, screen: repair.Screen, written: sp.Expr) -> mpf:
+        return screen.value(written).value
 
     def judgement(self) -> Judgement:
-        survey, general = self.survey, self.claim.formula.has(Expect)
+        survey, general = self.survey, self.formula.has(Expect)
         if self.truth.has(sp.nan, sp.zoo) and not self.truth.has(sp.Piecewise):
             raise DeriveError("The derived formula has no value after `where`. State the claim as a limit.")
         # Values come first even where a proof exists: they are cheap, and they guard the algebra.
@@ -101,7 +90,7 @@ class Equality:
         if survey.trials and survey.count(Outcome.NO_TRUTH) == len(survey.trials):
             return judge_nowhere(self.case, DomainError("The quantity exists at none of the points that were tried."))
         if survey.count(Outcome.HOLDS):
-            if general and self.plain and proves_for_any_model(self.case):
+            if general and self.claim.kind == "formula" and proves_for_any_model(self.case):
                 return Judgement("proved", phrase("By algebra, for any model: the expectations were left opaque."))
             if proves_equal(self.truth, survey.right, self.region.facts):
                 return Judgement("proved", phrase("By algebra, on this model only." if general else "By algebra."))
@@ -111,13 +100,12 @@ class Equality:
 
     def _refuted(self, failure: Trial, digits: int) -> Judgement:
         trial = self.survey.simplest(failure, digits)
-        confirmed = self.plain and confirms(self.case, self.claim.quantity, trial.point, trial.left, trial.right)
         point = self.case.shown(trial.point, self.survey.both)
         undefined = trial.outcome is Outcome.NO_CLAIM
         return Judgement(
             "refuted",
             phrase("It has no real value on part of the region." if undefined else "The two sides differ."),
-            Counterexample(point, trial.left, trial.right, confirmed),
+            Counterexample(point, trial.left, trial.right, self.confirmed(trial)),
             repair=self._repair(digits),
             derived=self.truth,
             holds_if=None if self.survey.implicit else self._right_part(),
@@ -151,8 +139,9 @@ class Equality:
         target = self.survey.value(self.truth, trial.point, digits)
 
         def fits(written: sp.Expr) -> bool:
-            value = screen.whole(written) if self.claim.proportional else screen.value(written)
-            return abs(value.value - target) <= abs(target) * 10 ** -min(digits - 1, repair.DIGITS - 10)
+            return abs(self.screened(screen, written) - target) <= abs(target) * 10 ** -min(
+                digits - 1, repair.DIGITS - 10
+            )
 
         def checks(formula: sp.Expr) -> bool:
             survey = self.survey.against(self.meaning(formula))
@@ -163,3 +152,36 @@ class Equality:
         explicit = None if self.truth.has(*IMPLICIT) or self.claim.proportional else self.truth
         symbols = [s for s in self.case.symbols if s != self.claim.variable]
         return repair.Search(self.claim.written, explicit, symbols, self.region.facts, fits, checks).repair()
+
+
+class _Proportion(Equality):
+    """Proportional functions have the same ratio between any two points."""
+
+    def __init__(self, case: Case) -> None:
+        self.x = case.where.get(case.density_variable, case.density_variable)
+        if not self.x.is_Symbol:
+            raise DeriveError("A kernel is a function of one variable, which `where` may only rename.")
+        self.other = symbol(unused_name(self.x.name, {s.name for s in case.symbols}))
+        also = (relation.xreplace({self.x: self.other}) for relation in case.region.relations)
+        super().__init__(case, self.ratio(case.truth.expr), case.region.given(*also, sp.Ne(self.x, self.other)))
+
+    def ratio(self, density: sp.Expr) -> sp.Expr:
+        return density / substitute(density, {self.x: self.other})
+
+    def meaning(self, formula: sp.Expr) -> sp.Expr:
+        return self.ratio(self.case.meaning(formula))
+
+    def confirmed(self, trial: Trial) -> bool:
+        points = (trial.point, trial.point | {self.x: trial.point[self.other]})
+        values = [evaluate(self.case.truth.expr, point, DIGITS) for point in points]
+        scale = trial.right / trial.left if trial.right and trial.left else 2
+        return all(
+            confirms(self.case, self.claim.quantity, p, v, v * scale) for p, v in zip(points, values, strict=True)
+        )
+
+    def screened(self, screen: repair.Screen, written: sp.Expr) -> mpf:
+        return screen.whole(written).value
+
+    def _refuted(self, failure: Trial, digits: int) -> Judgement:
+        reason = phrase("The ratio of its values at {} and {} is wrong.", self.x, self.other)
+        return replace(super()._refuted(failure, digits), reason=reason, derived=self.case.truth.expr)

@@ -67,8 +67,18 @@ class _Means:
         return total
 
     def _name(self, mean: Expect) -> sp.Symbol:
+        mean = Expect(mean.body.replace(_is_even_power, _with_one_sign), mean.under)
         if mean not in self.names:
             name = self.names[mean] = symbol(f"mean#{len(self.names)}")
             if mean.under != "data" and len(signs := self.inside.signs(mean.body)) == 1:
                 self.signs.append(relation_of(name, signs))
         return self.names[mean]
+
+
+def _is_even_power(expr: sp.Basic) -> bool:
+    return expr.is_Pow and bool(expr.exp.is_even)
+
+
+def _with_one_sign(power: sp.Expr) -> sp.Expr:
+    """(a - theta)^2 and (theta - a)^2 alike."""
+    return (-power.base) ** power.exp if power.base.could_extract_minus_sign() else power

@@ -49,7 +49,8 @@ def _judge_part(case: Case, relation: sp.Basic) -> Judgement:
 
 def judge_shape(case: Case) -> Judgement:
     """Directions are strict; convexity and concavity are not."""
-    kind, x, value = case.claim.kind, case.claim.variable, case.truth.expr
+    kind, value = case.claim.kind, case.truth.expr
+    x: sp.Symbol = case.claim.variable
     later = symbol(unused_name(x.name, {s.name for s in case.symbols}))
     bends, middle = kind in ("convex", "concave"), (x + later) / 2
     relations = [r.xreplace({x: place}) for r in case.region.relations for place in (later, *[middle] * bends)]

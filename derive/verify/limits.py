@@ -12,7 +12,7 @@ from derive.numeric.evaluate import evaluate
 from derive.verify.case import Case
 from derive.verify.formulas import Equality
 from derive.verify.region import Region
-from derive.verify.survey import DIGITS
+from derive.verify.survey import DIGITS, Trial
 from derive.verify.verdicts import Counterexample, Judgement
 
 NEAR, NEARER = sp.Integer(10) ** 60, sp.Integer(10) ** 120
@@ -31,9 +31,15 @@ def judge_limit(case: Case) -> Judgement:
     return min(found, key=lambda judgement: _WORST_FIRST.index(judgement.verdict))
 
 
+class _Limit(Equality):
+    def confirmed(self, trial: Trial) -> bool:
+        return False  # quadrature gives values, not limits
+
+
 class _Approach:
     def __init__(self, case: Case, target: sp.Expr, side: int) -> None:
         self.case, self.variable, self.target, self.side = case, case.claim.variable, target, side
+        self.claimed = case.meaning(case.claim.formula)
         whole = case.region
         relations = [self._eventually(relation) for relation in whole.relations if not relation.has(sp.frac)]
         self.region = Region(relations, set(whole.symbols) - {self.variable}, whole.whole)
@@ -50,14 +56,14 @@ class _Approach:
         limit = None if truth.has(*IMPLICIT) else limit_at(truth, self.variable, self.target, self.side, facts)
         if limit is None or limit.has(sp.nan, sp.zoo):
             return self._by_values()
-        if limit.has(sp.oo, -sp.oo) or case.claim.formula.is_infinite:
-            if limit == case.claim.formula:
+        if limit.has(sp.oo, -sp.oo) or self.claimed.is_infinite:
+            if limit == self.claimed:
                 return Judgement("proved", phrase("By its leading term."))
             return Judgement("refuted", phrase("By its leading term, the limit is {}.", limit))
-        return Equality(case, tidy(limit, facts), self.region, case.meaning, plain=False).judgement()
+        return _Limit(case, tidy(limit, facts), self.region).judgement()
 
     def _by_values(self) -> Judgement:
-        claimed, points = self.case.meaning(self.case.claim.formula), self.region.spread(POINTS, 1)
+        claimed, points = self.claimed, self.region.spread(POINTS, 1)
         if claimed.is_infinite or self.case.truth.expr.has(*IMPLICIT) or not points:
             raise DeriveError("The limit could not be derived.")
         for point in points:

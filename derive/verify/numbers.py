@@ -11,6 +11,7 @@ from derive.numeric.evaluate import evaluate, exact, holds
 from derive.numeric.solve import solve_for
 from derive.symbols import by_name
 from derive.verify.case import Case
+from derive.verify.formulas import judge_formula
 from derive.verify.opinion import confirms
 from derive.verify.verdicts import Counterexample, Judgement, Point, equations, joined
 
@@ -25,6 +26,8 @@ class Unvalued(DeriveError):
 def judge_number(case: Case) -> Judgement:
     printed = case.claim.printed
     assert printed is not None
+    if case.claim.formula is not None and case.claim.given is None and not {*_needed(case)} <= case.claim.values.keys():
+        return judge_formula(case)
     count = len(printed.as_tuple().digits)
     with mp.workdps(count + GUARD):
         point, solved = _point(case, count + GUARD)
@@ -41,7 +44,7 @@ def judge_number(case: Case) -> Judgement:
                     "agrees", joined([*at, reason]), derived=sp.Float(value, count + 3), digits_right=right
                 )
             reason = Phrase(reason.words[0].upper() + reason.words[1:], reason.parts)
-        found = Counterexample(shown, value, claimed, _confirmed(case, point, solved, value, claimed))
+        found = Counterexample(shown, value, claimed, _confirmed(case, point, value, claimed))
         derived = None if value is None else sp.Float(value, count + 3)
         return Judgement("refuted", reason, found, derived=derived, digits_right=right or 0)
 
@@ -119,10 +122,10 @@ def _compared(value: mpf, printed: Decimal) -> tuple[Phrase, int, bool]:
     )
 
 
-def _confirmed(case: Case, point: Point, solved: sp.Symbol | None, value: mpf | None, claimed: mpf) -> bool:
+def _confirmed(case: Case, point: Point, value: mpf | None, claimed: mpf) -> bool:
     """Quadrature must find that the equation holds at our root, and then give our value."""
     full = next(iter(case.region_of(case.stated).simple), {}) | point
-    if solved is not None:
+    if case.claim.given is not None:
         left, right = case.claim.given.args
         target = evaluate(case.derived(right).expr, point, mp.dps)
         if not confirms(case, left, full, target, target * (1 + (claimed / value - 1 if value else 1))):

@@ -110,7 +110,7 @@ class _Normaliser:
             return expr if expr.is_Atom else self.unknown(_canonical(expr), sp.S.One, sp.Symbol)
         if exponent.is_Rational and base is not sp.E:
             return self.masked(base) ** exponent
-        pairs = (term.as_coeff_Mul() for term in sp.Add.make_args(sp.expand_mul(factored(exponent))))
+        pairs = (factored(term).as_coeff_Mul() for term in sp.Add.make_args(sp.expand_mul(factored(exponent))))
         base = sp.expand_mul(base)
         return sp.Mul(
             *((self.masked(base) if rest == 1 else self.unknown(base, rest, _positive)) ** k for k, rest in pairs)
@@ -163,6 +163,8 @@ def _in_basic_functions(call: sp.Expr) -> sp.Expr | None:
             return 1 - sp.erf(x)
         case sp.lowergamma(), (p, x):
             return sp.gamma(p) - sp.uppergamma(p, x)
+        case sp.hyper(), (upper, lower, z) if len(upper) == len(lower) == 1 and z.could_extract_minus_sign():
+            return sp.exp(z) * sp.hyper([lower[0] - upper[0]], lower, -z)  # Kummer's transformation
         case sp.sinh() | sp.cosh() | sp.tanh(), _:
             return call.rewrite(sp.exp, deep=False)
     return None

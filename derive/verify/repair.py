@@ -4,7 +4,7 @@ Thousands of edits are screened at one point where the formula is wrong, which i
 an edit need new values. The few that pass are then judged like any claim.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import reduce
 from itertools import combinations, islice
@@ -190,7 +190,7 @@ def _wanted(tree: sp.Expr, path: edits.Path, value: sp.Expr) -> sp.Expr | None:
 
 
 def _cost(repaired: sp.Expr, candidate: Candidate) -> tuple[int, ...]:
-    kinds = sum(edits.KINDS.index(edit.kind) for edit in candidate) // len(candidate)
+    kinds = sum(edit.rank for edit in candidate) // len(candidate)
     brought = max(size(edit.new) - size(edit.site.node) for edit in candidate)
     return max(brought - 1, 0) // 2, kinds, size(repaired), len(to_text(repaired)), len(candidate[0].site.path)
 

@@ -63,7 +63,7 @@ def equal(left: mpf, right: mpf, digits: int) -> bool:
 
 
 class Survey:
-    """`left` is the derived side. `relation` compares two values that are right to so many digits; None if it cannot."""
+    """`left` is the derived side. `relation` compares two values to so many digits, and is None if it cannot."""
 
     def __init__(
         self,

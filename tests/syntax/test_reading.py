@@ -8,7 +8,8 @@ import sympy as sp
 from derive.errors import DeriveError
 from derive.numeric.nodes import gamma_quantile
 from derive.symbols import Call, Expect, indicator, symbol
-from derive.syntax import read_as_written, read_expression, read_name, read_relation
+from derive.syntax import read_as_written, read_expression, read_name, read_relation, to_latex, to_text
+from derive.syntax.layout import in_written_order
 
 a, c, n, s, x, alpha, beta, gamma, theta = map(symbol, ["a", "c", "n", "s", "x", "alpha", "beta", "gamma", "theta"])
 half = sp.S.Half
@@ -75,6 +76,7 @@ LATEX = {
     r"\frac\alpha\beta (1 + x)": alpha / beta * (1 + x),
     r"\theta^n * exp(-theta*s)": theta**n * sp.exp(-theta * s),
     r"\alpha ac(1 + x)": alpha * a * c * (1 + x),
+    r"a/c\,e^{x} + \ln a\;x": a / c * sp.exp(x) + x * sp.log(a),
     r"2e-1 + \alpha": 2 * sp.E - 1 + alpha,
 }
 REFUSED = {
@@ -159,6 +161,7 @@ def test_the_caller_settles_what_latex_leaves_open():
         "theta*eps + eps + mu0"
     )
     assert read_expression(r"\psi(1 + x)", names=["psi"]) == symbol("psi") * (1 + x)
+    assert read_expression(r"\alpha + nu", names=["alpha", "n", "u"]) == alpha + n * symbol("u")
     assert read_expression("level(1 - x)", names=["level"]) == symbol("level") * (1 - x)
 
 
@@ -214,3 +217,14 @@ def test_as_written_nothing_cancels():
     written = read_as_written("2*(n + 1)/(n + 1)")
     assert len(written.args) == 3
     assert written.doit() == 2
+
+
+@pytest.mark.parametrize(("text", "meaning"), [*PLAIN.items(), *LATEX.items()])
+def test_the_written_order_is_printed_with_the_same_meaning(text, meaning):
+    shown = in_written_order(read_as_written(text))
+    for printed in (read_expression(to_text(shown)), read_expression(to_latex(shown), latex=True)):
+        assert printed == meaning or sp.expand(printed - meaning) == 0
+
+
+def test_the_written_order_is_kept():
+    assert to_text(in_written_order(read_as_written("-1 + x - (n - 2*(s + a))"))) == "-1 + x - (n - 2*(s + a))"
