@@ -61,6 +61,7 @@ class Computed(sp.Function):
 
     is_real = True
     kinks: tuple[sp.Expr, ...] = ()  # numbers at which it is not smooth
+    finite: Callable[..., sp.Basic | None]  # as calculus.convergence
     compute: Callable[[Ball], Ball]  # a staticmethod
 
 
