@@ -64,7 +64,7 @@ class Formula:
     @cached_property
     def expr(self) -> sp.Expr:
         # SymPy would write sqrt(sigma^2*...) with abs(sigma), not knowing the sign.
-        roots = [p for p in self.short.atoms(sp.Pow) if self.names.get(p.base, p.base).is_Mul and not p.exp.is_Integer]
+        roots = [p for p in self.short.atoms(sp.Pow) if p.base in self.names and not p.exp.is_Integer]
         plain = {
             p: tidy(full, self.facts) for p in sorted(roots, key=str) if (full := substitute(p, self.names)).has(sp.Abs)
         }

@@ -173,6 +173,8 @@ def for_all(
         return for_all(plainer, variable, low, high, facts, closed) if size(plainer) < size(relation) else None
     # A monotone margin is least at one end; a linear one of unknown slope, at either.
     parts = []
+    if way is None and low.is_infinite and high.is_infinite:  # then it must be constant
+        parts.append(relation.xreplace({variable: sp.S.Zero}))
     for end, side in ((low, 1), (high, -1)):
         if way in (None, side):
             if way is None and end.is_infinite:

@@ -8,6 +8,7 @@ from derive.calculus.growth import Growth, Rates, Undecided, combined
 from derive.calculus.linear import ONE
 from derive.calculus.monotone import invert
 from derive.calculus.products import linear_in, split_product
+from derive.numeric.nodes import Computed
 from derive.symbols import by_name
 
 MOST_SPLITS = 2  # nested case distinctions on a sign
@@ -16,6 +17,8 @@ _POLES_UNKNOWN = (sp.tan, sp.cot, sp.sec, sp.csc, sp.coth)
 
 def convergence(expr: sp.Expr, variable: sp.Symbol, low: sp.Expr, high: sp.Expr, facts: Facts) -> sp.Basic | None:
     """The relation under which the integral of |expr| is finite; None where only a numeric look can tell."""
+    for opaque in expr.atoms(Computed):  # it brings its own test, since algebra does not look into it
+        return opaque.finite(expr, variable, low, high, facts)
     try:
         parts = [converges_at(expr, variable, low, 1, facts), converges_at(expr, variable, high, -1, facts)]
         for pole in _poles(expr, variable, facts.within(variable, low, high)):

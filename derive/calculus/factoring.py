@@ -1,4 +1,4 @@
-"""Factoring over the rationals, on sparse polynomials: the hot spot of tidying, and some ten times sympy.factor's speed.
+"""Factoring over the rationals, on sparse polynomials: tidying spends its time here, and sympy.factor is slow.
 
 All that is not a sum, a product or a small whole power counts as an unknown.
 """

@@ -17,7 +17,7 @@ Signs = frozenset[int]
 ANY, POSITIVE, NEGATIVE, ZERO = frozenset({-1, 0, 1}), frozenset({1}), frozenset({-1}), frozenset({0})
 NONNEGATIVE, NONPOSITIVE, NONZERO = POSITIVE | ZERO, NEGATIVE | ZERO, POSITIVE | NEGATIVE
 ALLOWED = {">": POSITIVE, ">=": NONNEGATIVE, "<": NEGATIVE, "<=": NONPOSITIVE, "==": ZERO, "!=": NONZERO}
-LARGEST_FACTORED = 40  # by symbols.size
+LARGEST_FACTORED, LARGEST_BY_ENDS = 40, 14  # by symbols.size
 DEEPEST_ARGUMENT, LONGEST_ARGUMENT = 3, 30  # uses of the costly rules for one question: nested, and in all
 
 _ODD_AND_RISING = (sp.sinh, sp.tanh, sp.asinh, sp.atanh, sp.atan, sp.erf, sp.erfinv, sp.sign, sp.LambertW)
@@ -113,8 +113,15 @@ class Facts:
         if isinstance(relation, sp.And | sp.Or):
             settles = isinstance(relation, sp.Or)
             verdicts = [self.decide(part) for part in relation.args]
+            if settles and None in verdicts and True not in verdicts and self._implies_by_cases(relation):
+                return True
             return settles if settles in verdicts else None if None in verdicts else not settles
         return None
+
+    def _implies_by_cases(self, relation: sp.Basic) -> bool:
+        choices = [known for known in self.relations if isinstance(known, sp.Or)]
+        plain = Facts(known for known in self.relations if known not in choices) if choices else self
+        return any(all(plain.given(case).implies(relation) for case in choice.args) for choice in choices)
 
     def signs(self, expr: sp.Expr) -> Signs:
         """The signs that `expr` may take, wherever it is defined and the facts hold."""
@@ -130,7 +137,7 @@ class Facts:
 
     def _arguments(self, expr: sp.Expr) -> Iterator[Signs]:
         """Each way of bounding the sign, the cheapest first."""
-        if expr.is_number and expr.is_comparable:
+        if expr.is_number and not expr.has(sp.Integral, sp.Sum) and expr.is_comparable:
             yield self.signs(expr.evalf(30, chop=1e-60))
         yield self._by_structure(expr)
         yield self._by_linear_facts(expr)
@@ -237,7 +244,11 @@ class Facts:
     def _by_ends(self, expr: sp.Expr) -> Signs:
         """An expression that is linear in a symbol is its value at the symbol's bound, plus slope times distance."""
         signs = ANY
-        if all(m.is_Symbol or m is ONE for m in linear_form(expr)) or not expr.is_polynomial():
+        if (
+            all(m.is_Symbol or m is ONE for m in linear_form(expr))
+            or not expr.is_polynomial()
+            or size(expr) > LARGEST_BY_ENDS
+        ):
             return signs
         for unknown in by_name(expr):
             slope = expr.diff(unknown)
@@ -256,7 +267,7 @@ class Facts:
         """(bound, 1 if it is a lower one and -1 if an upper, the signs of the distance from it)."""
         for coefficients, strict in self._rows:
             rest = sp.Add(*(m * sp.Rational(c) for m, c in coefficients.items() if m != unknown))
-            if (c := coefficients.get(unknown)) and not rest.has(unknown) and len(coefficients) <= 3:
+            if (c := coefficients.get(unknown)) and not rest.has(unknown) and len(coefficients.keys() - {ONE}) <= 2:
                 yield -rest / sp.Rational(c), 1 if c > 0 else -1, POSITIVE if strict else NONNEGATIVE
 
     def _by_cases(self, expr: sp.Expr) -> Signs:

@@ -205,8 +205,14 @@ class Growth:
         if function is sp.gamma and side > 0:  # Stirling
             leading = self._series(sp.exp((argument - sp.S.Half) * sp.log(argument) - argument) * sp.sqrt(2 * sp.pi))
             return _product(leading, Series({CONSTANT: ONE}, tuple(self._series(1 / argument).terms)))
-        if function in (sp.atan, sp.erf):
-            return Series({CONSTANT: function(side * sp.oo)}, tuple(self._series(1 / argument).terms))
+        if function in (sp.erf, sp.erfc):  # the tail is exp(-x^2)/(x*sqrt(pi)) * (1 + O(1/x^2))
+            tail = self._series(
+                sp.exp(-(argument**2)) / (argument * sp.sqrt(sp.pi)) * (1 if function is sp.erfc else -1)
+            )
+            tail = _product(tail, Series({CONSTANT: ONE}, tuple(self._series(argument**-2).terms)))
+            return _sum(self._series(function(side * sp.oo)), tail)
+        if function is sp.atan:
+            return self._series(side * sp.pi / 2 - sp.atan(1 / argument))
         raise Undecided
 
 

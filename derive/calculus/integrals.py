@@ -9,6 +9,7 @@ import sympy as sp
 
 from derive.calculus.convergence import convergence
 from derive.calculus.facts import Facts
+from derive.calculus.kernels import Gauss
 from derive.calculus.linear import ONE, multiply_out
 from derive.calculus.pieces import Piece, Uncuttable, has_kink, pieces
 from derive.calculus.products import HIGHEST_EXPANDED_POWER, Powers, linear_in, powers_in, product_of, separate
@@ -113,6 +114,7 @@ def _attempts(
     if expr.is_rational_function(x) and len(powers) > 1 and all(linear_in(base, x) for base in powers):
         yield _by_partial_fractions(powers, x, low, high, facts, depth)
     if (low, high) == (-sp.oo, sp.oo):
+        yield _by_convolution(powers, x, facts)
         yield _by_folding(powers, x, facts, depth)
     # After a change of variable a power may turn into a logarithm or a polynomial, which no kernel matches directly.
     if depth < 2 and whole:
@@ -165,6 +167,19 @@ def _by_partial_fractions(
     if not facts.nonzero(gap):
         return None
     return _of_terms({v: u.diff(x) / gap, u: -v.diff(x) / gap}, product_of(powers), x, low, high, facts, depth + 1)
+
+
+def _by_convolution(powers: Powers, x: sp.Symbol, facts: Facts) -> sp.Expr | None:
+    """Under a normal law, E[erf(c + d*x)] = erf((c + d*mean)/sqrt(1 + 2*d^2*variance)); and so for erfc."""
+    steps = [base for base, e in powers.items() if isinstance(base, sp.erf | sp.erfc) and e == 1]
+    if len(steps) != 1 or not (line := linear_in(steps[0].args[0], x)):
+        return None
+    match = next(matches(product_of(powers) / steps[0], x, -sp.oo, sp.oo, facts), None)
+    if not match or not isinstance(normal := match.kernel, Gauss) or normal.moment or match.change.forward != x:
+        return None
+    smoothed = steps[0].func((line[0] + line[1] * normal.mean) / sp.sqrt(1 + 2 * line[1] ** 2 * normal.variance))
+    total = normal.integral(-sp.oo, sp.oo, facts)
+    return None if total is None else match.constant * total * smoothed
 
 
 def _by_folding(powers: Powers, x: sp.Symbol, facts: Facts, depth: int) -> sp.Expr | None:

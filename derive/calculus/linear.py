@@ -1,7 +1,9 @@
 """Whether linear inequalities can all hold, by Fourier-Motzkin elimination. Each monomial counts as an unknown."""
 
+from collections import defaultdict
 from fractions import Fraction
 from functools import lru_cache
+from math import gcd, lcm
 from typing import NamedTuple
 
 import sympy as sp
@@ -61,28 +63,36 @@ def connected(rows: list[Row], monomials: set[sp.Expr]) -> list[Row]:
 
 
 def contradictory(rows: list[Row]) -> bool:
-    while len(rows) <= MOST_ROWS:
-        counts: dict[sp.Expr, list[int]] = {}
-        for coefficients, strict in rows:
-            constant = coefficients.get(ONE, 0)
-            if len(coefficients) == (ONE in coefficients) and (constant < 0 or (strict and constant == 0)):
+    numbering = {ONE: 0}  # whole numbers for the unknowns and the coefficients are much the faster
+    whole = set()
+    for coefficients, strict in rows:
+        scale = lcm(*(c.denominator for c in coefficients.values()))
+        pairs = {
+            numbering.setdefault(m, len(numbering)): c.numerator * scale // c.denominator
+            for m, c in coefficients.items()
+        }
+        whole.add((frozenset(pairs.items()), strict))
+    while len(whole) <= MOST_ROWS:
+        open_rows, counts = [], defaultdict[int, list[int]](lambda: [0, 0])
+        for row, strict in whole:
+            pairs = dict(row)
+            if len(pairs) > (0 in pairs):
+                open_rows.append((pairs, strict))
+            elif pairs.get(0, 0) < strict:
                 return True
-            for monomial, c in coefficients.items():
-                if monomial is not ONE:
-                    counts.setdefault(monomial, [0, 0])[c > 0] += 1
+            for unknown, c in row:
+                counts[unknown][c > 0] += 1
+        counts.pop(0, None)
         if not counts:
             return False
-        unknown = min(counts, key=lambda m: counts[m][0] * counts[m][1])
-        lower = [row for row in rows if row.coefficients.get(unknown, 0) > 0]
-        upper = [row for row in rows if row.coefficients.get(unknown, 0) < 0]
-        rows = [row for row in rows if unknown not in row.coefficients]
-        rows += [_eliminate(unknown, first, second) for first in lower for second in upper]
+        x = min(counts, key=lambda unknown: (counts[unknown][0] * counts[unknown][1], unknown))
+        lower, upper = ([row for row in open_rows if side * row[0].get(x, 0) > 0] for side in (1, -1))
+        whole = {(frozenset(pairs.items()), strict) for pairs, strict in open_rows if x not in pairs}
+        whole |= {(_eliminated(x, low, high), s or t) for low, s in lower for high, t in upper}
     return False
 
 
-def _eliminate(unknown: sp.Expr, lower: Row, upper: Row) -> Row:
-    ratio = -lower.coefficients[unknown] / upper.coefficients[unknown]
-    total = dict(lower.coefficients)
-    for monomial, c in upper.coefficients.items():
-        total[monomial] = total.get(monomial, 0) + ratio * c
-    return Row({monomial: c for monomial, c in total.items() if c}, lower.strict or upper.strict)
+def _eliminated(x: int, lower: dict[int, int], upper: dict[int, int]) -> frozenset[tuple[int, int]]:
+    total = {key: lower[x] * upper.get(key, 0) - upper[x] * lower.get(key, 0) for key in lower.keys() | upper.keys()}
+    divisor = gcd(*total.values())
+    return frozenset((key, c // divisor) for key, c in total.items() if c)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import sympy as sp
 
 from derive.calculus.factoring import factored
-from derive.calculus.facts import POSITIVE, Facts, between, relation_of
+from derive.calculus.facts import NONZERO, POSITIVE, Facts, between, relation_of
 from derive.calculus.growth import limit_at
 from derive.calculus.linear import ONE
 from derive.calculus.products import linear_in, powers_in, product_of, separate, split_log
@@ -90,7 +90,7 @@ def _peel(
     if not base.has(variable):
         return exponent, split_log(value, inside.given(positive)) / sp.log(base), [positive]
     if exponent == -1:
-        return base, 1 / value, []
+        return base, 1 / value, [relation_of(value, NONZERO)]
     if expr.is_Pow and not exponent.has(variable) and inside.nonnegative(base):
         return base, value ** (1 / exponent), [positive]
     return None
@@ -112,7 +112,7 @@ def _peel_repeated(
         return product, sp.exp((value - constant) / coefficient), []
     scale, powers = powers_in(expr, variable, inside)
     if len(powers) == 2 and sum(powers.values()) == 0 and (power := next(iter(powers.values()))) not in (1, -1):
-        ratio = product_of({base: e / power for base, e in powers.items()})
+        ratio = product_of({base: factored(e / power) for base, e in powers.items()})
         if inside.positive(ratio):
             return ratio, (value / scale) ** (1 / power), [relation_of(value / scale, POSITIVE)]
     inners = [part for part in sp.preorder_traversal(expr) if part.has(variable) and not (part.is_Add or part.is_Mul)]

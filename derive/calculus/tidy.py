@@ -16,7 +16,7 @@ from derive.calculus.products import Powers, split_log, split_product
 from derive.numeric.nodes import Search, beta_quantile, gamma_quantile
 from derive.symbols import Expect, by_name, size
 
-LARGEST_REARRANGED = 200  # by symbols.size
+LARGEST_REARRANGED = 500  # by symbols.size
 LARGEST_FACTORED = 60
 LONGEST_SHIFT = 8  # gamma(x + k)/gamma(x) is written as a product up to this k
 _OPAQUE = (sp.Integral, sp.Sum, Search, Expect)

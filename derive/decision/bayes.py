@@ -9,13 +9,14 @@ import sympy as sp
 from derive.calculus.conditions import simplified
 from derive.calculus.facts import Facts
 from derive.calculus.growth import limit_at
+from derive.calculus.monotone import invert
 from derive.calculus.pieces import has_kink
 from derive.calculus.tidy import tidy
 from derive.decision.crossing import Crossing, crossing
 from derive.decision.expected_loss import Derived, ExpectedLoss
 from derive.decision.shapes import SHAPES, slope_in_action
 from derive.errors import DomainError
-from derive.explanation import Condition, Step, phrase
+from derive.explanation import Condition, Phrase, Step, phrase
 from derive.formula import IMPLICIT
 from derive.numeric.nodes import Minimiser, Minimum
 from derive.symbols import Expect, bound, substitute, symbol
@@ -34,6 +35,9 @@ class Decision(ExpectedLoss):
         rule = self.separable_rule
         if rule is not None and (found := crossing(rule.diff(a), a, *ends, self.general_facts)):
             return self._at_crossing(found, general=True)
+        if self.square and (solution := invert(self.square[1], a, self.square[2], self.general_facts)):
+            vanishes = phrase("This is a square in {} plus a constant, so the minimum is at", self.square[1])
+            return self._at_crossing(Crossing(solution[0], sp.true, tuple(solution[1])), general=True, why=vanishes)
         for shape in SHAPES if self.expansion.judged else ():
             if shaped := shape(self.raw_loss, self.estimand, a, self.measure, self.facts):
                 value = tidy(shaped.action, self.facts.given(*shaped.needs))
@@ -106,7 +110,7 @@ class Decision(ExpectedLoss):
                 else limit_at(expr, self.action, end, side, self.measure.inside(self._apart_from_action))
             )
 
-    def _at_crossing(self, found: Crossing, general: bool) -> Derived:
+    def _at_crossing(self, found: Crossing, general: bool, why: Phrase | None = None) -> Derived:
         a, facts = self.action, self.general_facts if general else self.facts
         rising = simplified(found.rising, facts)
         if rising is sp.false:
@@ -116,7 +120,9 @@ class Decision(ExpectedLoss):
         root = tidy(found.root, facts)
         conditions = [Condition(r.xreplace(self.expansion.moments), ONE_MINIMUM) for r in needs]
         value = self.filled(root, self.facts.given(*(c.relation for c in conditions)))
-        turns = phrase("The derivative in {} changes sign once, from negative to positive, so the minimum is at", a)
+        turns = why or phrase(
+            "The derivative in {} changes sign once, from negative to positive, so the minimum is at", a
+        )
         if not general:
             steps = (*self.result.steps, Step(turns, ESTIMATOR, value))
             return Derived(value, self._conditions_at(value, conditions), steps)

@@ -177,14 +177,20 @@ class ExpectedLoss:
         value = self.measure.stated(self.loss) if value is None else value
         return Derived(value, self.conditions, (*steps, Step(phrase(words), symbol("expected_loss"), value)), rule)
 
-    def _completed_square(self) -> sp.Expr | None:
-        """A quadratic in f(a) as curvature * (f(a) - best)^2 + least, which shows its minimum and does not cancel."""
+    @cached_property
+    def square(self) -> tuple[sp.Expr, sp.Expr, sp.Expr, sp.Expr] | None:
+        """(curvature, f(a), best, least), if the rule is curvature * (f(a) - best)^2 + least with positive curvature."""
         inside, rule = self.general_facts, self.separable_rule
         terms = separate(rule, self.action, inside) if rule is not None else {}
         factor = next((f for f in terms if f != 1 and f**2 in terms), None)
         if factor is None or set(terms) - {1, factor, factor**2} or not inside.positive(curvature := terms[factor**2]):
             return None
         best = tidy(-terms[factor] / (2 * curvature), inside)
-        least = tidy(terms.get(sp.S.One, 0) - curvature * best**2, inside)
-        curvature, best, least = (self.filled(part, self.facts) for part in (curvature, best, least))
+        return curvature, factor, best, tidy(terms.get(sp.S.One, 0) - curvature * best**2, inside)
+
+    def _completed_square(self) -> sp.Expr | None:
+        """That form shows its minimum, and does not cancel."""
+        if self.square is None:
+            return None
+        curvature, factor, best, least = (self.filled(part, self.facts) for part in self.square)
         return curvature * (factor - best) ** 2 + least

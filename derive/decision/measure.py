@@ -50,7 +50,8 @@ class Component:
 def integral_of(expr: sp.Expr, variable: sp.Symbol, low: sp.Expr, high: sp.Expr) -> sp.Expr:
     """The integral, stated and not worked out."""
     inner = bound(variable.name)
-    return Integral(substitute(expr, {variable: inner}), (inner, low, high))
+    joined = sp.powsimp(expr, combine="exp") if expr.is_Mul and not expr.has(*IMPLICIT) else expr
+    return Integral(substitute(joined, {variable: inner}), (inner, low, high))
 
 
 @dataclass(frozen=True)
@@ -95,7 +96,7 @@ class Measure:
         for c in self.components:
             if (value := integrate_against(expr, c.kernel, self.variable, c.low, c.high, facts)) is None:
                 return None
-            total += c.share * tidy(value / c.mass, facts)
+            total += c.share * tidy(sp.Add(*(term / c.mass for term in sp.Add.make_args(value))), facts)
         return total
 
     def stated(self, expr: sp.Expr) -> sp.Expr:

@@ -95,11 +95,10 @@ def build_model(
             for relation, part in defined_where(likelihood)
             if relation.has(parameter) and not relation.has(X) and not isinstance(relation, sp.Ne)
         ]
-        factors = [
-            f for f in sp.Mul.make_args(likelihood) if not f.has(X) and f.is_polynomial(parameter) and f.has(parameter)
-        ]
-        if is_sample and prior is None and len(factors) == 1:
-            needs.append(Condition(relation_of(factors[0], POSITIVE), phrase("a density is positive")))
+        if is_sample and prior is None:  # Jeffreys's prior brings no support, so the density's own factors set it
+            bases = (factor.as_base_exp()[0] for factor in sp.Mul.make_args(likelihood))
+            lines = [base for base in bases if not base.has(X) and linear_in(base, parameter)]
+            needs += [Condition(relation_of(line, POSITIVE), phrase("a density is positive")) for line in lines]
     if prior is None or (isinstance(likelihood, Call) and not prior.has(Call)):
         support += [c.relation for c in needs]
     parts, more = weighted_parts(sp.S.One if prior is None else prior, parameter, support, conditions, "prior")
@@ -148,7 +147,7 @@ def holding_throughout(
     if everywhere is not None and facts.decide(everywhere) is False:
         raise DomainError(
             f"{to_text(relation)} is needed ({reason}), but the {subject} gives weight to {variable} outside that. "
-            f"Choose another {subject}, or narrow it with `support`."
+            "Change the prior or its `support`, or what needs it."
         )
     return Condition(sp.true if everywhere is None else everywhere, reason)
 
@@ -227,6 +226,10 @@ def _own_observation(density: sp.Expr, on_x: Sequence[sp.Basic], facts: Facts) -
     factors = sp.Mul.make_args(density)
     gates = [f for f in factors if isinstance(f, sp.Piecewise) and len(f.args) == 2 and f.args[1].expr == 0]
     relations = [*on_x, *(gate.args[0].cond for gate in gates)]
+    # x! and binomial(m, x) say that x counts.
+    ways = [f for f in density.atoms(sp.binomial) if f.args[1] == X]
+    if not relations and (ways or density.has(sp.factorial(X), sp.gamma(X + 1))):
+        relations = [X > 0, *(f.args[0] > X for f in ways if not f.args[0].has(X))]
     if (found := stretch(sp.And(*relations), X, *LINE, facts)) is None or found[2] is sp.false:
         raise DeriveError("The relations on x must describe one interval, such as x > 0 or 0 < x < theta.")
     return Law(X, sp.Mul(*(f.args[0].expr if f in gates else f for f in factors)), *found[:2])

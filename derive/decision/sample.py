@@ -127,14 +127,11 @@ class Sample:
         values = image(statistic.term, x, low, high, self.facts)
         if values is None:
             positive = self.facts.within(x, low, high).nonnegative(statistic.term)
-            return [sp.Ge(statistic.symbol, 0)] * positive
+            return [above(statistic.symbol, 0)] * positive
         times = self.size if statistic.kind == "sum" else 1
-        ends = ((above, values.low), (below, values.high))
-        return [
-            order(statistic.symbol, times * end)
-            for order, end in ends
-            if not (end.is_infinite or end.has(self.parameter))
-        ]
+        lowest = sp.S.Zero if values.low.has(self.parameter) and self.facts.nonnegative(values.low) else values.low
+        ends = [(order, end) for order, end in ((above, lowest), (below, values.high)) if not end.is_infinite]
+        return [order(statistic.symbol, times * end) for order, end in ends if not end.has(self.parameter)]
 
     @cached_property
     def statistic_law(self) -> StatisticLaw | None:
