@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import filterfalse
 
 import numpy as np
 
@@ -18,7 +20,8 @@ _NUMBERS = {
     )
     for style, (mark, other) in _MARKS.items()
 }
-_PLAIN = re.compile(r"[-+0-9.eE\0]*")
+_PLAIN = {style: re.compile(rf"[-+0-9{mark}eE \0]*") for style, (mark, _) in _MARKS.items()}
+_DOUBTFUL = re.compile(r"\s*[-+\u2212]?[1-9][0-9]{0,2}[.,][0-9]{3}\s*")
 
 
 @dataclass(frozen=True)
@@ -56,38 +59,46 @@ def read_numbers(column: Column) -> tuple[list[str], np.ndarray]:
         index = next(i for i, cell in enumerate(cells) if len(cell) > MAX_CELL_LENGTH)
         raise column.fault(index, f"is longer than a number may be ({MAX_CELL_LENGTH} characters)")
     style = column.decimal or _decimal_mark(column)
-    if not all(map(_NUMBERS[style].fullmatch, cells)):
-        index = next(i for i, cell in enumerate(cells) if not _NUMBERS[style].fullmatch(cell))
-        raise column.fault(index, _why_not_a_number(cells[index], style))
-    text = "\0".join(cells)
-    if style == "comma" or not _PLAIN.fullmatch(text):
-        mark, other = _MARKS[style]
-        cells = text.translate(str.maketrans(f"{mark}\u2212", ".-", other + _SPACES)).split("\0") if cells else []
-    floats = np.fromiter(map(float, cells), float, len(cells))
-    for index in np.flatnonzero((abs(floats) < 1e-300) | (abs(floats) > 1e300)).tolist():
-        if cells[index].lower().partition("e")[0].strip().strip("+-0."):
-            raise column.fault(index, "is outside the sizes that can be read, 1e-300 to 1e300")
+    cells, floats = _read_plain(cells, style) or _read_each(column, style)
+    extreme = np.flatnonzero((abs(floats) < 1e-300) | (abs(floats) > 1e300)).tolist()
+    for cell in dict.fromkeys(map(cells.__getitem__, extreme)):
+        if not re.fullmatch(r"\s*[-+]?[0.]+([eE][-+]?[0-9]{1,4})?\s*", cell):
+            raise column.fault(cells.index(cell), "is outside the sizes that can be read, 1e-300 to 1e300")
     return cells, floats
+
+
+def _read_plain(cells: list[str], style: str) -> tuple[list[str], np.ndarray] | None:
+    """The usual column holds so few kinds of character that float() is check enough, and much the quicker."""
+    if _PLAIN[style].fullmatch("\0".join(cells)):
+        with suppress(ValueError):
+            return _with_floats([cell.replace(",", ".") for cell in cells] if style == "comma" else cells)
+    return None
+
+
+def _read_each(column: Column, style: str) -> tuple[list[str], np.ndarray]:
+    if (spoilt := next(filterfalse(_NUMBERS[style].fullmatch, column.cells), None)) is not None:
+        raise column.fault(column.cells.index(spoilt), _why_not_a_number(spoilt, style))
+    mark, other = _MARKS[style]
+    to_plain = str.maketrans(f"{mark}\u2212", ".-", other + _SPACES)
+    return _with_floats([cell.translate(to_plain).strip() for cell in column.cells])
+
+
+def _with_floats(cells: list[str]) -> tuple[list[str], np.ndarray]:
+    return cells, np.fromiter(map(float, cells), float, len(cells))
 
 
 def _decimal_mark(column: Column) -> str:
     """The mark of the first cell that shows one. Cells such as 1,234 show none, and the rest of the file decides."""
-    doubtful = None
-    for index, cell in enumerate(column.cells):
-        if "." in cell or "," in cell:
-            if shown := marks_shown([cell]):
-                return shown.pop()
-            if doubtful is None and is_number(cell):
-                doubtful = index
-    if doubtful is None:
-        return "point"
-    cell = column.cells[doubtful]
-    style = "comma" if "," in cell else "point"
-    if column.likely == (style,):
+    marked = [cell for cell in column.cells if "." in cell or "," in cell]
+    for cell in filterfalse(_DOUBTFUL.fullmatch, marked):
+        if shown := marks_shown([cell]):
+            return shown.pop()
+    doubtful = next(filter(_DOUBTFUL.fullmatch, marked), "")
+    style = "comma" if "," in doubtful else "point"
+    if not doubtful or column.likely == (style,):
         return style
-    raise column.fault(
-        doubtful, "may hold a decimal mark or a thousands separator. Say which, with --decimal point or --decimal comma"
-    )
+    cause = "may hold a decimal mark or a thousands separator. Say which, with --decimal point or --decimal comma"
+    raise column.fault(column.cells.index(doubtful), cause)
 
 
 def _why_not_a_number(cell: str, style: str) -> str:

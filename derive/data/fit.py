@@ -134,7 +134,7 @@ def fit_file(file: ProblemFile, observations: Observations) -> Fit:
     given = {name: value for name, value in file.values.items() if name not in from_data}
     first.require({name: value for name, value in given.items() if name in first.symbols})
     check_sample_space(observations, law, sample.parameter, given)
-    censored = observations.select(~observations.failed).size
+    censored = observations.censored.size
     if censored and not isinstance(first.statement.likelihood, Call):
         check_normalised(law, sample.parameter, first.model.prior_laws[0], _by_symbol(given))
 

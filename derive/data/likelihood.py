@@ -85,7 +85,7 @@ class _Builder:
 
     def build(self, observations: Observations) -> Likelihood:
         law, failures = self.law, observations.select(observations.failed)
-        censored = observations.select(~observations.failed)
+        censored = observations.censored
         tail = survival(self.sample) if len(censored) else None
         kernel, factors = sp.S.One, []
         if law.high.has(self.parameter):

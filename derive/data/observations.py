@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -28,9 +29,13 @@ class Observations:
     def __len__(self) -> int:
         return len(self.rows)
 
-    @property
+    @cached_property
     def size(self) -> int:
         return sum(self.counts.tolist())
+
+    @cached_property
+    def censored(self) -> "Observations":
+        return self.select(~self.failed)
 
     def select(self, chosen: np.ndarray) -> "Observations":
         if chosen.all():

@@ -47,7 +47,8 @@ def total(term: sp.Expr, variable: sp.Symbol, observations: Observations) -> sp.
     if all(power.exp in range(_MAX_DEGREE + 1) for power in term.atoms(sp.Pow) if power.has(variable)):
         polynomial = term.as_poly(variable)
         if polynomial is not None and polynomial.degree() <= _MAX_DEGREE:
-            return sum(factor * _power_sum(power, observations) for (power,), factor in polynomial.terms())
+            sums = _power_sums(max(polynomial.degree(), 0), observations)
+            return sum(factor * sums[power] for (power,), factor in polynomial.terms())
     return _rounded_sum(term, variable, observations)
 
 
@@ -57,16 +58,18 @@ def extreme(choose: Callable, observations: Observations) -> sp.Rational:
     return exact(choose(map(Decimal, set(tied))))
 
 
-def _power_sum(power: int, observations: Observations) -> sp.Rational:
-    if power == 0:
-        return sp.Integer(observations.size)
-    with localcontext(prec=1000 * (power + 1)):  # more digits than lie between the largest cell and the smallest
-        terms = map(Decimal, observations.exact)
-        if power > 1:
-            terms = map(lambda value: value**power, terms)  # noqa: C417
-        if observations.counts.max() > 1:
-            terms = map(operator.mul, terms, observations.counts.tolist())
-        return exact(sum(terms, Decimal(0)))
+def _power_sums(degree: int, observations: Observations) -> list[sp.Rational]:
+    """The sums of the powers from 0 to `degree`."""
+    sums, weighted = [Decimal(observations.size)] + [Decimal(0)] * degree, observations.size > len(observations)
+    with localcontext(prec=1000 * (degree + 1)):  # more digits than lie between the largest cell and the smallest
+        for start in range(0, len(observations) if degree else 0, _BLOCK):
+            rows = slice(start, start + _BLOCK)
+            values = list(map(Decimal, observations.exact[rows].tolist()))
+            terms = list(map(operator.mul, values, observations.counts[rows].tolist())) if weighted else values
+            for power in range(1, degree + 1):
+                terms = list(map(operator.mul, terms, values)) if power > 1 else terms
+                sums[power] += sum(terms)
+    return list(map(exact, sums))
 
 
 def _rounded_sum(term: sp.Expr, variable: sp.Symbol, observations: Observations) -> sp.Expr:
