@@ -1,15 +1,18 @@
 """Compiling the integrals, sums and searches of an expression into calls of intervals.py."""
 
+import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import sympy as sp
+from mpmath import mp
 
-from derive.errors import DeriveError
+from derive.errors import DeriveError, DomainError
 from derive.numeric import nodes
-from derive.numeric.ball import Ball, Point
+from derive.numeric.ball import Ball, Point, sharpen
 from derive.numeric.compiler import Binder, Code, Compiler, Frame, Scope
-from derive.numeric.intervals import Interval, clusters, extreme, integral, minimum, roots_in, total
+from derive.numeric.intervals import Interval, Member, clusters, extreme, integral, minimax, minimum, roots_in, total
 from derive.numeric.landmarks import Zeros, is_costly, landmarks
 from derive.numeric.nodes import Guide, Infimum, Minimiser, Minimum, Supremum
 from derive.numeric.search import History
@@ -92,7 +95,51 @@ def _guide(compiler: Compiler, guide: Guide, scope: Scope) -> Callable[[Frame], 
     )
 
 
+def _minimax(compiler: Compiler, expr: Minimiser, scope: Scope) -> Code:
+    (limits,), box = expr.intervals, expr.objective.intervals
+    variables = [limits[0], *(side[0] for side in box)]
+    slots = [compiler.slot(variable) for variable in variables]
+    body = compiler.code(expr.objective.objective, scope | set(variables))
+    interval = interval_of(compiler, sp.S.Zero, limits, scope)
+    guides = [_guide(compiler, guide, scope) for guide in expr.guides]
+
+    def watched(frame: Frame) -> Ball:
+        """The body, which leaves a record of each member that the search for the supremum tries."""
+        tried = frame.histories[watched]
+        tried.append((tuple(frame.bound[slot] for slot in slots[1:]), None))
+        value = body(frame)
+        tried[-1] = (tried[-1][0], value)
+        return value
+
+    supremum: Code = watched
+    for i in reversed(range(len(box))):
+        inner = Supremum(expr.objective.objective, box[i + 1 :]) if box[i + 1 :] else expr.objective.objective
+        side = interval_of(compiler, inner, box[i], scope | set(variables[: i + 1]))
+        supremum = partial(_highest, compiler.bind(supremum, box[i][0]), side, cells_for(inner))
+
+    def worst(frame: Frame, action: Ball) -> tuple[Member, Ball]:
+        tried = frame.histories[watched] = []
+        try:
+            value = sharpen(partial(compiler.bind(supremum, limits[0])(frame), action), 0, math.inf)
+        except DomainError:
+            return next(m for m, value in tried[::-1] if value is None or mp.isinf(value.value)), Ball(mp.inf)
+        return max((pair for pair in tried if pair[1]), key=lambda pair: pair[1].value)[0], value
+
+    def regret(frame: Frame, action: Ball, member: Member) -> Ball:
+        return body(replace(frame, bound=frame.bound | dict(zip(slots, (action, *member), strict=True))))
+
+    return lambda frame: minimax(
+        partial(worst, frame), partial(regret, frame), interval(frame), [c for guide in guides for c in guide(frame)]
+    )
+
+
+def _highest(function: Callable, interval: Callable[[Frame], Interval], cells: int, frame: Frame) -> Ball:
+    return extreme(function(frame), interval(frame), cells, highest=True)
+
+
 def _minimum(compiler: Compiler, expr: Minimum, scope: Scope) -> Code:
+    if isinstance(expr, Minimiser) and isinstance(expr.objective, Supremum):
+        return _minimax(compiler, expr, scope)
     (limits,) = expr.intervals
     interval = interval_of(compiler, expr.objective, limits, scope)
     objective, *slopes = (compiler.function(part, limits[0], scope) for part in (expr.objective, *expr.slopes))

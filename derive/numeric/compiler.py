@@ -66,14 +66,14 @@ class Compiler:
             for argument in expr.args:
                 self._count(argument)
 
-    def _slot(self, variable: sp.Symbol) -> int:
+    def slot(self, variable: sp.Symbol) -> int:
         return self._slots.setdefault(variable, len(self._slots))
 
     def code(self, expr: sp.Basic, scope: Scope) -> Code:
         """`scope` holds the bound variables on which the surroundings depend."""
         own = scope & expr.free_symbols
         if expr in own:
-            slot = self._slot(expr)
+            slot = self.slot(expr)
             return lambda frame: frame.bound[slot]
         if expr.is_Rational and not expr.q & (expr.q - 1):
             number = to_ball(rational_value(expr, {}))
@@ -89,7 +89,7 @@ class Compiler:
         return self.bind(self.code(expr, scope | {variable}), variable)
 
     def bind(self, code: Code, variable: sp.Symbol) -> Callable[[Frame], Function]:
-        slot = self._slot(variable)
+        slot = self.slot(variable)
 
         def in_frame(frame: Frame) -> Function:
             def call(x: Ball) -> Ball:
@@ -104,7 +104,7 @@ class Compiler:
         return in_frame
 
     def remember(self, code: Callable[[Frame], Any], variables: Scope) -> Callable[[Frame], Any]:
-        slots = sorted(map(self._slot, variables))
+        slots = sorted(map(self.slot, variables))
 
         def remembered(frame: Frame) -> Any:
             key: tuple = (code,)

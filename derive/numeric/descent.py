@@ -32,10 +32,13 @@ def between(a: mpf, b: mpf) -> mpf:
     return (a + b) / 2
 
 
-def sample(f: Function, x: mpf, floor: float = EXACT) -> Sample:
-    """The objective at x. It counts as infinite where it is undefined."""
+def sample(f: Function, x: mpf, floor: float = EXACT, bits: int | None = None) -> Sample:
+    """The objective at x. It counts as infinite where it is undefined.
+
+    By default some digits may cancel: the error says so, and only the caller knows whether that matters.
+    """
     try:
-        return Sample(x, sharpen(lambda: f(Ball(x)), goal() - 4, floor, COSTLY_REACH))
+        return Sample(x, sharpen(lambda: f(Ball(x)), bits or max(goal() - 20, goal() // 2), floor, COSTLY_REACH))
     except DomainError:
         return Sample(x, Ball(mp.inf))
 
@@ -64,9 +67,9 @@ class _Valley:
     def __init__(self, f: Function, bracket: list[Sample], bits: int, tolerance: mpf | None = None) -> None:
         self.f = f
         left, middle, right = bracket
-        self.depth = min((s.y.size for s in (left, right) if mp.isfinite(s.y.value)), default=middle.y.size)
-        self.floor = self.depth - goal()
-        self.samples = [sample(f, s.x, self.floor) if s.y.error > self.floor + 4 else s for s in bracket]
+        depth = min((s.y.size for s in (left, right) if mp.isfinite(s.y.value)), default=middle.y.size)
+        self.samples = [sample(f, s.x, depth - goal()) if s.y.error > depth - goal() + 4 else s for s in bracket]
+        self.floor = max(depth - goal(), self.samples[1].y.error)
         scale = right.x - left.x if left.x <= 0 <= right.x else min(abs(left.x), abs(right.x))
         self.tolerance = tolerance or mp.ldexp(scale, -bits)
 
@@ -78,8 +81,11 @@ class _Valley:
     def best(self) -> Sample:
         return self.samples[self.index]
 
+    def _sample(self, x: mpf) -> Sample:
+        return sample(self.f, x, self.floor + 3, goal() - 4)
+
     def _add(self, x: mpf) -> Sample:
-        new = sample(self.f, x, self.floor)
+        new = self._sample(x)
         insort(self.samples, new, key=lambda s: s.x)
         return new
 
@@ -148,7 +154,7 @@ class _Valley:
             wall = next((s for s in beyond if compare(s.y, best.y) > 0), beyond[-1])
             step = 4 * (beyond[0].x - best.x)
             while abs(step) < abs(wall.x - best.x) / 2:
-                if compare((new := sample(self.f, best.x + step, self.floor)).y, best.y) > 0:
+                if compare((new := self._sample(best.x + step)).y, best.y) > 0:
                     wall = new
                 step *= 8
             walls.append(wall)

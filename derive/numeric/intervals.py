@@ -1,7 +1,7 @@
 """The range of a bound variable with its landmarks, and the integrals, sums and searches over it."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import pairwise
@@ -10,13 +10,14 @@ from mpmath import mp, mpf
 
 from derive.errors import DomainError
 from derive.numeric.axis import Axis, divide, order
-from derive.numeric.ball import ROUGH, Ball, Function, Point, Unreliable, sharpen, shift
+from derive.numeric.ball import ROUGH, Ball, Function, Point, Unreliable, compare, sharpen, shift
 from derive.numeric.quadrature import integrate
 from derive.numeric.roots import all_roots
-from derive.numeric.search import History, infimum, minimise
+from derive.numeric.search import History, infimum, lowest, minimise
 from derive.numeric.summation import FEW, summate
 from derive.numeric.survey import Survey
 
+MOST_EXCHANGES = 20
 SPREAD = (-4, -2, -1, -0.4, 0.1, 0.5, 1, 2, 4)  # where a guide looks, in standard deviations from a peak
 
 
@@ -105,6 +106,38 @@ def minimum(
     history.one_valley &= len(likely) == 1
     hints = [*(x for cluster in likely for x in cluster), *interval.places()]
     return minimise(f, slope, Axis(interval.low, interval.high), hints, locate, history)
+
+
+Member = tuple[Ball, ...]
+
+
+def minimax(
+    worst: Callable[[Ball], tuple[Member, Ball]],
+    regret: Callable[[Ball, Member], Ball],
+    interval: Interval,
+    likely: list[list[mpf]],
+) -> Ball:
+    """The place at which a supremum is least, by exchange: minimise over a few members, then add the worst there.
+
+    That minimum is a lower bound, so it is the answer once no other member is worse.
+    """
+    hints, history = sorted(x for cluster in likely for x in cluster), History()
+    axis = Axis(interval.low, interval.high)
+    hints = [x for x in hints if axis.holds(x)] or [axis.at(-1), axis.at(1)]
+    starts = (worst(Ball(hints[i]))[0] for i in (len(hints) // 8, -1 - len(hints) // 8))
+    members = list({tuple(x.value for x in member): member for member in starts}.values())
+
+    def worst_known(x: Ball) -> Ball:
+        return -lowest(*(-regret(x, member) for member in members))
+
+    for _ in range(MOST_EXCHANGES):
+        place = minimise(worst_known, None, axis, hints, True, history)
+        member, value = worst(Ball(place.value))
+        if compare(value, worst_known(Ball(place.value))) <= 0:
+            return place
+        members.append(member)
+        history.searches += 1
+    raise Unreliable("The search for the least worst regret did not settle.")
 
 
 def extreme(f: Function, interval: Interval, cells: int, highest: bool) -> Ball:

@@ -245,7 +245,8 @@ def infimum(f: Function, low: Ball, high: Ball, marks: Sequence[mpf] = (), cells
 
     shares = [mpf(k) / cells for k in range(1, cells)] + [mp.ldexp(1, -10), 1 - mp.ldexp(1, -10)]
     places = {low.value, high.value, *(low.value + width * share for share in shares)}
-    places |= {x for x in marks if low.value < x < high.value}
+    inner = sorted({x for x in marks if low.value < x < high.value})
+    places |= {*inner, *((a + b) / 2 for a, b in pairwise(inner))}
     near, far = sorted((abs(low.value), abs(high.value)))
     if low.value * high.value > 0 and far > 8 * near:
         places |= {mp.sign(low.value) * near * (far / near) ** share for share in shares[:-2]}

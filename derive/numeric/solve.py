@@ -82,7 +82,7 @@ def _roots(miss: Function, runs: list[list[Sample]], edges: list[Point]) -> list
         for root in crossings(miss, isolated):
             x = root().value
             beside = [s.y.size for s in isolated if s.x < x][-1:] + [s.y.size for s in isolated if s.x > x][:1]
-            if sample(miss, x, max(beside) - 24).y.size < max(beside) - 20:
+            if sample(miss, x, max(beside) - 24, 8).y.size < max(beside) - 20:
                 roots.append(root)
     return roots
 
