@@ -1,6 +1,7 @@
 """Problems and formulas as text for a terminal, and as JSON."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import groupby
 from typing import Any
 
 import sympy as sp
@@ -84,7 +85,7 @@ def formula_text(formula: Formula, latex: bool = False, assumed: Collection[sp.B
     """The formula, its abbreviations and its conditions, but for the relations in `assumed`."""
     show = _printer(latex)
     expr, definitions = formula.shown
-    lines = [wrap(show(expr) if latex else f"{formula.name} = {show(expr)}", 2)]
+    lines = [f"  {show(expr)}"] if latex else _equation(formula.name, expr, show, 2)
     if definitions:
         lines.append(listing("where", (f"{show(name)} = {show(part)}" for name, part in definitions.items()), 4))
     lines += conditions_text((c for c in formula.requirements if c.relation not in assumed), latex)
@@ -103,11 +104,20 @@ def conditions_text(conditions: Iterable[Condition], latex: bool = False) -> lis
 
 def steps_text(steps: Iterable[Step], latex: bool = False) -> Iterator[str]:
     show = _printer(latex)
-    for count, step in enumerate(steps, 1):
-        sides = [show(side) for side in (step.left, step.right) if side is not None]
-        yield wrap(f"{count}. {step.sentence.render(show)}{':' if sides else '.'}", 2, hang=3)
-        if sides:
-            yield wrap(" = ".join(sides), 7)
+    for count, (sentence, group) in enumerate(groupby(steps, lambda step: step.sentence), 1):
+        equations = [sides for step in group if (sides := [s for s in (step.left, step.right) if s is not None])]
+        yield wrap(f"{count}. {sentence.render(show)}{':' if equations else '.'}", 2, hang=3)
+        for *left, right in equations:
+            yield from _equation("".join(map(show, left)), right, show, 7)
+
+
+def _equation(left: str, right: sp.Basic, show: Printer, indent: int) -> list[str]:
+    """A result by cases takes a line for each."""
+    start = f"{left} =" if left else ""
+    if show is to_latex or not isinstance(right, sp.Piecewise):
+        return [wrap(f"{start} {show(right)}", indent)]
+    cases = (("otherwise" if when is sp.true else f"when {show(when)}", value) for value, when in right.args)
+    return [wrap(start or "by cases", indent), *(wrap(f"{when}: {show(value)}", indent + 4) for when, value in cases)]
 
 
 def listing(label: str, items: Iterable[str], indent: int = 2) -> str:

@@ -74,7 +74,8 @@ def _sections(fit: "Fit", stated: "Problem") -> Iterator[str]:
     ]
     lines = [table(rows, indent=2), *(wrap(note, 2) for note in fit.notes)]
     if fit.survival is not None:
-        lines.append(wrap(f"{fit.censored} right-censored, each with P(X > x) = {to_text(fit.survival)}", 2))
+        lines.append(f"  {fit.censored} are right-censored, and enter by the survival function")
+        lines.append(wrap(f"P(X > x) = {to_text(fit.survival)}", 4))
     yield describe.section(f"Data: column {fit.column} of {fit.source}", lines)
 
     lines = describe.distribution_text(fit.posterior)

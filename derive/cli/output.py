@@ -30,7 +30,7 @@ def _best_break(text: str, room: int) -> int:
         depth += (character in "([{") - (character in ")]}")
         if character == " ":
             awkward = text[place - 1] in "+-=<>" or text[place + 1] in "=<>!"
-            costs[place] = 0.5 * depth + 0.4 * awkward + (room - place) / room
+            costs[place] = 0.4 * depth + 0.35 * awkward + (room - place) / room
     return min(costs, key=costs.__getitem__) if costs else text.index(" ")
 
 

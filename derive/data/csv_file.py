@@ -24,8 +24,10 @@ from derive.errors import DeriveError, nearest
 _HEAD_LINES = 500  # the header is looked for in these
 _DELIMITERS = "\t;|, "
 _POSITION = re.compile(r"[1-9][0-9]{0,2}")
-_DATA_LIKE = re.compile(r"\W*\d[\W\d]*(\w{1,3}[\W\d]*)?|[lO][\d.,]+|[-+]?inf|nan?|n/a|null|none|#\S+!|#n/a|[-?.]", re.I)
-_NUMBER_AND_WORD = re.compile(r"\S+ +-?[\d.,]+|-?[\d.,]+ *\S+")
+# A spoilt or missing first value must not pass for a header, and so be dropped.
+_DATA_LIKE = re.compile(
+    r"\W*\d[\W\d]*(\w+[\W\d]*)?|\S+ +-?[\d.,]+|[lo][\d.,]+|[-+]?inf|nan?|n/a|null|none|#\S+!|#n/a|[-?.]", re.I
+)
 _SUMMARY = re.compile(r"((grand |sub)?totals?|sum|mean|average)\W*", re.I)
 
 
@@ -34,6 +36,7 @@ class _Layout:
     delimiter: str
     header: list[str]  # empty if the table has none
     start: int  # the number of lines above the data
+    first: int  # the line of the first row of data
     above: list[tuple[int, list[str]]]  # the rows above the header
     rows: list[list[str]]  # the first rows of data
 
@@ -42,9 +45,9 @@ class _Layout:
         return len(self.header or self.rows[0])
 
     @property
-    def filled(self) -> list[int]:
-        """The columns that hold anything."""
-        return [i for i in range(self.width) if any(i < len(row) and row[i].strip() for row in self.rows)]
+    def numeric(self) -> list[int]:
+        """The columns that hold a digit, and so are more than labels."""
+        return [i for i in range(self.width) if any(i < len(row) and re.search(r"\d", row[i]) for row in self.rows)]
 
 
 def read_csv(
@@ -75,14 +78,14 @@ def read_csv(
 
 
 def _open(content: bytes, source: str) -> io.TextIOWrapper:
-    match = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1, enable_fallback=False).best()
+    match = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100, enable_fallback=False).best()
     if match is None or "\0" in str(match):
         raise DeriveError(f"{source} is not a text file. Save it as CSV, in UTF-8.")
     return io.TextIOWrapper(io.BytesIO(str(match).encode()), encoding="utf-8", newline="")
 
 
 def _reader(lines: Any, delimiter: str, strict: bool = False) -> Any:
-    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter != "\t", strict=strict)
 
 
 def _find_table(head: list[str], wanted: dict[str, str], decimal: str | None, source: str) -> _Layout:
@@ -102,6 +105,11 @@ def _find_table(head: list[str], wanted: dict[str, str], decimal: str | None, so
     for line, row in best.above:
         if all(is_number(cell) for cell in row if cell.strip()) and len(row) == best.width and all(row):
             raise DeriveError(f"{source}, row {line}: there are numbers above the header. Move or delete them.")
+    if not names and best.rows and not any(map(is_number, best.rows[0])):
+        raise DeriveError(
+            f"{source}, row {best.first}: {best.rows[0][0].strip()[:40]!r} is not a number, and may not be a header. "
+            "Correct it; or, if it is the header, give it with --column."
+        )
     return best
 
 
@@ -114,7 +122,8 @@ def _layouts(head: list[str], names: set[str]) -> list[_Layout]:
         first = _below_names(rows, names) if names else _first_numbers(rows)
         if first is not None:
             start, header = numbered[first - 1] if first else (0, [])
-            layouts.append(_Layout(delimiter, header, start, numbered[: max(first - 1, 0)], rows[first:]))
+            line = numbered[first][0] if first < len(rows) else start + 1
+            layouts.append(_Layout(delimiter, header, start, line, numbered[: max(first - 1, 0)], rows[first:]))
     return layouts
 
 
@@ -126,15 +135,9 @@ def _below_names(rows: list[list[str]], names: set[str]) -> int | None:
 
 def _first_numbers(rows: list[list[str]]) -> int | None:
     first = next((i for i, row in enumerate(rows) if any(map(is_number, row))), None)
-    while first and _is_spoilt_data(rows[first - 1], has_row_above=first > 1):
+    while first and all(_DATA_LIKE.fullmatch(cell.strip()) for cell in rows[first - 1] if cell.strip()):
         first -= 1
     return first
-
-
-def _is_spoilt_data(row: list[str], has_row_above: bool) -> bool:
-    """A bad or missing first value must not pass for a header, and so be dropped."""
-    cells = [cell.strip() for cell in row if cell.strip()]
-    return all(_DATA_LIKE.fullmatch(cell) or (has_row_above and _NUMBER_AND_WORD.fullmatch(cell)) for cell in cells)
 
 
 def _commas_in_bare_numbers(
@@ -154,11 +157,11 @@ def _commas_in_bare_numbers(
 
 
 def _positions(layout: _Layout, wanted: dict[str, str], source: str) -> dict[str, int]:
-    if not layout.header and len(layout.filled) == 1 and not _POSITION.fullmatch(wanted.get("values", "")):
+    if not layout.header and len(layout.numeric) == 1 and not _POSITION.fullmatch(wanted.get("values", "")):
         wanted = {role: name for role, name in wanted.items() if role != "values"}  # a bare column has every name
     positions = {role: _position(layout, name, source) for role, name in wanted.items()}
     if "values" not in positions:
-        others = [i for i in layout.filled if i not in positions.values()]
+        others = [i for i in layout.numeric if i not in positions.values()]
         if len(others) != 1:
             raise DeriveError(f"Choose the column of observations with --column. {_columns_of(layout, source)}")
         positions["values"] = others[0]
@@ -201,7 +204,7 @@ def _take(
     try:
         for row in reader:
             if len(row) != width or not row[first].strip():
-                if not "".join(row).strip():
+                if not "".join(row).strip() and (row, width) != ([""], 1):  # that is "", a missing value
                     empty.append(len(places))
                     continue
                 if "".join(row[width:]).strip():

@@ -85,6 +85,10 @@ def test_columns_by_position_and_rows_of_no_frequency(read):
     assert (observations.values.tolist(), observations.size) == ([0, 1], 174)
 
 
+def test_a_column_of_labels_is_no_rival(read):
+    assert read("unit,hours\nA,1.5\nB,2\n").column.name == "hours"
+
+
 def test_standard_input(monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(PLAIN.encode("utf-8-sig"))))
     assert numbers(read_csv("-", "hours").exact) == numbers(HOURS)
@@ -120,6 +124,8 @@ def test_standard_input(monkeypatch):
         ("NA\n2\n3\n", [], "row 1.*not a number"),
         ("1.2.3\n2\n3\n", [], "row 1.*not a number"),
         ("hours\nabout 5\n2\n3\n", [], "row 2.*not a number"),
+        ("about 5\n2\n3\n", [], "row 1.*not a number"),
+        ('hours\n2\n""\n3\n', [], "row 3.*the cell is empty"),
         ("hours\n", ["hours"], "no observations"),
         ("", [], "no row of numbers"),
         (b"PK\x03\x04\x14\x00\x00\x00\x81\x8d", [], "not a text file"),
