@@ -8,7 +8,7 @@ its bound at run time. A bound that cannot be given comes out infinite or NaN, a
 from fractions import Fraction
 from typing import NamedTuple
 
-from derive.codegen.graph import FALSE, NAN, ONE, TRUE, ZERO, Node, call, constant, larger, smaller, where
+from derive.codegen.graph import FALSE, NAN, ONE, TRUE, ZERO, Node, call, constant, larger, where
 
 UNIT = Fraction(1, 2**53)
 _UNDERFLOW = Fraction(1, 2**600)  # so that no result rests on an exponential near the end of the range
@@ -17,7 +17,7 @@ _NUDGE = Fraction(1, 2**30)
 # The error of each function at exact arguments, in UNITs, in the worst of the targets. The tests measure them.
 OWN_ERROR = {
     **dict.fromkeys(("log", "log1p", "exp", "expm1"), 6),
-    **dict.fromkeys(("expm1_rest", "digamma_rest", "hurwitz"), 16),
+    **dict.fromkeys(("expm1_rest", "digamma_rest", "stirling_rest", "hurwitz"), 16),
     "log1p_rest": 32,
     "lgamma_rest": 64,
     "kummer_rest": 128,
@@ -25,8 +25,8 @@ OWN_ERROR = {
 # A library's special function is trusted to be this near its value at arguments that are this near the given ones.
 LIBRARY_ERROR = {
     **dict.fromkeys(("erf", "erfc", "erfinv", "lambertw"), 16),
-    **dict.fromkeys(("gamma_below", "gamma_above", "beta_below", "scaled_besselk"), 96),
-    **dict.fromkeys(("gamma_quantile", "beta_quantile"), 96),
+    **dict.fromkeys(("gamma_below", "gamma_above", "beta_below", "gamma_quantile", "beta_quantile"), 32),
+    "scaled_besselk": 96,
 }
 
 
@@ -47,6 +47,12 @@ class Bounded(NamedTuple):
     @property
     def all_relative(self) -> Node:
         return self.relative + self.absolute / self.least
+
+    def within(self, units: int) -> Node:
+        """The cheapest test that the relative error is below so many units, for a value that is finite and not 0."""
+        if self.absolute is ZERO:
+            return _below(self.relative, Fraction(units))
+        return call("lt", self.absolute, (constant(units) - self.relative) * abs(self.value))
 
 
 class Verdict(NamedTuple):
@@ -102,6 +108,20 @@ class Bounds:
         if node.op in LIBRARY_ERROR:
             return _library(value, args)
         return Bounded(value, *(_function if node.op in OWN_ERROR else _arithmetic)(value, *args))
+
+
+def _below(node: Node, limit: Fraction) -> Node:
+    """node < limit, with constants moved to the right. A divisor in a bound is positive wherever the value is real."""
+    if node.number is not None:
+        return TRUE if node.number < limit else FALSE
+    if node.op == "add" and (added := node.args[1].number) is not None:
+        return _below(node.args[0], limit - added)
+    if node.op == "div" and (above := node.args[0].number) and limit > 0:
+        divisor, floor = node.args[1], above / limit
+        if divisor.op == "add" and divisor.args[1] is ONE:
+            divisor, floor = divisor.args[0], floor - 1
+        return call("gt", divisor, floor)
+    return call("lt", node, limit)
 
 
 def _compare(op: str, left: Node, right: Node) -> Node:
@@ -160,6 +180,8 @@ def _function(value: Node, x: Bounded, *others: Bounded) -> tuple[Node, Node]:
             return own, (abs(value + x.value) + x.error * UNIT) * _growth(x)
         case "digamma_rest":
             return x.all_relative * 2 + own, ZERO
+        case "stirling_rest":  # the steps up to Stirling's series lose digits, but only beside 1
+            return x.all_relative + own, own * 2
         case "hurwitz":
             return x.value * others[0].all_relative + own, ZERO
         case "lgamma_rest":  # the sum over k of log1p_rest(p/(x + k)), so no more sensitive than its first term
@@ -174,7 +196,7 @@ def _function(value: Node, x: Bounded, *others: Bounded) -> tuple[Node, Node]:
 
 def _near_pole(relative: Node, x: Node) -> Node:
     """A relative error, magnified as x nears -1. Beyond that the value is NaN."""
-    return relative if x.sign > 0 else relative / smaller(x + 1, ONE)
+    return relative if x.sign > 0 else relative / (x + 1) + (relative if x.sign == 0 else ZERO)
 
 
 def _growth(x: Bounded) -> Node:

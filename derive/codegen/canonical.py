@@ -24,6 +24,7 @@ Exp, Expm1, Expm1Rest = map(_primitive, ("exp", "expm1", "expm1_rest"))
 Log = _primitive("log_abs")  # log|x|, for which log(x*y) = log(x) + log(y) needs no condition
 Log1pRest, Lgamma, LgammaRest = map(_primitive, ("log1p_rest", "lgamma", "lgamma_rest"))
 DigammaRest, Hurwitz, KummerRest = map(_primitive, ("digamma_rest", "hurwitz", "kummer_rest"))
+StirlingRest = _primitive("stirling_rest")
 GammaBelow, GammaAbove, BetaBelow = map(_primitive, ("gamma_below", "gamma_above", "beta_below"))
 ScaledBesselK = _primitive("scaled_besselk")
 
@@ -72,9 +73,13 @@ def merged(product: sp.Expr) -> sp.Expr:
     """The product with at most one Exp, so that its huge and tiny factors meet before either can overflow."""
     exponent, rest = split_exp(product)
     for factor in sp.Mul.make_args(rest) if exponent != 0 else ():
-        if factor.is_Add and any(split_exp(term)[0] != 0 for term in factor.args):
+        if factor.is_Add and _has_exp_term(factor):
             return rest / factor * sp.Add(*(merged(Exp(exponent) * term) for term in factor.args))
     return exp_of(exponent) * rest
+
+
+def _has_exp_term(expr: sp.Expr) -> bool:
+    return isinstance(expr, Exp) or ((expr.is_Add or expr.is_Mul) and any(map(_has_exp_term, expr.args)))
 
 
 def _scaled(product: sp.Expr, positive: Callable[[sp.Expr], bool]) -> sp.Expr:

@@ -1,10 +1,11 @@
 """How a generated NumPy module evaluates a formula. It holds a copy of these definitions."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from derive.codegen.kernels import Array
 
@@ -15,9 +16,10 @@ NUDGE = 2.0**-40
 
 class _Ways(NamedTuple):
     exact: Callable[..., float]  # one element, with mpmath
-    quick: Callable | None = None  # the value, a bound on its error, and where the conditions surely hold
-    outside: Callable | None = None  # where they surely fail
-    span: int = 0  # the bound holds for inputs between 2^-span and 2^span in size
+    # Each yields the value, the tests of the conditions, and that of its accuracy; most blocks need no more. Then it
+    # yields the bound on the error, and where a condition surely fails. All but the last serve only some elements.
+    quick: Sequence[Callable[..., Iterator[tuple]]]
+    span: int  # the bound holds for inputs between 2^-span and 2^span in size
 
 
 def _blocks(arguments: Sequence[ArrayLike], fill: Callable[[list[Array], Array], None], *flags: Any) -> Array:
@@ -42,47 +44,46 @@ def _blocks(arguments: Sequence[ArrayLike], fill: Callable[[list[Array], Array],
 def _evaluate(ways: _Ways, *arguments: ArrayLike) -> Array:
     alarms: list[str] = []
 
-    def fill(columns: list[Array], out: Array) -> None:
-        trusted = np.zeros(out.size, bool)
-        if ways.quick:
-            alarms.clear()
-            out[:], error, inside = ways.quick(*columns)
-            trusted = (error < TOLERANCE * np.abs(out)) & inside
-            if alarms:
-                trusted &= _moderate(columns, ways.span)
-        if not trusted.all():
-            doubtful = np.flatnonzero(~trusted)
-            out[doubtful] = _second_look(ways, [x[doubtful % x.size] for x in columns], doubtful.size)
+    def fill(columns: list[Array], out: Array, way: int = 0) -> None:
+        if way == len(ways.quick):
+            out[:] = _second_look(ways, [np.broadcast_to(x, out.shape) for x in columns], out.size)
+            return
+        alarms.clear()
+        out[:], tests, accurate = next(ways.quick[way](*columns))
+        tests += [accurate, np.isfinite(out), out != 0, *(_moderate(columns, ways.span) if alarms else [])]
+        if failed := [test for test in tests if np.count_nonzero(test) < np.size(test)]:
+            doubtful = np.flatnonzero(~_all(failed, out.size))
+            again = np.empty(doubtful.size)
+            fill([x[doubtful] if x.size > 1 else x for x in columns], again, way + 1)
+            out[doubtful] = again
 
     with np.errstate(all="ignore", over="call", under="call", call=lambda kind, _: alarms.append(kind)):
         return _blocks(arguments, fill)
 
 
-def _moderate(columns: list[Array], span: int) -> Array:
-    fits = np.ones(1, bool)
-    for x in columns:
-        size = np.abs(x)
-        fits = fits & (size < 2.0**span) & ((size > 2.0**-span) | (x == 0))
-    return fits
+def _all(tests: Sequence, count: int) -> NDArray[np.bool_]:
+    return reduce(np.logical_and, tests, np.ones(count, bool))
+
+
+def _moderate(columns: list[Array], span: int) -> list[NDArray[np.bool_]]:
+    return [(size < 2.0**span) & ((size > 2.0**-span) | (size == 0)) for size in map(np.abs, columns)]
 
 
 def _second_look(ways: _Ways, columns: list[Array], count: int) -> Array:
     """NaN outside the conditions; the quick value where the condition number excuses its error; mpmath elsewhere."""
-    result, waiting = np.full(count, np.nan), np.ones(count, bool)
-    for x in columns:
-        waiting &= np.isfinite(x)
-    if ways.quick and ways.outside:
-        waiting &= ~ways.outside(*columns)
-        value, error, inside = ways.quick(*columns)
-        hopeful = waiting & inside & np.isfinite(value) & _moderate(columns, ways.span)
+    result, waiting = np.full(count, np.nan), _all([np.isfinite(x) for x in columns], count)
+    if ways.quick:
+        (value, tests, _), (error, outside) = ways.quick[-1](*columns)
+        waiting &= ~outside
+        hopeful = _all([waiting, *tests, np.isfinite(value), *_moderate(columns, ways.span)], count)
         size = np.abs(value)  # grows to a lower bound on |f| times the condition number
         slopes = np.zeros(count)
         for i, x in enumerate(columns):
             if not np.any(hopeful & (error > TOLERANCE * size)):
                 break
-            moved, its_error, still_inside = ways.quick(*columns[:i], x * (1 + NUDGE), *columns[i + 1 :])
+            (moved, tests, _), (its_error, _) = ways.quick[-1](*columns[:i], x * (1 + NUDGE), *columns[i + 1 :])
             change = np.abs(moved - value) - (error + its_error) * 2.0**-53
-            slopes += np.where(still_inside & (change > 0), change / NUDGE, 0)
+            slopes += np.where(_all([*tests, change > 0], count), change / NUDGE, 0)
             size = np.maximum(size, slopes)
         trusted = hopeful & (error <= TOLERANCE * size)
         result = np.where(trusted, value, np.nan)

@@ -3,6 +3,7 @@
 Each rule is an identity that takes a function apart into leading terms and a rest:
 
     lgamma(x + p) = lgamma(x) + p*digamma(x) + lgamma_rest(x, p)
+    lgamma(x) = (x - 1/2)*log(x) - x + log(2*pi)/2 + stirling_rest(x)
     exp(x) = 1 + expm1(x) = 1 + x + expm1_rest(x)
     log(1 + x) = x - log1p_rest(x)
 
@@ -10,9 +11,10 @@ No rule knows whether it helps. That is measured afterwards, so a rule can cost 
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import reduce
 from itertools import product
+from typing import Protocol
 
 import sympy as sp
 
@@ -25,6 +27,7 @@ from derive.codegen.canonical import (
     LgammaRest,
     Log,
     Log1pRest,
+    StirlingRest,
     exp_of,
     factored,
     is_rational,
@@ -32,11 +35,24 @@ from derive.codegen.canonical import (
     merged,
     split_exp,
 )
+from derive.numeric.nodes import beta_quantile
 
 Terms = dict[sp.Expr, sp.Expr]  # a sum: each product of functions, with its rational coefficient
-Distance = Callable[[sp.Expr, sp.Expr], float]
 _MOST_TERMS = 48
 _HIGHEST_POWER = 4
+
+
+class Advice(Protocol):
+    """What the rules ask about the values that an expression takes."""
+
+    def sign(self, expr: sp.Expr) -> int:
+        """1 or -1 where that is certain, else 0."""
+
+    def upright(self, expr: sp.Expr) -> sp.Expr:
+        """The expression or its negative, whichever is usually positive."""
+
+    def distance(self, x: sp.Expr, y: sp.Expr) -> float:
+        """The usual size of x/y - 1."""
 
 
 def terms_of(expr: sp.Expr) -> Terms:
@@ -73,16 +89,15 @@ def _tidy_exponent(key: sp.Expr) -> sp.Expr:
     return exp_of(sum_of(terms_of(exponent))) * rest
 
 
-def anchored(terms: Terms, distance: Distance, head: type = Lgamma) -> Terms:
+def anchored(terms: Terms, advice: Advice, head: type = Lgamma) -> Terms:
     """Each lgamma (or each digamma) written from a neighbour with a simpler argument."""
     present = {key.args[0] for key in terms if isinstance(key, head)}
     waiting = sorted(sp.ordered(present), key=lambda x: -len(sp.Add.make_args(x)))
     for i, x in enumerate(waiting):
         size = len(sp.Add.make_args(x))
         near = [y for y in waiting[i + 1 :] if x.free_symbols & y.free_symbols and head(y) in terms]
-        near = [y for y in near if len(sp.Add.make_args(y)) < size] or near
         if near and head(x) in terms:
-            y = min(near, key=lambda y: distance(x, y))
+            y = min(near, key=lambda y: advice.distance(x, y) * (1 if len(sp.Add.make_args(y)) < size else 10))
             step = x - y
             if head is Lgamma and step in range(-_HIGHEST_POWER, _HIGHEST_POWER + 1):
                 moved = Lgamma(y) + sp.sign(step) * sum(log_of(y + k) for k in range(min(step, 0), max(step, 0)))
@@ -94,10 +109,21 @@ def anchored(terms: Terms, distance: Distance, head: type = Lgamma) -> Terms:
     return terms
 
 
-def gathered(terms: Terms) -> Terms:
+def stirling(expr: sp.Expr) -> sp.Expr:
+    if not isinstance(expr, Lgamma):
+        return expr
+    (x,) = expr.args
+    return (x - sp.S.Half) * log_of(x) - x + sp.log(2 * sp.pi) / 2 + StirlingRest(x)
+
+
+def without_lgammas(terms: Terms) -> Terms:
+    return terms_of(sp.Add(*(coefficient * stirling(key) for key, coefficient in terms.items())))
+
+
+def gathered(terms: Terms, advice: Advice) -> Terms:
     """Logarithms with proportional coefficients joined into the logarithm of one ratio, which may be near 1."""
     logs = {key.args[0]: coefficient for key, coefficient in terms.items() if isinstance(key, Log)}
-    if len(logs) < 2:
+    if not logs:
         return terms
     below = reduce(sp.lcm, (sp.denom(coefficient) for coefficient in logs.values()))
     powers: dict[sp.Expr, Terms] = defaultdict(dict)  # for each monomial of the coefficients, the power of each base
@@ -108,7 +134,7 @@ def gathered(terms: Terms) -> Terms:
     for monomial, bases in powers.items():
         unit = sp.gcd(list(bases.values()))
         if all(abs(power / unit) <= _HIGHEST_POWER for power in bases.values()):
-            ratio = sp.Mul(*(base ** (power / unit) for base, power in bases.items()))
+            ratio = advice.upright(sp.Mul(*(base ** (power / unit) for base, power in bases.items())))
             plainer = min(sp.ordered([ratio, 1 / ratio]), key=lambda w: sp.count_ops(factored(w - 1)))
             joined.append((unit if plainer == ratio else -unit) * monomial / below * Log(plainer))
         else:
@@ -128,7 +154,7 @@ def _logs_expanded(terms: Terms, turn: int) -> Terms:
     return terms_of(sp.Add(*(coefficient * expanded(key) for key, coefficient in terms.items())))
 
 
-def _exps_expanded(terms: Terms, sign: Callable[[sp.Expr], int]) -> Iterator[tuple[sp.Expr, Terms]]:
+def _exps_expanded(terms: Terms, advice: Advice) -> Iterator[tuple[sp.Expr, Terms]]:
     """(factor, sum): one term's exponential taken out, and the others expanded about it, to first and second order."""
     if not any(key.has(Exp) for key in terms):
         return
@@ -136,7 +162,7 @@ def _exps_expanded(terms: Terms, sign: Callable[[sp.Expr], int]) -> Iterator[tup
     # The terms may be nearly equal only with their coefficients, as in sqrt(A*(A + 1)) - A.
     few, whole = len(terms) <= 3 and all(rest == 1 for *_, rest in readings[0]), []
     for c, x, rest in readings[0]:
-        weight = sign(c) * (1 if len(terms) == 2 else abs(c.as_coeff_Mul()[0]))
+        weight = advice.sign(c) * (1 if len(terms) == 2 else abs(c.as_coeff_Mul()[0]))
         whole.append(
             (weight, x + log_of(c / weight), rest) if weight and rest == 1 and (few or x != 0) else (c, x, rest)
         )
@@ -149,24 +175,53 @@ def _exps_expanded(terms: Terms, sign: Callable[[sp.Expr], int]) -> Iterator[tup
             yield exp_of(pivot), terms_of(sp.Add(*(c * (1 + x + Expm1Rest(x)) if x != 0 else c for c, x in steps)))
 
 
-def rewritings(expr: sp.Expr, sign: Callable[[sp.Expr], int], distance: Distance) -> Iterator[tuple[sp.Expr, Terms]]:
+def rewritings(expr: sp.Expr, advice: Advice) -> Iterator[tuple[sp.Expr, Terms]]:
     """Pairs (factor, sum) whose product is `expr`, the plainest first."""
 
     def with_logs(factor: sp.Expr, terms: Terms) -> Iterator[tuple[sp.Expr, Terms]]:
-        near = anchored(terms, distance)
-        joined = gathered(near)
-        yield factor, joined
-        if any(isinstance(key, Log) for key in joined):
-            yield factor, _logs_expanded(joined, 1)
-            yield factor, _logs_expanded(joined, -1)
+        near = anchored(terms, advice)
+        for start in [near] if near == terms or factor != 1 else [near, terms]:
+            joined = gathered(without_lgammas(start), advice)
+            yield factor, joined
+            if any(isinstance(key, Log) for key in joined):
+                yield factor, _logs_expanded(joined, 1)
+                yield factor, _logs_expanded(joined, -1)
         if sum(isinstance(key, DigammaRest) for key in near) > 1:
-            yield factor, gathered(anchored(near, distance, DigammaRest))
+            yield factor, gathered(anchored(near, advice, DigammaRest), advice)
 
     terms = terms_of(expr)
     if len(terms) <= _MOST_TERMS:
         yield from with_logs(sp.S.One, terms)
-        for factor, expanded in _exps_expanded(terms, sign):
+        for factor, expanded in _exps_expanded(terms, advice):
             yield from with_logs(factor, expanded)
+
+
+def orders_reduced(expr: sp.Expr) -> sp.Expr:
+    """Gamma and beta functions without the whole numbers added to their orders, by their recurrences."""
+    complete = {f.args[0] for f in expr.atoms(sp.gamma)}
+
+    def is_raised(order: sp.Expr) -> bool:
+        return not order.is_number and order.as_coeff_Add()[0] in range(1, _HIGHEST_POWER + 1)
+
+    def reduced(f: sp.Expr) -> sp.Expr:
+        if isinstance(f, sp.gamma):
+            steps = max(k for k in range(_HIGHEST_POWER + 1) if k == 0 or f.args[0] - k in complete)
+            return sp.gamma(f.args[0] - steps) * sp.prod(f.args[0] - k for k in range(1, steps + 1))
+        if not isinstance(f, sp.betainc):
+            order, x = f.args[0] - 1, f.args[1]
+            edge = x**order * sp.exp(-x) * (1 if isinstance(f, sp.uppergamma) else -1)
+            return order * reduced(f.func(order, x)) + edge if is_raised(order + 1) else f
+        p, q, low, x = f.args
+        if low == 0 and (is_raised(p) or is_raised(q)):
+            p, q, weight, side = (p - 1, q, p - 1, -1) if is_raised(p) else (p, q - 1, q - 1, 1)
+            return (weight * reduced(sp.betainc(p, q, 0, x)) + side * x**p * (1 - x) ** q) / (p + q)
+        if low == 0 and isinstance(x, beta_quantile) and x.args[:2] == (p, q):
+            return x.args[2] * sp.beta(p, q)
+        if low == 0 and isinstance(1 - x, beta_quantile) and (1 - x).args[:2] == (q, p):
+            return (1 - (1 - x).args[2]) * sp.beta(p, q)
+        return f
+
+    return expr.replace(lambda e: isinstance(e, sp.gamma | sp.lowergamma | sp.uppergamma | sp.betainc), reduced)
 
 
 def centred(expr: sp.Expr, action: sp.Symbol) -> sp.Expr:

@@ -183,24 +183,50 @@ def in_order(*roots: Node) -> list[Node]:
     return list(seen)
 
 
-def cost(root: Node) -> int:
+def cost(*roots: Node) -> int:
     """A rough count of the work, to choose between forms that are equally accurate."""
-    special = {"div": 2, "sqrt": 3, "lgamma_rest": 60, "digamma_rest": 25}
-    return sum(1 if node.op in _PLAIN else special.get(node.op, 10) for node in in_order(root) if node.args)
+    special = {"div": 2, "sqrt": 3, "lgamma_rest": 60, "digamma_rest": 25, "stirling_rest": 25}
+    return sum(1 if node.op in _PLAIN else special.get(node.op, 10) for node in in_order(*roots) if node.args)
 
 
 def degree(root: Node) -> int:
-    """A d for which no step overflows or underflows, exponentials apart, on inputs between 2^(-800/d) and 2^(800/d)."""
-    degrees: dict[Node, int] = {}
+    """A d such that, for inputs between 1/L and L in size, every step is 0 or between L^-d and L^d, but for rounding.
+
+    Exponentials are left out: their error bounds allow for underflow.
+    """
+    spans: dict[Node, tuple[int, int]] = {}  # how far down, and how far up
     for node in in_order(root):
-        inner = [degrees[arg] for arg in node.args] or [int(node.op == "input")]
-        if node.op in ("mul", "div"):
-            degrees[node] = sum(inner)
-        elif node.op == "hurwitz":
-            degrees[node] = int(node.args[0].number or 0) * inner[1]
-        else:
-            degrees[node] = 2 * sum(inner) if node.op.endswith("_rest") else max(inner)
-    return max(1, *degrees.values())
+        downs, ups = zip(*[spans[arg] for arg in node.args] or [(int(node.op == "input"),) * 2], strict=True)
+        match node.op:
+            case "mul":
+                spans[node] = sum(downs), sum(ups)
+            case "div":
+                spans[node] = downs[0] + ups[1], ups[0] + downs[1]
+            case "add" if node.sign:
+                spans[node] = min(downs), max(ups)
+            case "log" | "exp":
+                spans[node] = 0, 0
+            case "log1p" | "expm1":
+                spans[node] = downs[0], 0
+            case "log1p_rest" | "expm1_rest":
+                spans[node] = 2 * downs[0], ups[0]
+            case "digamma_rest" | "stirling_rest":
+                spans[node] = ups[0], downs[0]
+            case "hurwitz":
+                spans[node] = (int(node.args[0].number or 0) * max(downs + ups),) * 2
+            case "lgamma_rest" | "kummer_rest":
+                spans[node] = 2 * sum(downs) + max(ups), max(ups) + max(downs)
+            case _:
+                spans[node] = max(downs), max(ups)
+    return max(1, *map(max, spans.values()))
+
+
+def all_of(tests: Iterable[Node]) -> Node:
+    return reduce(Node.__and__, tests, TRUE)
+
+
+def conjuncts(test: Node) -> list[Node]:
+    return [part for arg in test.args for part in conjuncts(arg)] if test.op == "and" else [test] * (test is not TRUE)
 
 
 ZERO, ONE = constant(0), constant(1)

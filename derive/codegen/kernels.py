@@ -25,11 +25,13 @@ def horner(x: Array, coefficients: list[float]) -> Array:
 
 def log1p_rest(x: Array) -> Array:
     """x - log(1 + x). Near 0 it is a series in s = x/(2 + x), since log(1 + x) = 2*atanh(s)."""
-    s = x / (x + 2)
+    s = x + 2
+    np.divide(x, s, out=s)
     square = s * s
-    rest = x - horner(square, [2 / 3, 2 / 5, 2 / 7, 2 / 9, 2 / 11, 2 / 13, 2 / 15])
+    rest = horner(square, [-2 / 3, -2 / 5, -2 / 7, -2 / 9, -2 / 11, -2 / 13])
+    rest += x
     rest *= s
-    far = (square > 0.01).nonzero()
+    far = (square > 0.005).nonzero()
     if far[0].size:
         x = x[far]
         rest[far] = x - np.log1p(x)
@@ -75,6 +77,18 @@ def lgamma_rest(x: Array, p: Array) -> Array:
     return rest
 
 
+def stirling_rest(x: Array) -> Array:
+    """lgamma(x) - (x - 1/2)*log(x) + x - log(2*pi)/2, for x > 0."""
+    low = (x < STIRLING_FROM).nonzero()
+    start, x = x[low], x.copy()
+    x[low] += STIRLING_FROM
+    rest = x * horner(1 / (x * x), [b / (2 * k * (2 * k - 1)) for k, b in enumerate(BERNOULLI, 1)])
+    if start.size:
+        steps = sum((start + k + 0.5) * np.log1p(1 / (start + k)) - 1 for k in reversed(range(STIRLING_FROM)))
+        rest[low] += np.where(start > 0, steps, np.nan)
+    return rest
+
+
 def hurwitz(order: Array, x: Array) -> Array:
     """The sum over k >= 0 of (x + k)^-order, for x > 0: a polygamma function, but for a constant."""
     return np.where(x > 0, special.zeta(order, x), np.nan)
@@ -95,14 +109,29 @@ def kummer_rest(p: Array, q: Array, z: Array) -> Array:
     return np.where((np.abs(z) <= 30) & (magnitude <= 32 * rest * (1 + total)), rest, np.nan)
 
 
+def _is_far_below(shape: Array, x: Array) -> NDArray[np.bool_]:
+    """Here SciPy cuts its series short, and loses most digits."""
+    return (shape > 3e4) & (x < shape - 4 * np.sqrt(shape))
+
+
+def _far_below(shape: Array, x: Array) -> Array:
+    """Two terms of Temme's uniform expansion."""
+    mu = np.maximum((x - shape) / shape, -0.5)  # beyond this the value is 0 in any case
+    half_square = log1p_rest(mu)
+    eta = -np.sqrt(2 * half_square)
+    series = 1 / mu - 1 / eta + (1 / eta**3 - 1 / mu**3 - 1 / mu**2 - 1 / (12 * mu)) / shape
+    scaled = special.erfcx(-eta * np.sqrt(shape / 2)) / 2 - series / np.sqrt(2 * np.pi * shape)
+    return scaled * np.exp(-shape * half_square)
+
+
 def gamma_below(shape: Array, x: Array) -> Array:
     """The regularised lower incomplete gamma function."""
-    return np.where(shape <= 1e5, special.gammainc(shape, x), np.nan)
+    return np.where(_is_far_below(shape, x), _far_below(shape, x), special.gammainc(shape, x))
 
 
 def gamma_above(shape: Array, x: Array) -> Array:
     """The regularised upper incomplete gamma function."""
-    return np.where(shape <= 1e5, special.gammaincc(shape, x), np.nan)
+    return np.where(_is_far_below(shape, x), 1 - _far_below(shape, x), special.gammaincc(shape, x))
 
 
 def beta_below(p: Array, q: Array, x: Array) -> Array:
@@ -111,7 +140,8 @@ def beta_below(p: Array, q: Array, x: Array) -> Array:
 
 
 def gamma_quantile(shape: Array, level: Array) -> Array:
-    return special.gammaincinv(shape, level)
+    x = special.gammaincinv(shape, level)
+    return np.where(_is_far_below(shape, x), np.nan, x)
 
 
 def beta_quantile(p: Array, q: Array, level: Array) -> Array:

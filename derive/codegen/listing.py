@@ -12,19 +12,35 @@ from unicodedata import normalize
 from derive.codegen.graph import Node, in_order
 
 _PRECEDENCE = {
-    **{"or": 0, "and": 0, "add": 2, "sub": 2, "mul": 3, "div": 3, "neg": 4},
+    "or": 0,
+    "and": 0,
+    "add": 2,
+    "sub": 2,
+    "mul": 3,
+    "div": 3,
+    "neg": 4,
     **dict.fromkeys(("gt", "ge", "lt", "le", "eq", "ne"), 1),
 }
 _ATOM = 5
-_LONGEST = 80  # of an expression, before its parts get lines of their own
+_LONGEST = 92  # of an expression, before its parts get lines of their own
 _SIGN_TESTS = ("positive", "nonnegative", "zero", "nonzero")
 _TESTS = (*_SIGN_TESTS, "gt", "ge", "lt", "le", "eq", "ne", "and", "or")
-RESTS = ("log1p_rest", "expm1_rest", "digamma_rest", "lgamma_rest", "hurwitz")
+RESTS = ("log1p_rest", "expm1_rest", "digamma_rest", "lgamma_rest", "stirling_rest", "hurwitz")
 BALL_OPERATIONS = (*_SIGN_TESTS, "abs", "sqrt", "exp", "expm1", "log", "max", "min", "where", "either")
 OPERATORS = {
-    **{"add": "{} + {}", "sub": "{} - {}", "mul": "{} * {}", "div": "{} / {}", "neg": "-{}"},
-    **{"gt": "{} > {}", "ge": "{} >= {}", "lt": "{} < {}", "le": "{} <= {}", "eq": "{} == {}", "ne": "{} != {}"},
-    **{"and": "{} & {}", "or": "{} | {}"},
+    "add": "{} + {}",
+    "sub": "{} - {}",
+    "mul": "{} * {}",
+    "div": "{} / {}",
+    "neg": "-{}",
+    "gt": "{} > {}",
+    "ge": "{} >= {}",
+    "lt": "{} < {}",
+    "le": "{} <= {}",
+    "eq": "{} == {}",
+    "ne": "{} != {}",
+    "and": "{} & {}",
+    "or": "{} | {}",
 }
 
 

@@ -1,6 +1,6 @@
 """From an expression to a graph. Wherever there is more than one way, the error bounds at the probes choose."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from fractions import Fraction
 from functools import reduce
@@ -15,40 +15,40 @@ from derive.codegen.canonical import (
     Exp,
     Least,
     Lgamma,
-    LgammaRest,
     Log,
     canonical,
-    exp_of,
     factored,
     is_rational,
-    merged,
 )
-from derive.codegen.expansions import anchored, gathered, rewritings, sum_of, terms_of
-from derive.codegen.graph import FALSE, NAN, ONE, TRUE, Inexpressible, Node, call, constant
+from derive.codegen.expansions import anchored, gathered, rewritings, stirling, sum_of, terms_of, without_lgammas
+from derive.codegen.graph import FALSE, NAN, ONE, TRUE, ZERO, Inexpressible, Node, call, constant
 from derive.codegen.kernels import Array
 from derive.codegen.probes import Probes
+from derive.symbols import size
 
-_MOST_SUMS = 60  # that are rewritten in one formula, which bounds the time taken
+_EFFORT = 6000  # the total size of the forms tried for one formula, which bounds the time taken
 _FLAWLESS, _HARMLESS, _HOPELESS = 5, 8, 60  # bits lost
 _COMPARISONS = {">": "positive", ">=": "nonnegative", "==": "zero", "!=": "nonzero"}
 
 
 class Lowering:
-    def __init__(self, symbols: Iterable[sp.Symbol], conditions: Sequence[sp.Basic], small: Collection[str]) -> None:
+    def __init__(
+        self, symbols: Iterable[sp.Symbol], conditions: Sequence[sp.Basic], small: Collection[str], action: sp.Symbol
+    ) -> None:
         self._ordered = _ordered_pairs(conditions)
         self.inputs = {s: graph.argument(s.name, self._sign_of_input(s)) for s in symbols}
         self.bounds = Bounds()
         self.probes = Probes(self.inputs.values(), small)
         self.guards: dict[Node, None] = {}  # what the rewriting took for granted
         self._known: dict[sp.Expr, Node] = dict(self.inputs)
-        self._sums_left = 0
+        self._actions = [s for s in self.inputs if s == action]
+        self.effort_left = _EFFORT
         self._choosing = False
         self.conditions = [self.relation(condition) for condition in conditions]
-        self.probes.keep(self.bounds.verdict(reduce(Node.__and__, self.conditions, TRUE)).holds)
+        self.probes.keep(self.bounds.verdict(graph.all_of(self.conditions)).holds)
         self._known, self._choosing = dict(self.inputs), True
 
     def stable(self, expr: sp.Expr) -> Node:
-        self._sums_left = _MOST_SUMS
         return self._lower(canonical(expr, self._take_positive))
 
     def define(self, abbreviation: sp.Symbol, expr: sp.Expr) -> Node:
@@ -60,7 +60,7 @@ class Lowering:
         guards = dict(self.guards)
         with suppress(Inexpressible):
             self.probes.move_near(self.inputs[symbol], self.bounds.of(self.stable(centre)).value)
-        self.guards, self._known = guards, dict(self.inputs)
+        self.guards, self._known, self.effort_left = guards, dict(self.inputs), _EFFORT
 
     def relation(self, relation: sp.Basic) -> Node:
         if isinstance(relation, (sp.Not, sp.ITE)):
@@ -78,9 +78,9 @@ class Lowering:
 
     def bits_lost(self, node: Node) -> Array:
         bounded = self.bounds.of(node)
-        error, size = self.probes(bounded.error), np.abs(self.probes(bounded.value))
+        error, value = self.probes(bounded.error), np.abs(self.probes(bounded.value))
         with np.errstate(all="ignore"):
-            bits = np.log2(np.where((error == 0) & (size >= 0), 1, error / size))
+            bits = np.log2(np.where((error == 0) & (value >= 0), 1, error / value))
         return np.clip(np.nan_to_num(bits, nan=_HOPELESS), _FLAWLESS, _HOPELESS)
 
     def most_accurate(self, forms: Iterable[Node]) -> Node:
@@ -90,13 +90,16 @@ class Lowering:
             if not self._choosing:
                 return form
             losses[form] = self.bits_lost(form)
-            if losses[form].max() < _HARMLESS - 1:
+            if losses[form].max() < _HARMLESS - 1 and self.bounds.of(form).absolute is ZERO:
                 break
         least = min(loss.mean() for loss in losses.values())
-        first = min((form for form, loss in losses.items() if loss.mean() <= least + 0.3), key=graph.cost)
+        first = min((form for form, loss in losses.items() if loss.mean() <= least + 0.3), key=self._cost)
         harm = {form: np.maximum(np.minimum(loss, losses[first]), _HARMLESS).mean() for form, loss in losses.items()}
-        second = min((form for form in harm if harm[form] <= min(harm.values()) + 0.1), key=graph.cost)
+        second = min((form for form in harm if harm[form] <= min(harm.values()) + 0.1), key=self._cost)
         return graph.either(first, second) if harm[second] < harm[first] - 0.25 else first
+
+    def _cost(self, form: Node) -> int:
+        return graph.cost(*self.bounds.of(form))
 
     def _sign_of_input(self, s: sp.Symbol) -> int:
         return 1 if (s, 0) in self._ordered else -1 if (0, s) in self._ordered else 0
@@ -107,21 +110,26 @@ class Lowering:
             return True
         if np.any(self.probes(self.bounds.of(node).value) < 0):
             return False
-        if self._sign(factored(expr)) <= 0:
+        if self.sign(factored(expr)) <= 0:
             self.guards[call("positive", node)] = None
         return True
 
-    def _sign(self, expr: sp.Expr) -> int:
+    def sign(self, expr: sp.Expr) -> int:
         """The sign of a product, where the conditions or the guards fix it."""
         signs = []
         for factor in sp.Mul.make_args(expr):
             base, power = factor.args if factor.is_Pow and factor.exp.is_Integer else (factor, 1)
             node = self._lower(base)
-            checked = [s for s in (1, -1) if call("positive", node * s) in (*self.guards, *self.conditions)]
+            checked = [
+                s for s in (1, -1) if call("positive", self._plain(s * base)) in (*self.guards, *self.conditions)
+            ]
             signs.append(1 if power % 2 == 0 else node.sign or sum(checked))
         return int(np.prod(signs))
 
-    def _distance(self, x: sp.Expr, y: sp.Expr) -> float:
+    def upright(self, expr: sp.Expr) -> sp.Expr:
+        return -expr if np.mean(self.probes(self.bounds.of(self._lower(expr)).value) < 0) > 0.5 else expr
+
+    def distance(self, x: sp.Expr, y: sp.Expr) -> float:
         return float(np.median(np.abs(self.probes(self.bounds.of(self._lower(x - y) / self._lower(y)).value))))
 
     def _lower(self, expr: sp.Expr) -> Node:
@@ -132,14 +140,14 @@ class Lowering:
 
     def _forms(self, expr: sp.Expr) -> Iterator[Node]:
         if isinstance(expr, Log):
-            (w,) = expr.args
+            w = self.upright(expr.args[0])
             yield call("log", abs(self._lower(w)))
             yield call("log1p", self._lower(factored(w - 1)))
             yield call("log1p", self._lower(w - 1))
             if is_rational(w):
                 yield -call("log1p", self._lower(factored(1 / w - 1)))
         elif isinstance(expr, Exp):
-            terms = gathered(anchored(terms_of(expr.args[0]), self._distance))
+            terms = gathered(without_lgammas(anchored(terms_of(expr.args[0]), self)), self)
             roots = {key: c for key, c in terms.items() if isinstance(key, Log) and (2 * c).is_Integer and abs(c) < 9}
             if roots or not terms:
                 powers = [self._root(key.args[0], c) for key, c in roots.items()]
@@ -148,23 +156,21 @@ class Lowering:
             yield call("exp", self._lower(expr.args[0]))
         else:
             yield self._plain(expr)
-            squares = [
-                t for t in expr.args if any(f.is_Pow and f.base.is_Add and f.exp == 2 for f in sp.Mul.make_args(t))
-            ]
-            if 0 < len(squares) < len(expr.args) - 1:  # a regret, beside a risk that has its own cancellation
-                yield self._lower(sp.Add(*squares)) + self._lower(expr - sp.Add(*squares))
+            risk, regret = expr.as_independent(*self._actions) if self._actions else (sp.S.Zero, expr)
+            if risk.is_Add and regret != 0:  # the risk has a cancellation of its own
+                yield self._lower(regret) + self._lower(risk)
             if is_rational(expr):
                 yield self._plain(factored(expr))
-            elif self._sums_left > 0:
-                self._sums_left -= 1
-                for factor, terms in rewritings(expr, self._sign, self._distance):
-                    yield self._lower(factor) * graph.total(
-                        self._plain(c) * self._lower(key) for key, c in terms.items()
-                    )
+            elif self.effort_left > 0:
+                for factor, terms in rewritings(expr, self):
+                    self.effort_left -= sum(map(size, (*terms, *terms.values())))
+                    if self.effort_left < -_EFFORT:  # sums that are under way get as much again
+                        return
+                    yield self._lower(factor) * graph.total(self._plain(c) * self._lower(k) for k, c in terms.items())
 
     def _root(self, base: sp.Expr, power: sp.Rational) -> Node:
-        size = abs(self._lower(base))
-        return (size if power.is_Integer else call("sqrt", size)) ** power.p
+        node = abs(self._lower(base))
+        return (node if power.is_Integer else call("sqrt", node)) ** power.p
 
     def _plain(self, expr: sp.Expr) -> Node:
         """The outermost operation as it is written."""
@@ -184,8 +190,7 @@ class Lowering:
             branches = [(self.relation(test), self._lower(value)) for value, test in expr.args]
             return reduce(lambda rest, branch: graph.where(*branch, rest), reversed(branches), NAN)
         if isinstance(expr, Lgamma):
-            (x,) = expr.args
-            return self._sum(LgammaRest(1, x) - sp.EulerGamma * x - Log(x))
+            return self._sum(stirling(expr))
         if isinstance(expr, (Exp, Log)):
             return self._lower(expr)
         return self._function(expr)
@@ -212,9 +217,10 @@ class Lowering:
         """Two inputs of known order are subtracted first: n - s is exact when it cancels."""
         terms, nodes = list(sp.ordered(sp.Add.make_args(expr))), []
         for high, low in permutations(self.inputs, 2):
-            if (high, low) in self._ordered and high in terms and -low in terms:
+            if high in terms and -low in terms and self._ordered & {(high, low), (low, high)}:
                 terms = [term for term in terms if term not in (high, -low)]
-                nodes.append(graph.excess(self.inputs[high], self.inputs[low]))
+                p, q = self.inputs[high], self.inputs[low]
+                nodes.append(graph.excess(p, q) if (high, low) in self._ordered else -graph.excess(q, p))
         return graph.total([*nodes, *map(self._lower, terms)])
 
 

@@ -83,7 +83,7 @@ def _roles(file: ProblemFile, problem: Problem, estimator: sp.Expr | None) -> Ro
     own = (setup.loss.free_symbols | setup.estimand.free_symbols) - {setup.action, setup.parameter}
     small = {symbol.name for symbol in own}
     small |= {s.name for name, ends in file.over.items() if name in small for end in ends for s in end.free_symbols}
-    return Roles(small, (setup.action, setup.parameter), estimator)
+    return Roles(setup.action, setup.parameter, small, estimator)
 
 
 def _about(file: ProblemFile) -> Iterator[str]:

@@ -15,10 +15,22 @@ from derive.codegen.kernels import Array
 
 _DRAWN, _KEPT = 3000, 300
 _OPERATIONS: dict[str, Callable] = {
-    **{"add": np.add, "sub": np.subtract, "mul": np.multiply, "div": np.divide, "neg": np.negative},
-    **{"gt": np.greater, "ge": np.greater_equal, "lt": np.less, "le": np.less_equal},
-    **{"eq": np.equal, "ne": np.not_equal, "and": np.logical_and, "or": np.logical_or},
-    **{"max": np.maximum, "min": np.minimum, "where": np.where},
+    "add": np.add,
+    "sub": np.subtract,
+    "mul": np.multiply,
+    "div": np.divide,
+    "neg": np.negative,
+    "gt": np.greater,
+    "ge": np.greater_equal,
+    "lt": np.less,
+    "le": np.less_equal,
+    "eq": np.equal,
+    "ne": np.not_equal,
+    "and": np.logical_and,
+    "or": np.logical_or,
+    "max": np.maximum,
+    "min": np.minimum,
+    "where": np.where,
     **{name: getattr(np, name) for name in ("abs", "sqrt", "exp", "expm1", "log", "log1p")},
     **{name: getattr(special, name) for name in ("erf", "erfc", "erfinv")},
 }

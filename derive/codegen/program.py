@@ -1,16 +1,17 @@
 """A formula made ready for every target: its stable graph, the error bound, and the tests of its conditions."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
-from functools import reduce
+from dataclasses import dataclass, replace
 
 import numpy as np
 import sympy as sp
 
 from derive.codegen import graph
-from derive.codegen.expansions import centred
-from derive.codegen.graph import TRUE, Inexpressible, Node
+from derive.codegen.driver import TOLERANCE
+from derive.codegen.expansions import centred, orders_reduced
+from derive.codegen.graph import Inexpressible, Node
 from derive.codegen.lowering import Lowering
+from derive.explanation import Condition, phrase
 from derive.formula import Formula
 from derive.symbols import size
 
@@ -34,6 +35,7 @@ class Program:
     valid: Node  # its conditions and guards, likewise
     value: Node  # the same in doubles, ...
     error: Node  # ... with a bound on its error, in units of 2^-53
+    accurate: Node  # where that is within the tolerance, if the value is finite and not 0
     inside: Node  # where the conditions and guards surely hold
     outside: Node  # where a condition surely fails
     span: int  # the bound holds for inputs that are 0 or between 2^-span and 2^span in size
@@ -47,6 +49,7 @@ class Routine:
     formula: Formula
     program: Program | None
     obstacle: str = ""  # what stands in the way, if there is no program
+    shortcuts: tuple[Program, ...] = ()  # each for one case of a formula in cases, so that the others cost nothing
 
     @property
     def arguments(self) -> list[str]:
@@ -65,45 +68,89 @@ class Routine:
 class Roles:
     """What the problem says of its symbols. It tells the rewriting where cancellation is to be expected."""
 
-    small: Collection[str] = ()  # the parameters of the loss and the estimand
-    centres: tuple[sp.Symbol, ...] = ()  # the action first; a formula may be a polynomial in these
-    estimator: sp.Expr | None = None
+    action: sp.Symbol
+    parameter: sp.Symbol
+    small: Collection[str]  # the parameters of the loss and the estimand
+    estimator: sp.Expr | None  # if it has a closed form
 
 
 def routine(name: str, summary: str, formula: Formula, roles: Roles) -> Routine:
     try:
-        return Routine(name, summary, formula, _program(formula, roles))
+        program = _program(formula, roles)
+        return Routine(name, summary, formula, program, "", tuple(_program(case, roles) for case in _cases(formula)))
     except Inexpressible as obstacle:
         return Routine(name, summary, formula, None, f"it needs {obstacle}")
+
+
+def _cases(formula: Formula) -> Iterator[Formula]:
+    """The formula under the test of each of its first few cases. The last case needs no shortcut."""
+    pieces = formula.short.args[:-1] if isinstance(formula.short, sp.Piecewise) else ()
+    earlier: list[sp.Basic] = []
+    for value, test in pieces[:2]:
+        tests = [Condition(t.xreplace(formula.names), phrase("in this case")) for t in (*earlier, test)]
+        yield replace(formula, short=value, known=(*formula.known, *tests))
+        earlier.append(~test)
 
 
 def _spellings(formula: Formula, roles: Roles) -> Iterator[sp.Expr]:
     """Abbreviations keep the algebra small, but can hide a cancellation. They are opened one kind at a time."""
     opened = formula.short.xreplace({name: expr for name, expr in formula.names.items() if expr.has(sp.Function)})
     for expr in dict.fromkeys([formula.short, *(e for e in (opened, formula.expr) if size(e) <= _LARGEST_OPENED)]):
-        yield from dict.fromkeys([expr, reduce(centred, roles.centres, expr)])
+        yield from dict.fromkeys([orders_reduced(expr), expr, centred(centred(expr, roles.action), roles.parameter)])
 
 
 def _program(formula: Formula, roles: Roles) -> Program:
     if not formula.closed_form:
         raise Inexpressible("numerical integration or a search")
     symbols = [formula.symbols[name] for name in sorted(formula.symbols)]
-    lowering = Lowering(symbols, formula.conditions, roles.small)
-    if roles.estimator is not None and roles.centres[0] in symbols and roles.estimator.free_symbols <= set(symbols):
-        lowering.move_near(roles.centres[0], roles.estimator)
+    lowering = Lowering(symbols, formula.conditions, roles.small, roles.action)
+    if roles.estimator is not None and roles.action in symbols and roles.estimator.free_symbols <= set(symbols):
+        lowering.move_near(roles.action, roles.estimator)
 
     labels = {lowering.define(symbol, expr): symbol.name for symbol, expr in formula.names.items()}
     forms = []
     for spelling in _spellings(formula, roles):
-        forms.append(lowering.stable(spelling))
-        if np.mean(lowering.bits_lost(lowering.most_accurate(forms)) > 10) < 0.03:
+        try:
+            forms.append(lowering.stable(spelling))
+        except Inexpressible as error:
+            obstacle = error
+            continue
+        if lowering.effort_left < 0 or np.mean(lowering.bits_lost(lowering.most_accurate(forms)) > 10) < 0.03:
             break
+    if not forms:
+        raise obstacle
     form = lowering.most_accurate(forms)
+    return _assembled(form, lowering, labels)
 
-    conditions = reduce(Node.__and__, dict.fromkeys(lowering.conditions), TRUE)
-    valid = reduce(Node.__and__, dict.fromkeys([*lowering.conditions, *lowering.guards]), TRUE)
-    bounded, inside = lowering.bounds.of(form), lowering.bounds.verdict(valid).holds
-    span = _EXPONENT_RANGE // max(graph.degree(form), graph.degree(valid))
-    outside = lowering.bounds.verdict(conditions).fails
-    labels |= {lowering.bounds.of(node).value: name for node, name in labels.items()}
-    return Program(form, valid, bounded.value, bounded.error, inside, outside, span, labels)
+
+def _not_implied(tests: list[Node]) -> list[Node]:
+    """The tests, less those that follow from an input's being positive."""
+    positive = {test.args[0] for test in tests if test.op == "positive"}
+
+    def is_positive(node: Node) -> bool:
+        if node.op == "input":
+            return node in positive or any(p.op == "sub" and p.args[0] is node and p.args[1].sign > 0 for p in positive)
+        return node.sign > 0 and (bool(node.number) or (node.op == "add" and any(map(is_positive, node.args))))
+
+    def is_implied(test: Node) -> bool:
+        derived = test.op == "nonzero" or (test.op == "positive" and test.args[0].op != "input")
+        return derived and is_positive(test.args[0])
+
+    return [test for test in dict.fromkeys(tests) if not is_implied(test)]
+
+
+def _assembled(form: Node, lowering: Lowering, labels: dict[Node, str]) -> Program:
+    tests = [part for test in (*lowering.conditions, *lowering.guards) for part in graph.conjuncts(test)]
+    valid = graph.all_of(_not_implied(tests))
+    bounded = lowering.bounds.of(form)
+    return Program(
+        form=form,
+        valid=valid,
+        value=bounded.value,
+        error=bounded.error,
+        accurate=bounded.within(TOLERANCE),
+        inside=lowering.bounds.verdict(valid).holds,
+        outside=lowering.bounds.verdict(graph.all_of(lowering.conditions)).fails,
+        span=_EXPONENT_RANGE // max(graph.degree(form), graph.degree(valid)),
+        labels=labels | {lowering.bounds.of(node).value: name for node, name in labels.items()},
+    )

@@ -7,6 +7,7 @@ from jinja2.sandbox import SandboxedEnvironment
 
 from derive.codegen import driver, loader, target_numpy
 from derive.codegen.excerpts import PythonExcerpts, paragraphs_needed
+from derive.codegen.graph import ZERO, all_of, conjuncts
 from derive.codegen.listing import (
     BALL_OPERATIONS,
     OPERATORS,
@@ -19,7 +20,7 @@ from derive.codegen.listing import (
     listing,
 )
 from derive.codegen.package import Package, described
-from derive.codegen.program import Routine
+from derive.codegen.program import Program, Routine
 from derive.rendering import banner, render
 
 
@@ -33,14 +34,22 @@ _DOUBLES = Dialect(
         **OPERATORS,
         **calls("", (*RESTS, "sqrt", "erf", "erfc", "erfinv")),
         **calls("vector_", ("exp", "expm1", "log", "log1p")),
-        **{"abs": "fabs({})", "max": "larger({all})", "min": "smaller({all})", "where": "({} ? {} : {})"},
-        **{"nan": "NAN", "true": "1", "false": "0"},
+        **{name: f"{name}({{all}}, alone)" for name in ("digamma_rest", "lgamma_rest", "stirling_rest", "hurwitz")},
+        "abs": "fabs({})",
+        "max": "larger({all})",
+        "min": "smaller({all})",
+        "where": "({} ? {} : {})",
+        "nan": "NAN",
+        "true": "1",
+        "false": "0",
     }
 )
 _BALLS = Dialect(
     {
         **calls("ball_", (*BALL_OPERATIONS, *RESTS, "add", "sub", "mul", "div", "neg", "and", "or", "log1p")),
-        **{"nan": "rounded(NAN, NAN)", "true": "HOLDS", "false": "FAILS"},
+        "nan": "rounded(NAN, NAN)",
+        "true": "HOLDS",
+        "false": "FAILS",
     },
     _ball,
 )
@@ -49,7 +58,7 @@ _RESERVED = re.compile(
     r"""asm|auto|bool|break|case|catch|char|class|const|continue|default|delete|do|double|else|enum|extern|false|float
     |for|friend|goto|if|inline|int|long|new|operator|private|public|register|restrict|return|short|signed|sizeof|static
     |struct|switch|template|this|throw|true|try|typedef|typeof|union|unsigned|using|virtual|void|volatile|while
-    |and|or|not|xor|linux|unix|errno|math_errhandling|x|usable|bound|ball|truth|exactly|rounded|settled|moderate
+    |and|or|not|xor|linux|unix|errno|math_errhandling|x|alone|least|total|lesser|size_unless_0|bound|ball|truth|exactly|rounded|settled|moderate
     |one_element|larger|smaller|fabs|sqrt|erf|erfc|erfinv|hurwitz|\w+_(rest|quick|careful)|(ball|vector)_\w*[a-z]
     |[A-Z]{3}\w*[^_]|[A-Z]{3}|(M|FP)_\w*[^_]""",
     re.VERBOSE,
@@ -86,14 +95,29 @@ def _is_reserved(name: str) -> bool:
 def _function(routine: Routine) -> dict[str, object]:
     program, names = routine.program, identifiers(routine.arguments, _is_reserved)
     assert program
-    context = (names, program.labels, _is_reserved)
+    quick = {f"{routine.name}_case_{i}": _quick(shortcut, names) for i, shortcut in enumerate(routine.shortcuts, 1)}
+    careful = None
+    if not routine.lacks(_BALLS.spellings):
+        careful = listing(_BALLS, names, program.labels, _is_reserved, valid=program.valid, value=program.form)
     return {
         "name": routine.name,
         "about": described(routine, names),
         "inner": [*names.values()],
         "parameters": ", ".join(f"double {name}" for name in names.values()) or "void",
-        "span": program.span,
-        "quick": listing(_DOUBLES, *context, value=program.value, error=program.error, inside=program.inside),
-        "careful": not routine.lacks(_BALLS.spellings)
-        and listing(_BALLS, *context, valid=program.valid, value=program.form),
+        "quick": quick | {routine.name: _quick(program, names)},
+        "careful": careful,
     }
+
+
+def _quick(program: Program, names: dict[str, str]) -> dict[str, object]:
+    """The test that no argument is tiny takes in, at no cost, the tests that one is positive or is not 0."""
+    sizes, others = {name: f"size_unless_0({name})" for name in names.values()}, []
+    for test in conjuncts(program.inside):
+        if test.op in ("gt", "ne") and test.args[0].op == "input" and test.args[1] is ZERO:
+            name = names[test.args[0].name]
+            sizes[name] = name if test.op == "gt" else f"fabs({name})"
+        else:
+            others.append(test)
+    roots = {"value": program.value, "error": program.error, "inside": all_of(others)}
+    code = listing(_DOUBLES, names, program.labels, _is_reserved, **roots)
+    return {"lines": code.lines, "results": code.results, "sizes": sizes, "span": program.span}

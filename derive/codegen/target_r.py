@@ -40,7 +40,10 @@ _DOUBLES = Dialect(
         **calls("", ("abs", "sqrt", "exp", "expm1", "log", "log1p")),
         **calls(".", ("erf", "erfc", "erfinv", "gamma_below", "gamma_above", "beta_below")),
         **calls(".", ("gamma_quantile", "beta_quantile")),
-        **{"max": "pmax({all})", "min": "pmin({all})", "where": ".if({all})", "nan": "NaN"},
+        "max": "pmax({all})",
+        "min": "pmin({all})",
+        "where": ".if({all})",
+        "nan": "NaN",
     },
     _number,
 )
