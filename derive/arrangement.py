@@ -17,7 +17,7 @@ def in_order(factors: Sequence[sp.Expr], inline: bool) -> list[sp.Expr]:
     def rank(factor: sp.Expr) -> int:
         base, exponent = factor.args if factor.is_Pow else (factor, sp.S.One)
         name = base.name if base.is_Symbol and exponent.is_number else None
-        if factor.is_number or name == "n":
+        if (factor.is_number and not isinstance(factor, sp.log)) or name == "n":
             return 0 if factor.is_Number else 1
         if inline and name in _VARIABLES and not any(f.is_Add and f.has(base) for f in factors):
             return 3 + _VARIABLES.index(name)
@@ -57,6 +57,25 @@ def stands_beside(factor: sp.Expr, below: Sequence[sp.Expr]) -> bool:
     return bool(varying) and not any(part.has(*varying) for part in below)
 
 
+def gathered(factors: list[sp.Expr]) -> list[sp.Expr]:
+    """theta^(k - 3) e^(u + v) for theta^k e^u e^v/theta^3."""
+    exponents: dict[sp.Expr, list[sp.Expr]] = {}
+    for factor in factors:
+        exponents.setdefault(_base(factor), []).append(factor)
+    joined = []
+    for base, powers in exponents.items():
+        total = sp.Add(*(power.as_base_exp()[1] for power in powers)) if base.is_Symbol or base is sp.E else sp.S.One
+        if len(powers) == 1 or total.is_number:
+            joined += powers
+        else:
+            joined.append(sp.exp(total, evaluate=False) if base is sp.E else base**total)
+    return joined
+
+
+def _base(factor: sp.Expr) -> sp.Expr:
+    return sp.E if isinstance(factor, sp.exp) else factor.base if factor.is_Pow else factor
+
+
 def lowered(factors: list[sp.Expr]) -> list[sp.Expr]:
     """Where there is a fraction anyway, b^(-p) goes below its line."""
     below = [f for f in factors if f.is_Pow and f.exp.is_Rational and f.exp.is_negative]
@@ -74,8 +93,10 @@ def lowered(factors: list[sp.Expr]) -> list[sp.Expr]:
 
 
 def under_one_root(factors: list[sp.Expr]) -> list[sp.Expr]:
-    """1/sqrt(2 pi v) for SymPy's sqrt(2) sqrt(1/v)/(2 sqrt(pi)). In a real formula, nothing under a root is negative."""
-    above, below, rest = [], [], []
+    """1/sqrt(2 pi v) for SymPy's sqrt(2) sqrt(1/v)/(2 sqrt(pi)). Nothing under a real root is negative."""
+    above: list[sp.Expr] = []
+    below: list[sp.Expr] = []
+    rest = []
     for factor in factors:
         if not (factor.is_Pow and abs(factor.exp) is sp.S.Half):
             rest.append(factor)

@@ -1,6 +1,7 @@
 """A chart as plain numbers, how its curves are sampled, and its drawing by Matplotlib."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from io import BytesIO
@@ -27,7 +28,7 @@ _METADATA: dict[str, dict[str, str | None]] = {  # no dates, so that the same ch
     "svg": {"Creator": MARK, "Date": None},
     "pdf": {"Creator": MARK, "CreationDate": None},
 }
-_BEND = 0.002  # of the height; a point further than this from its neighbours' chord calls for more points
+_BEND = 0.003  # of the height; a point further than this from its neighbours' chord calls for more points
 _RUNAWAY = 8  # times the height of the bulk of the points; values further off than this are left outside the frame
 
 
@@ -97,8 +98,8 @@ class Chart:
         return (0.0 if 0 <= low < high / 4 else low - margin), high + margin
 
     @property
-    def has_legend(self) -> bool:
-        return any(item.label for item in (*self.curves, *self.marks))
+    def legend(self) -> list[Words]:
+        return [curve.label for curve in self.curves if curve.label] + [mark.label for mark in self.marks]
 
 
 def _bulk(curve: Curve) -> list[float]:
@@ -130,8 +131,9 @@ def sample(function: Callable[[float], float], xs: Sequence[float], passes: int 
 
     points = [at(x) for x in xs]
     if not (ys := sorted(y for _, y in points if not math.isnan(y))):
-        raise refusals[len(refusals) // 2] if refusals else DeriveError("The values are too large to draw.")
-    tolerance = _BEND * (ys[-1] - ys[0]) + 1e-9 * abs(ys[-1])
+        raise commonest(refusals, "The values are too large to draw.")
+    height = ys[len(ys) * 5 // 6] - ys[len(ys) // 6]  # of the bulk, as the frame may leave the rest out
+    tolerance = _BEND * max(height, (ys[-1] - ys[0]) / 20) + 1e-9 * abs(ys[-1])
     for _ in range(passes):
         cells = {(p[0], q[0]) for p, q in pairwise(points) if math.isnan(p[1]) != math.isnan(q[1])}
         for (x0, y0), (x1, y1), (x2, y2) in zip(points, points[1:], points[2:], strict=False):
@@ -139,6 +141,12 @@ def sample(function: Callable[[float], float], xs: Sequence[float], passes: int 
                 cells |= {(x0, x1), (x1, x2)}
         points = sorted(points + [at(grid(*cell, 3)[1]) for cell in sorted(cells)], key=lambda point: point[0])
     return points
+
+
+def commonest(refusals: Sequence[DeriveError], otherwise: str) -> DeriveError:
+    """The one that best explains why a function had no value anywhere."""
+    counts = Counter(map(str, refusals))
+    return max(refusals, key=lambda refusal: counts[str(refusal)], default=DeriveError(otherwise))
 
 
 def present(chart: Chart, ax: "Axes | None" = None, out: str | Path | None = None) -> "Axes":
@@ -171,7 +179,7 @@ def draw(chart: Chart, ax: "Axes") -> None:
         ax.plot(*zip(*guide, strict=True), color=f"#{colour}", linewidth=0.8, linestyle="dotted", scalex=False)
         ax.plot(*mark.point, shape, color=f"#{colour}", label=_mathtext(mark.label), clip_on=False, zorder=3)
     ax.spines[["top", "right"]].set_visible(False)
-    if chart.has_legend:
+    if chart.legend:
         ax.legend(frameon=False)
 
 

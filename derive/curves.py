@@ -16,7 +16,7 @@ from derive.symbols import symbol
 from derive.syntax import read_expression, read_name
 
 DIGITS = 8
-_EFFORT = ((41, 5), (21, 2), (11, 0))  # points and passes of refinement, by the nesting of the formula
+_EFFORT = ((61, 5), (21, 2), (11, 0))  # points and passes of refinement, by the nesting of the formula
 _USUAL_REACH = 5  # of a symbol about which nothing else is known
 _PROBES = 201
 
@@ -102,7 +102,7 @@ def usual_interval(formulas: Sequence[Plottable], name: str, values: Mapping[str
         for f in formulas
     ]
     for scale in (1, 10, 1000, 1e6):
-        xs = grid(-reach * scale, reach * scale, _PROBES)
+        xs = [reach * scale * step for step in grid(-1, 1, _PROBES)]
         inside = [i for i, x in enumerate(xs) if any(_all_hold(rs, numbers | {running: x}) for rs in needs)]
         if inside:
             return xs[max(inside[0] - 1, 0)], xs[min(inside[-1] + 1, _PROBES - 1)]

@@ -9,7 +9,7 @@ from typing import Any, Protocol
 import mpmath
 import sympy as sp
 
-from derive.charts import Chart, Point, grid
+from derive.charts import Chart, Point, commonest, grid
 from derive.curves import DIGITS, Axis, Plottable, formula_chart
 from derive.errors import DeriveError
 from derive.numeric.evaluate import evaluate
@@ -93,7 +93,7 @@ def _quantiles(density: Callable[[float], Any], low: float, high: float) -> Call
         edges = grid(*ends, _CELLS + 1)
         weights = list(map(weight, edges, edges[1:]))
         if not any(weights):
-            raise refusals[len(refusals) // 2] if refusals else DeriveError("The density is too narrow to be found.")
+            raise commonest(refusals, "The density is too narrow to be found.")
         heavy = [i for i, w in enumerate(weights) if w >= _NEGLIGIBLE * max(weights)]
         if heavy[-1] - heavy[0] > _CELLS / 2:
             break

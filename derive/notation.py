@@ -9,7 +9,7 @@ import sympy as sp
 from derive import arrangement
 from derive.catalogue import FAMILIES
 from derive.explanation import Condition
-from derive.symbols import Call, Expect, symbol
+from derive.symbols import Call, Expect, size, symbol
 from derive.syntax.latex import TALL, Latex, fenced
 from derive.syntax.layout import WrittenSum, ordered_terms
 from derive.syntax.names import latex_name
@@ -26,24 +26,35 @@ _SHORT_EXPONENT = 45  # characters; a longer one goes in \exp(...)
 
 
 class Notation(Latex):
-    """With `inline`, fractions are written with a slash, as in running text and exponents."""
+    """With `inline`, fractions are written with a slash, as in running text and exponents.
+
+    `estimand` holds a function of the parameter, and the symbol that stands for it inside expectations.
+    """
 
     constants = Latex.constants | {sp.EulerGamma: r"\gamma_{\mathrm{E}}"}
 
-    def __init__(self, names: Mapping[sp.Symbol, str] | None = None, inline: bool = False) -> None:
+    def __init__(
+        self,
+        names: Mapping[sp.Symbol, str] | None = None,
+        inline: bool = False,
+        estimand: tuple[sp.Expr, sp.Symbol] | None = None,
+    ) -> None:
         super().__init__({} if names is None else names)
-        self.inline = inline
+        self.inline, self.estimand = inline, estimand
 
     @property
     def flat(self) -> "Notation":
-        return Notation(self.names, inline=True)
+        return Notation(self.names, True, self.estimand)
 
     def symbol(self, symbol: sp.Symbol) -> str:
         return self.names.get(symbol) or name_latex(symbol.name)
 
-    def bracket(self, text: str) -> str:
-        """Square where round ones are inside, so that the eye can pair them."""
-        return fenced("[", text, "]") if "(" in text and "[" not in text else fenced("(", text, ")")
+    def group(self, text: str) -> str:
+        """In brackets: square where round ones are inside, so that the eye can pair them."""
+        return fenced("[", text, "]") if "(" in text and "[" not in text else self.bracket(text)
+
+    def operand(self, expr: sp.Expr) -> str:
+        return self.group(self.sum(expr, factored=False)) if expr.is_Add else self.show(expr)
 
     def script(self, expr: sp.Expr) -> str:
         return self.flat.show(expr)
@@ -55,20 +66,26 @@ class Notation(Latex):
         return super().sum(WrittenSum(*self.terms(expr), evaluate=False), factored)
 
     def row(self, factors: list[sp.Expr]) -> str:
-        text = super().row(arrangement.in_order(factors, self.inline))
+        factors = arrangement.in_order(factors, self.inline)
+        text, last = super().row(factors), factors[-1]
+        if isinstance(last, sp.log):  # only there can it go without brackets
+            text = text.removesuffix(self.factor(last)) + self.show(last)
+        text = text.replace(" {}_", r"\, {}_")
         return re.sub(r"(\\sqrt\{[^{}]*\}) (?=\\?\w)", r"\1\\, ", text)  # or the bar seems to reach the next factor
 
     def factor(self, expr: sp.Expr) -> str:
+        if isinstance(expr, sp.log):
+            return rf"\ln{self.group(self.show(expr.args[0]))}"
         return self.show(expr) if isinstance(expr, sp.Sum) else super().factor(expr)
 
     def product(self, factors: list[sp.Expr]) -> str:
-        return super().product(arrangement.lowered(arrangement.under_one_root(factors)))
+        return super().product(arrangement.lowered(arrangement.under_one_root(arrangement.gathered(factors))))
 
     def quotient(self, above: list[sp.Expr], below: list[sp.Expr]) -> str:
         if not below:
             return self.row(above)
         if self.inline:
-            bottom = self.factor(below[0]) if len(below) == 1 else self.bracket(self.row(below))
+            bottom = self.factor(below[0]) if len(below) == 1 else self.group(self.row(below))
             top = self.row(above)
             open_ended = any(isinstance(f, (sp.log, *arrangement.OPERATORS)) for f in above) and top[-1] != ")"
             return f"{self.bracket(top) if open_ended else top}/{bottom}"
@@ -86,7 +103,7 @@ class Notation(Latex):
         if base.is_Pow and base.exp == -1:
             return self.power(base.base, -exponent)
         if isinstance(base, Expect):
-            return f"{fenced('(', self.show(base), ')')}^{{{self.script(exponent)}}}"
+            return f"{self.bracket(self.show(base))}^{{{self.script(exponent)}}}"
         if base.is_Symbol and self.symbol(base).endswith(")"):
             return f"{self.symbol(base)}^{{{self.script(exponent)}}}"
         return super().power(base, exponent)
@@ -96,21 +113,24 @@ class Notation(Latex):
         match name:
             case "sqrt" if first.is_Pow and first.exp == -1:
                 return self.quotient([sp.S.One], [sp.sqrt(first.base, evaluate=False)])
-            case "log" if first.is_Symbol or first.is_Integer or isinstance(first, Expect | sp.gamma):
+            case "log" if first.is_Symbol or first.is_Integer or isinstance(first, Expect | sp.gamma | sp.hyper):
                 return rf"\ln {self.show(first)}"
-            case "exp" if len(exponent := self.script(first)) <= _SHORT_EXPONENT and exponent.count("/") < 2:
-                if "^{" not in exponent or "/" not in exponent:
-                    return f"e^{{{exponent}}}"
+            case "log":
+                return rf"\ln{self.group(self.show(first))}"
+            case "exp":
+                exponent = self.script(first)
+                busy = len(exponent) > _SHORT_EXPONENT or exponent.count("/") + ("^{" in exponent) > 1
+                return rf"\exp{self.group(self.show(first))}" if busy else f"e^{{{exponent}}}"
             case "gamma_quantile" | "beta_quantile":
                 law = r"\Gamma" if name == "gamma_quantile" else r"\mathrm{B}"
-                return f"Q_{{{law}}}" + fenced("(", f"{self.script(arguments[-1])}; {self.listed(arguments[:-1])}", ")")
+                return f"Q_{{{law}}}" + self.bracket(f"{self.script(arguments[-1])}; {self.listed(arguments[:-1])}")
             case "besselk":
-                return f"K_{{{self.script(first)}}}" + fenced("(", self.show(arguments[1]), ")")
+                return f"K_{{{self.script(first)}}}" + self.bracket(self.show(arguments[1]))
             case "LambertW":
                 branch = f"_{{{arguments[1]}}}" if arguments[1:] else ""
-                return rf"\mathrm{{W}}{branch}" + fenced("(", self.show(first), ")")
+                return rf"\mathrm{{W}}{branch}" + self.bracket(self.show(first))
             case letter if len(letter) == 1:
-                return letter + fenced("(", self.listed(arguments), ")")
+                return letter + self.bracket(self.listed(arguments))
             case "factorial":
                 return f"{self.base(first)}!"
             case "floor":
@@ -129,9 +149,20 @@ class Notation(Latex):
 
     def expectation(self, expr: Expect) -> str:
         under = {"posterior": "", "prior": r"_{\pi}", "data": "_{m}"}.get(expr.under, rf"_{{\mathrm{{{expr.under}}}}}")
-        body = self.script(expr.body) if sp.count_ops(expr.body) < 4 else self.show(expr.body)
+        averaged = expr.body
+        if self.estimand and size(shorter := averaged.subs(*self.estimand)) < size(averaged):
+            averaged = shorter
+        body = self.script(averaged) if sp.count_ops(averaged) < 4 else self.show(averaged)
         given = r" \;\middle|\; x" if TALL.search(body) else r" \;\big|\; x" if "|" in body else r" \mid x"
         return rf"\mathrm{{E}}{under}" + fenced("[", body + given * (expr.under == "posterior"), "]")
+
+    def search(self, name: str, objective: sp.Expr, intervals: sp.Tuple) -> str:
+        sign = sp.Le if name in ("sup", "inf") else sp.Lt
+        places = r",\; ".join(
+            self.script(v if (r := stretch(v, low, high, sign)) is sp.true else r) for v, low, high in intervals
+        )
+        head = r"\operatorname*{arg\,min}" if name == "argmin" else f"\\{name}"
+        return rf"{head}_{{{places}}}\, {self.operand(objective)}"
 
     def distribution(self, expr: Call) -> str:
         """Arguments go without their names where they are the family's usual ones; `convention` says which."""
@@ -141,11 +172,18 @@ class Notation(Latex):
             return head + super().distribution(expr).partition("}")[2]
         if expr.name == "Normal":
             arguments[1] = arguments[1] ** 2
-        return head + fenced("(", r",\, ".join(map(self.show, arguments)), ")")
+        return head + self.bracket(r",\, ".join(map(self.show, arguments)))
 
 
 def name_latex(name: str) -> str:
     return latex_name(re.sub(r"^eps(?=$|[_\d])", "epsilon", name)).replace(r"\epsilon", r"\varepsilon")
+
+
+def stretch(variable: sp.Symbol, low: sp.Expr, high: sp.Expr, below: type = sp.Lt) -> sp.Basic:
+    """The relation low < variable < high, without an end that is infinite."""
+    pairs = [pair for pair in ((low, variable), (variable, high)) if not any(side.is_infinite for side in pair)]
+    relations = [below(*pair, evaluate=False) for pair in pairs]
+    return sp.And(*(relation.reversed if high.is_infinite else relation for relation in relations))
 
 
 def family_name(call: Call) -> str:

@@ -5,10 +5,15 @@ from dataclasses import dataclass, field
 from typing import ClassVar
 
 from derive.charts import Chart
+from derive.notation import Math
 
 
 class Strong(str):
     """Plain text in bold."""
+
+
+class Shrunk(Math):
+    """Mathematics that is too wide for its cell, and could be neither broken nor shortened."""
 
 
 class NewLine(str):
@@ -35,6 +40,11 @@ class Row:
     right: str
     ref: Ref | None = None
     shrink_to: float | None = None  # ems, for a line that could be neither broken nor shortened
+
+    def punctuate(self, mark: str) -> None:
+        """After the last of several cases, or else at the end."""
+        ending = r" \end{cases}" * self.right.endswith(r" \end{cases}")
+        self.right = self.right.removesuffix(ending) + mark + ending
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,11 @@
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
-from itertools import count
+from itertools import count, permutations
 
 import sympy as sp
 
+from derive.arrangement import OPERATORS
 from derive.notation import Notation
 from derive.numeric.nodes import Search
 from derive.report.width import width
@@ -15,6 +16,7 @@ from derive.syntax.latex import TALL
 from derive.syntax.layout import is_negative, unsigned
 
 INDENT = r"\quad "
+_TIMES, _FORCED = r"\times", "forced"  # between two factors: where a line may end, and where it must
 _WORTH_A_NAME = 4.0  # ems; a name would be nearly as long as a narrower part
 _WORTH_SHARING = 11.0  # ems that a name for a repeated part must save
 _MOST_NAMES = 40  # for one formula
@@ -55,13 +57,13 @@ class Fitter:
         """The lines, and the parts that they call by name. A line is wider than `room` only if nothing helps."""
         named: dict[sp.Symbol, sp.Basic] = {}
         while self.width(expr) > room and len(named) < _MOST_NAMES:
-            part = self._repeated(expr)
-            if part is None:
-                lines = self.lines(expr, room)
-                if max(map(width, lines)) <= room or (part := self._obstacle(expr, room)) is None:
-                    break
-            name = self.parts.name(part, self.notation, self.varying)
-            named[name], expr = part, replaced(expr, part, name)
+            parts = self._rivals(expr) or self._repeated(expr)
+            if not parts and (max(map(width, self.lines(expr, room))) <= room or not (parts := self._obstacle(expr))):
+                break
+            for part in parts:
+                name = self.parts.name(part, self.notation, self.varying)
+                named[name], expr = part, replaced(expr, part, name)
+            expr = _differences_named(expr, parts, named)
         return self.lines(expr, room), named
 
     def width(self, expr: sp.Basic) -> float:
@@ -101,7 +103,7 @@ class Fitter:
         return [show(expr)]
 
     def _product(self, term: sp.Expr, room: float) -> list[str]:
-        """A term without its sign. Its widest factor is set apart; if that is a sum, it may break inside its bracket."""
+        """A term without its sign. Its widest factor is set apart; a sum may then break inside its bracket."""
         factors = [f for f in unsigned(term) if f != 1] or [sp.S.One]
         whole = self.notation.product(factors)
         above = [f for f in factors if not (f.is_Pow and is_negative(f.exp) and f.exp.is_number)]
@@ -117,9 +119,15 @@ class Fitter:
         pieces = self._pieces(widest, min(room - 1, self.width(widest) - 1))
         opener, closer = (r"\{", r"\}") if any("[" in piece for piece in pieces) else "[]"
         pieces[0], pieces[-1] = f"{size}l{opener} {pieces[0]}", f"{pieces[-1]} {size}r{closer}"
-        return [*before, _TIMES, *pieces] if before else pieces
+        joint = _FORCED if any(isinstance(f, (sp.log, *OPERATORS)) for f in others) else _TIMES  # they reach rightwards
+        return [*before, joint, *pieces] if before else pieces
 
-    def _repeated(self, expr: sp.Basic) -> sp.Basic | None:
+    def _rivals(self, expr: sp.Basic) -> list[sp.Basic]:
+        """The long arguments of a maximum or a minimum, which are alike and so are named together."""
+        choices = (part for part in (expr, *_inside(expr)) if isinstance(part, sp.Max | sp.Min))
+        return next((list(c.args) for c in choices if min(map(self.width, c.args)) > 2 * _WORTH_A_NAME), [])
+
+    def _repeated(self, expr: sp.Basic) -> list[sp.Basic]:
         """The part whose naming saves most, if that is much. One that has a name already saves all its width."""
         counts = Counter(_inside(expr))
         savings = {
@@ -128,18 +136,24 @@ class Fitter:
             if (times > 1 or part in self.parts.names) and self.width(part) > 1.5 * _WORTH_A_NAME
         }
         best = max(savings, key=savings.__getitem__, default=None)
-        return best if best is not None and savings[best] >= _WORTH_SHARING else None
+        return [best] if best is not None and savings[best] >= _WORTH_SHARING else []
 
-    def _obstacle(self, expr: sp.Basic, room: float) -> sp.Basic | None:
+    def _obstacle(self, expr: sp.Basic) -> list[sp.Basic]:
         """The widest part of the widest piece that cannot be broken; rather a sum or an argument than a bare factor."""
         while expr.is_Add or expr.is_Relational or isinstance(expr, sp.And | sp.Or):
             expr = max(expr.args, key=self.width)
         candidates = [part for part in _inside(expr) if self.width(part) > _WORTH_A_NAME]
         whole = [part for part in candidates if not (part.is_Pow and part.exp.is_number)]
-        return max(whole or candidates, key=self.width, default=None)
+        return [max(whole or candidates, key=self.width)] if candidates else []
 
 
-_TIMES, _FORCED = r"\times", "forced"
+def _differences_named(expr: sp.Basic, parts: list[sp.Basic], named: dict[sp.Symbol, sp.Basic]) -> sp.Basic:
+    """A range is one end less the other in some cases, and their maximum in another. Use the names in them all."""
+    names = {part: name for name, part in named.items()}
+    for first, second in permutations(parts, 2):
+        shared = sp.Mul(*(set(sp.Mul.make_args(first)) & set(sp.Mul.make_args(second))))
+        expr = replaced(expr, shared * (first / shared - second / shared), names[first] - names[second])
+    return expr
 
 
 def _shown_arguments(expr: sp.Basic) -> tuple[sp.Basic, ...]:

@@ -1,5 +1,6 @@
 """What a report or a plot calls a problem's losses, quantities and values."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -7,18 +8,20 @@ from typing import Any, TypeVar
 
 import sympy as sp
 
-from derive.catalogue import LOSSES
+from derive.catalogue import FAMILIES, LOSSES
 from derive.decision.statement import THETA, A
 from derive.errors import DeriveError
 from derive.explanation import Condition
+from derive.formula import Formula
 from derive.notation import Math, Notation, Words, estimand_letter, name_latex, number_latex, quantity_names
 from derive.problem import Problem
 from derive.problem_file import ProblemFile
 from derive.report.width import width
 from derive.report.writer import listed
-from derive.results import TITLES, results
+from derive.results import OF_CLASS, OF_HYPERPRIOR, TITLES, results
 from derive.symbols import symbol
-from derive.syntax import read_expression
+from derive.syntax import read_expression, to_text
+from derive.syntax.names import is_short
 
 LABELS = TITLES | {
     "loss": "Loss",
@@ -63,6 +66,18 @@ class Role:
         s, risk = self.problem.statement, results(self.file, self.problem, ["expected_loss"])["expected_loss"]
         stated = [*self.problem.assumptions, *(risk.formula.known if risk.formula else ())]
         return [c for c in stated if c.given and not c.relation.has(s.parameter)]
+
+    def has(self, quantity: str) -> bool:
+        """A class or a hyperprior may concern only some of the losses."""
+        if quantity in OF_CLASS:
+            return bool(self.file.over_for(self.problem))
+        return quantity not in OF_HYPERPRIOR or bool(self.file.hyperprior_for(self.problem))
+
+    def formula(self, quantity: str) -> Formula:
+        result = results(self.file, self.problem, [quantity])[quantity]
+        if result.formula is None:
+            raise result.refusal or DeriveError(f"There is no {quantity}.")
+        return result.formula
 
     def symbol_of(self, quantity: str) -> Math:
         return Math(self.names.get(symbol(quantity)) or name_latex(quantity))
@@ -117,7 +132,7 @@ def for_each(
             done.append((role, work(role)))
         except DeriveError as refusal:
             refusals.append(refusal)
-            notes.append(f"Not drawn for the loss {role.problem.loss_name}: {refusal}")
+            notes.append(f"The loss {role.problem.loss_name} is not drawn. {refusal}")
     if required and not done:
         raise refusals[0]
     return done
@@ -135,10 +150,21 @@ def target_latex(file: ProblemFile) -> Math:
 
 
 def taken_names(file: ProblemFile) -> set[str]:
-    ends = (end for pair in file.over.values() for end in pair)
+    laws = [read_expression(law, distributions=FAMILIES) for law in file.hyperprior.values()]
+    ends = (end for pair in (*file.over.values(), laws) for end in pair)
     return {*file.values, *(s.name for end in ends for s in end.free_symbols)}.union(
         *(p.symbols for p in file.problems)
     )
+
+
+def refusal_words(refusal: DeriveError | str, problem: Problem) -> Words:
+    """A message is plain text. Here the loss is not spelt out again, and the problem's symbols are set as such."""
+    text = str(refusal)
+    for loss in (problem.statement.loss, problem.decision.loss):
+        text = text.replace(f" {to_text(loss)} ", " the loss ")
+    names = "|".join(re.escape(name) for name in problem.symbols if len(name) > 1 and is_short(name)) or "$^"
+    pieces = re.split(rf"(?<![\w'`])({names})(?![\w('`])", text)
+    return [Math(name_latex(piece)) if i % 2 else piece for i, piece in enumerate(pieces)]
 
 
 def capitalised(words: Words) -> list[str]:

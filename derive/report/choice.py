@@ -5,30 +5,31 @@ from collections.abc import Sequence
 from derive.comparison import Comparison, Gain, compare
 from derive.errors import DeriveError
 from derive.notation import Math, number_latex
-from derive.report.blocks import Strong, Text
-from derive.report.cast import Role, assignments, capitalised
-from derive.report.conditions import state_conditions
-from derive.report.derivation import Told, stated, take_role
+from derive.report.blocks import Ref, Strong, Text
+from derive.report.cast import Role, assignments, capitalised, refusal_words
+from derive.report.conditions import state_conditions, why_no_value
+from derive.report.derivation import stated, take_role
 from derive.report.model import write_marginal
 from derive.report.writer import Equation, Writer, listed
 from derive.results import results
+from derive.symbols import symbol
 
 QUANTITIES = ("prior_risk", "bayes_risk", "information_gain")
 _CELL = 0.3  # of a line
 
 
-def write_choice(w: Writer, cast: Sequence[Role], left_out: Sequence[Role], told: Told) -> None:
+def write_choice(w: Writer, cast: Sequence[Role], left_out: Sequence[Role]) -> None:
     file = cast[0].file
     w.heading("Choice of loss")
     w.paragraph()
-    w.sentence(
-        "Wang's criterion prefers the loss with the largest information gain, the share of its prior risk that the data remove"
-    )
+    w.say("Wang's criterion prefers the loss with the largest information gain, ")
+    w.sentence("the share of its prior risk that the data remove")
     write_marginal(w, cast[0].problem)
     if left_out:
         w.say("The gain under ", *listed([role.title for role in left_out]))
         w.sentence(" is slow to compute, and is left out unless information_gain is asked for")
-    usable = [role for role in cast if _write_gain(w, role, told)]
+    refs = {role.problem.loss_name: _write_gain(w, role) for role in cast}
+    usable = [role for role in cast if refs[role.problem.loss_name]]
     if len(usable) < 2:
         return
     values = file.values_for({name for role in usable for name in role.problem.symbols})
@@ -39,31 +40,36 @@ def write_choice(w: Writer, cast: Sequence[Role], left_out: Sequence[Role], told
         w.sentence(f"The losses could not be ranked. {refusal}")
         return
     by_name = {role.problem.loss_name: role for role in usable}
-    _write_table(w, comparison, by_name, told)
+    if any(gain.value is not None or (gain.formula and gain.formula.closed_form) for gain in comparison.gains):
+        _write_table(w, comparison, by_name, refs)
+    for gain in comparison.gains:
+        if gain.formula and gain.refusal:
+            w.sentence(*why_no_value(by_name[gain.loss], gain.formula, gain.refusal))
     _write_conclusion(w, comparison, by_name)
 
 
-def _write_gain(w: Writer, role: Role, told: Told) -> bool:
-    """Whether there is one."""
+def _write_gain(w: Writer, role: Role) -> Ref | None:
+    """Gives the number of its equation, if there is a gain."""
     take_role(w, role)
     w.paragraph()
     w.say(*(word if isinstance(word, Math) else Strong(word) for word in capitalised([*role.title, "."])), " ")
     found = results(role.file, role.problem, QUANTITIES).values()
     if refusal := next((result.refusal for result in found if result.refusal), None):
-        w.sentence(f"There is no gain to compare. {refusal}")
-        return False
+        w.sentence("There is no gain to compare. ", *refusal_words(refusal, role.problem))
+        return None
     formulas = {result.name: result.formula for result in found if result.formula}
     gain = formulas["information_gain"]
     w.abbreviations = {}
     w.say("The prior risk, the Bayes risk and the gain are")
     refs = w.display(*(Equation(role.symbol_of(name), stated(w, role, name, f)) for name, f in formulas.items()))
-    w.sentence(", and are evaluated numerically" * (not gain.closed_form))
-    told.results["information_gain", gain.expr] = refs[-1]
+    w.stop()
     state_conditions(w, gain.requirements, role.standing, "They hold if ")
-    return True
+    if not gain.closed_form:
+        w.sentence("No closed form was found for the gain, so it is evaluated numerically")
+    return refs[-1]
 
 
-def _write_table(w: Writer, comparison: Comparison, roles: dict[str, Role], told: Told) -> None:
+def _write_table(w: Writer, comparison: Comparison, roles: dict[str, Role], refs: dict[str, Ref | None]) -> None:
     file, ref = next(iter(roles.values())).file, w.new_ref("tab")
     used = {name for gain in comparison.gains if gain.formula for name in gain.formula.symbols}
     given = assignments(file.values, used, digits=6)
@@ -72,7 +78,7 @@ def _write_table(w: Writer, comparison: Comparison, roles: dict[str, Role], told
         if gain.formula is None:
             return ["none"]
         short = w.narrow(gain.formula.expr, _CELL) if gain.formula.closed_form else None
-        return [short or told.results["information_gain", gain.formula.expr] or ""]
+        return [short or refs[gain.loss] or ""]
 
     def value_cell(gain: Gain) -> Text:
         if gain.formula is None or gain.refusal:
@@ -105,7 +111,13 @@ def _write_conclusion(w: Writer, comparison: Comparison, roles: dict[str, Role])
             w.display(Equation(Math(f"{better} - {worse}"), preference.difference))
             w.sentence(" is positive")
     if comparison.basis is None:
-        w.sentence(comparison.conclusion)
+        missing = map(symbol, sorted({name for gain in comparison.gains for name in gain.missing}))
+        lacking = listed(missing)
+        w.sentence(
+            *["No order was proved in general. To rank the losses needs values for ", *lacking]
+            if lacking
+            else [comparison.conclusion]
+        )
         return
     best = comparison.gains[0]
     tied = {

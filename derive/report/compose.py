@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from derive.calculus.facts import Facts
 from derive.curves import nesting
 from derive.notation import Words
 from derive.problem import Problem
@@ -51,19 +52,18 @@ class Composer:
     asked: Collection[str]  # quantities beyond the usual ones; what is asked for is computed however long it takes
     progress: Callable[[str], None]
     told: Told = field(default_factory=Told)
-    stated: list[Problem] = field(default_factory=list)  # the problems so far
+    latest: tuple[Problem, ...] = ()  # of the section before
 
     def write(self, file: ProblemFile, fit: "Fit | None") -> None:
         w, cast = self.w, roles(fit.file if fit else file)
         take_role(w, cast[0])
-        repeated, before = self._repeats(file), self.stated[-1].assumptions if self.stated else ()
-        self.stated += file.problems
+        repeated, before = self._repeats(file), self.latest[0].assumptions if self.latest else ()
+        self.latest = file.problems
         if repeated:
             w.paragraph()
             assumed = fewest(further(file.problems[0].assumptions, before))
             w.sentence("The model and the loss are those above", *[", now with ", *listed(assumed)] * bool(assumed))
         else:
-            self.told = Told()
             w.heading("Model and posterior")
             write_model(w, cast[0].file, file.problems[0])
             if fit:
@@ -78,6 +78,8 @@ class Composer:
             self._claims(file)
 
     def _repeats(self, file: ProblemFile) -> bool:
+        """Whether it is the problem before with at most more assumptions, so that the results given there hold."""
+
         def definition(problem: Problem) -> tuple:
             return (
                 problem.statement.likelihood,
@@ -86,7 +88,14 @@ class Composer:
                 problem.setup.estimand,
             )
 
-        return len(file.problems) == 1 and list(map(definition, self.stated[-1:])) == [definition(file.problems[0])]
+        if (
+            len(file.problems) > 1
+            or len(self.latest) != 1
+            or definition(self.latest[0]) != definition(file.problems[0])
+        ):
+            return False
+        facts = Facts(condition.relation for condition in file.problems[0].assumptions)
+        return all(facts.implies(condition.relation) for condition in self.latest[0].assumptions)
 
     def _loss(self, role: Role, repeated: bool, compared: bool) -> dict[str, Result]:
         w = self.w
@@ -95,10 +104,10 @@ class Composer:
         found = results(role.file, role.problem, [n for n in TITLES if n in (*USUAL, *self.asked, *at_truth)])
         take_role(w, role)
         if not repeated:
-            self.told = Told(results=self.told.results)
+            self.told = Told()
             w.heading(*loss_heading(role))
             write_loss(w, role)
-        elsewhere = (*OF_CLASS, *choice.QUANTITIES * compared)
+        elsewhere = (*OF_CLASS, *choice.QUANTITIES * compared, *DERIVED * repeated)
         self.told.steps += [s for n in DERIVED if repeated and (f := found[n].formula) for s in f.steps]
         write_results(w, role, (r for r in found.values() if r.name not in elsewhere), self.told)
         if ranges := [result for result in found.values() if result.name in OF_CLASS]:
@@ -119,7 +128,7 @@ class Composer:
         ]
         quick = [role for role in cast if role not in slow]
         if len(quick) > 1 or self.asked:
-            choice.write_choice(self.w, quick or cast, slow if quick else [], self.told)
+            choice.write_choice(self.w, quick or cast, slow if quick else [])
 
     def _numbers(self, cast: Sequence[Role], found: Sequence[dict[str, Result]]) -> None:
         """The figures come first where one of them solves for values that the table needs."""

@@ -2,13 +2,19 @@
 
 from collections.abc import Iterable
 from itertools import groupby
+from typing import Any
 
 import sympy as sp
 
 from derive.calculus.facts import Facts
+from derive.errors import DeriveError
 from derive.explanation import Condition
+from derive.formula import Formula
 from derive.notation import chained
+from derive.numeric.evaluate import holds
+from derive.report.cast import LABELS, Role, capitalised, in_a_sentence, refusal_words
 from derive.report.writer import Writer, listed
+from derive.symbols import symbol
 
 
 def further(conditions: Iterable[Condition], standing: Iterable[Condition]) -> list[Condition]:
@@ -23,6 +29,17 @@ def fewest(conditions: Iterable[Condition]) -> list[sp.Basic]:
         if Facts(r for r in kept if r != relation).implies(relation):
             kept.remove(relation)
     return chained(kept)
+
+
+def why_no_value(role: Role, formula: Formula, refusal: DeriveError | str) -> list[Any]:
+    """A sentence that names the condition which the file's values break; failing that, the refusal's own words."""
+    numbers = {symbol(name): value for name, value in role.file.values.items()}
+    subject = f"the {in_a_sentence(formula.name) if formula.name in LABELS else formula.title}"
+    lead = ["Under ", *role.title, ", ", subject] if role.index else capitalised([subject])
+    for condition in formula.known:
+        if condition.relation.free_symbols <= numbers.keys() and not holds(condition.relation, numbers):
+            return [*lead, " does not exist at these values, which break the condition ", condition.relation]
+    return [*lead, " has no value. ", *refusal_words(refusal, role.problem)]
 
 
 def state_conditions(w: Writer, conditions: Iterable[Condition], standing: Iterable[Condition], lead: str) -> None:

@@ -1,5 +1,6 @@
 """One loss's part of a report: the loss, and the steps that lead to each of its results."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
@@ -10,17 +11,18 @@ from derive.calculus.facts import Facts
 from derive.calculus.names import resolved
 from derive.explanation import Condition, Step, phrase
 from derive.formula import Formula
-from derive.notation import Math, name_latex
+from derive.notation import Math, name_latex, stretch
 from derive.numeric.nodes import Search, beta_quantile, gamma_quantile
 from derive.report.blocks import Ref, Strong
 from derive.report.breaking import replaced
-from derive.report.cast import Role, capitalised, target_latex
+from derive.report.cast import Role, capitalised, refusal_words, target_latex
 from derive.report.conditions import fewest, further, state_conditions
 from derive.report.model import model_assumptions
 from derive.report.writer import Equation, Writer, listed
 from derive.results import OF_CLASS, Result
 from derive.symbols import Expect, size, substitute, symbol
 
+ESTIMAND = symbol("the_estimand")
 DERIVED = ("expected_loss", "estimator", "posterior_risk")
 _LONGEST_GAIN = 40  # by symbols.size; a longer one is given as the ratio of the two risks
 _LEADS = {
@@ -42,24 +44,7 @@ _MEANINGS = {
     "frequentist_risk": "Averaged over the data given the parameter, the loss of {estimator} is",
 }
 # A sentence that ends in one of these runs on into its equation. Any other takes a colon.
-_RUNS_ON = (
-    "gives",
-    "is",
-    "are",
-    "at",
-    "for",
-    "to",
-    "so",
-    "hence",
-    "then",
-    "thus",
-    "here",
-    "where",
-    "with",
-    "and",
-    "of",
-    "by",
-)
+_RUNS_ON = re.compile(r"\b(gives|is|are|at|for|to|so|hence|then|thus|here|where|with|and|of|by)$", re.IGNORECASE)
 
 
 @dataclass
@@ -69,12 +54,13 @@ class Told:
     steps: list[Step] = field(default_factory=list)
     equations: dict[tuple, Ref | None] = field(default_factory=dict)  # by their two sides
     symbols: dict[sp.Basic, sp.Symbol] = field(default_factory=dict)  # of the results under the loss at hand
-    results: dict[tuple[str, sp.Expr], Ref | None] = field(default_factory=dict)
     conditions: list[Condition] = field(default_factory=list)  # of the latest result
 
 
 def take_role(w: Writer, role: Role) -> None:
-    w.use(role.names, role.varying)
+    s = role.problem.statement
+    w.use(role.names | {ESTIMAND: target_latex(role.file)}, role.varying)
+    w.notation.estimand = (s.estimand, ESTIMAND) if size(s.estimand) > 2 else None
     w.facts = Facts(condition.relation for condition in role.problem.assumptions)
     w.abbreviations = role.problem.model.posterior.definitions
 
@@ -85,7 +71,8 @@ def write_loss(w: Writer, role: Role) -> None:
     w.say(f"{name} loss is" if name.endswith("'s") else f"The {name} loss is")
     w.use({s.parameter: target_latex(role.file)})
     w.display(Equation(role.symbol_of("loss"), s.loss))
-    w.use({s.parameter: name_latex(s.parameter.name)}, role.varying)
+    w.use({s.parameter: name_latex(s.parameter.name)})
+    take_role(w, role)
     own = further(role.standing, model_assumptions(role.problem))
     actions = fewest(c for c in own if c.relation.free_symbols == {s.action})
     w.say(" for an action ", *listed(actions or [s.action]))
@@ -100,21 +87,21 @@ def loss_heading(role: Role) -> list[str]:
 
 def write_class(w: Writer, role: Role) -> None:
     over = role.file.over_for(role.problem)
-    ends = [
-        [low, " ", Math(rf"\le {w.notation.show(symbol(name))} \le"), " ", high] for name, (low, high) in over.items()
-    ]
+    ends = [stretch(symbol(name), low, high, sp.Le) for name, (low, high) in over.items()]
     w.paragraph()
     w.sentence("The ranges show how much the choice of a member matters in the class ", *listed(ends))
 
 
 def write_results(w: Writer, role: Role, found: Iterable[Result], told: Told) -> None:
+    refusals: list[str] = []
     for result in found:
-        if result.formula and (result.name, result.formula.expr) in told.results and not role.index:
+        if str(result.refusal) in refusals:  # all that follows from a refused quantity is refused in the same words
             continue
         w.paragraph()
         w.say(Strong(f"{_LEADS.get(result.name, result.title)}."), " ")
         if result.formula is None:
-            w.sentence(str(result.refusal))
+            w.sentence(*refusal_words(result.refusal or "", role.problem))
+            refusals.append(str(result.refusal))
         elif result.name in (*DERIVED, *OF_CLASS, "e_bayes"):
             _derive(w, role, result.name, result.formula, told)
         else:
@@ -146,18 +133,19 @@ def _derive(w: Writer, role: Role, name: str, formula: Formula, told: Told) -> N
         steps.pop()
     if not steps or (steps[-1].left, steps[-1].right) != (own, formula.short):
         steps.append(Step(phrase("Hence"), own, formula.short))
+    if formula.rule is not None and formula.short.has(sp.Integral) and steps[-1].sentence.words == "Hence":
+        steps = steps[:-1] if any(s.left == own for s in steps[:-1]) else steps  # it would only copy the integrals
     shown = []
     for step in steps:
         shown.append(step if step.right is None else replace(step, right=_recalled(step.right, told.symbols)))
         if step.left in role.names and step.right is not None and step.right.args:
             told.symbols |= dict.fromkeys([step.right, substitute(step.right, resolved(w.abbreviations))], step.left)
     _write_steps(w, shown, told)
-    told.results[name, formula.expr] = told.equations[own, shown[-1].right]
     _conditions(w, role, formula, told)
 
 
 def _recalled(expr: sp.Basic, earlier: Mapping[sp.Basic, sp.Symbol]) -> sp.Basic:
-    """With the symbol of an earlier result in place of its formula: in a search, or for an estimator that is not plain."""
+    """With an earlier result's symbol for its formula: in a search, or for an estimator that is not plain."""
     for search in sorted(expr.atoms(Search), key=size, reverse=True):
         unbound = {s: symbol(s.name) for s in search.objective.free_symbols}
         if name := earlier.get(substitute(search.objective, unbound)):
@@ -184,7 +172,7 @@ def _write_steps(w: Writer, steps: Sequence[Step], told: Told) -> None:
             cited = [ref for (left, _), ref in told.equations.items() if isinstance(left, Expect) and rule.has(left)]
             if len(words) == 1 and cited:
                 w.say(", by ", *listed(cited), ",")
-            elif words[-1].lower() not in _RUNS_ON:
+            elif not _RUNS_ON.search(sentence.words):
                 w.say("," if words[0] == "Under" else ":")
             told.equations |= zip(sides, w.display(*(Equation(*pair) for pair in sides)), strict=True)
             general |= sides
@@ -203,12 +191,13 @@ def stated(w: Writer, role: Role, name: str, formula: Formula) -> sp.Expr | Math
     """An average by its closed form; or by its definition, which tells a reader more than the integral would."""
     if formula.closed_form and (name != "information_gain" or size(formula.expr) <= _LONGEST_GAIN):
         return formula.expr
+    if name == "bayes_risk":
+        return Expect(symbol("posterior_risk"), "data")
     s, of = role.problem.statement, role.symbol_of
     a, theta = map(w.notation.show, (s.action, s.parameter))
     incurred = of("loss").removesuffix(f"{a})") + of("estimator") + ")"
     definitions = {
         "prior_risk": rf"\min_{{{a}}} \mathrm{{E}}_{{\pi}}[{of('loss')}]",
-        "bayes_risk": rf"\mathrm{{E}}_{{m}}[{of('posterior_risk')}]",
         "information_gain": f"1 - {of('bayes_risk')}/{of('prior_risk')}",
         "frequentist_risk": rf"\mathrm{{E}}[{incurred} \mid {theta}]",
     }

@@ -5,7 +5,7 @@ import unicodedata
 from itertools import groupby
 
 from derive.notation import Math
-from derive.report.blocks import NewLine, Ref, Strong, Text
+from derive.report.blocks import NewLine, Ref, Shrunk, Strong, Text
 from derive.syntax.names import GREEK_LETTERS
 
 # These need no package, and no font but Computer Modern, so a fragment compiles under any preamble.
@@ -76,27 +76,28 @@ def latex(text: Text) -> str:
     def piece(item: str | Ref) -> str:
         if isinstance(item, Ref):
             return rf"\eqref{{{item.label}}}" if item.kind == "eq" else rf"{_NAMES[item.kind]}~\ref{{{item.label}}}"
+        if isinstance(item, Shrunk):
+            return rf"\resizebox{{0.95\linewidth}}{{!}}{{${item}$}}"
         if isinstance(item, Math | NewLine):
             return f"${item}$" if isinstance(item, Math) else r" \par\smallskip "
         return rf"\textbf{{{_plain_latex(item)}}}" if isinstance(item, Strong) else _plain_latex(item)
 
-    return "".join(map(piece, text)).replace("$$", "${}$").strip()
+    return "".join(map(piece, text)).strip()
 
 
 def _plain_latex(text: str) -> str:
     def word(characters: str) -> str:
         letters = [_letter(found[0]) for found in re.finditer(r".[\u0300-\u036f]*", characters)]
-        long = len("".join(letters)) > _LONGEST_WORD and not (characters.isalpha() and len(letters) <= _LONGEST_WORD)
-        long = long and (len(letters) > _LONGEST_WORD or "[U+" in "".join(letters))
+        long = len(letters) > _LONGEST_WORD or any("[U+" in letter for letter in letters)
         return (r"\penalty900{}" if long else "").join(letters)
 
-    runs = groupby(unicodedata.normalize("NFD", text), key=str.isspace)
+    runs = groupby(unicodedata.normalize("NFD", re.sub(r'(?<!\S)"(?=\S)', "“", text)), key=str.isspace)
     return "".join(" " if space else word("".join(run)) for space, run in runs)
 
 
 def _letter(cluster: str) -> str:
     """A character with its accents. One that these fonts lack is given by its code, which is better than losing it."""
-    whole, (base, *marks) = unicodedata.normalize("NFC", cluster), cluster
+    whole, base, marks = unicodedata.normalize("NFC", cluster), cluster[0], cluster[1:]
     if whole in _LATEX:
         return _LATEX[whole]
     if not marks and base.isascii():

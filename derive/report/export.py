@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 from derive import charts
 from derive.curves import Axis
+from derive.decision.statement import THETA, A
 from derive.errors import DeriveError
+from derive.notation import quantity_names
 from derive.problem import Problem
 from derive.problem_file import ProblemFile
 from derive.rendering import checked_name, write_files
@@ -22,8 +24,9 @@ from derive.report.pictures import picture
 from derive.report.request import Request
 from derive.report.verdicts import write_verdicts
 from derive.report.writer import Equation, Writer
-from derive.results import check_quantities, results
+from derive.results import check_quantities
 from derive.risks import Row
+from derive.symbols import symbol
 from derive.verify.claims_file import ClaimsFile, read_claims_file
 from derive.verify.verdicts import Audit
 
@@ -33,6 +36,7 @@ if TYPE_CHECKING:
     from derive.data.fit import Fit
 
 Source = Problem | Sequence[Problem] | ProblemFile | ClaimsFile | str | Path
+_MOST_NUMBERED = 10  # losses whose quantities have their usual symbols in verdicts that come without their problem
 NARROWEST, WIDEST = 20, 100  # ems
 
 
@@ -69,9 +73,7 @@ def write_report(
     written = write_files(out, contents)
     if pdf:
         if not tex.has_tex():
-            raise DeriveError(
-                f"Wrote {written[0]}, but no PDF: pdflatex is not installed. On Debian and Ubuntu, install {tex.PACKAGES}."
-            )
+            raise DeriveError(f"Wrote {written[0]}. {tex.NO_TEX}")
         progress("Running pdflatex")
         written += write_files(out, {f"{name}.pdf": tex.compile_pdf(str(contents[f"{name}.tex"]), templates)[0]})
     return written
@@ -92,21 +94,23 @@ def formula_text(
     w = Writer(f"{file.name}:{quantity}", _line(format, width), taken_names(file))
     if quantity == "posterior":
         write_posterior(w, file.problems[0])
-    for role in roles(file) if quantity != "posterior" else ():
-        for result in results(file, role.problem, [quantity]).values():
-            if result.formula is None:
-                raise result.refusal  # type: ignore[misc]
+    for role in roles(file):
+        if quantity != "posterior" and role.has(quantity):
+            formula = role.formula(quantity)
             take_role(w, role)
-            w.abbreviations = result.formula.definitions
+            w.abbreviations = formula.definitions
             w.paragraph()
-            w.display(Equation(role.symbol_of(quantity), result.formula.short))
+            w.display(Equation(role.symbol_of(quantity), formula.short))
             w.stop()
-            state_conditions(w, result.formula.requirements, (), "This holds if ")
+            state_conditions(w, formula.requirements, (), "This holds if ")
     return _fragment(w, "body.md" if format == "markdown" else "body.tex", templates)
 
 
 def verdicts_latex(audit: Audit) -> str:
     w = Writer("claims", media.LINES["fragment"])
+    for index in (None, *range(1, _MOST_NUMBERED)):
+        names = quantity_names(THETA, A, THETA, (), index)
+        w.use({symbol(f"{name}_{index}") if index else name: latex for name, latex in names.items()})
     write_verdicts(w, audit)
     return _fragment(w)
 
@@ -131,7 +135,7 @@ def plot(
     log: bool = False,
     **values: Any,
 ) -> "Axes":
-    """Draw a quantity or a usual picture, with a curve for each loss. A pair among the values sets the axis: c=(0, 5)."""
+    """Draw a quantity or a usual picture, with a curve for each loss. A pair is the symbol that runs: c=(0, 5)."""
     axis = Axis.read(against, values)
     keys = {"quantity": quantity, "against": axis.name, "between": axis.between, "values": axis.values}
     request = Request.read(keys | {"where": where, "mark": mark, "log": log})

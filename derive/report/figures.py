@@ -5,13 +5,14 @@ from typing import Any
 
 from derive.curves import nesting
 from derive.errors import DeriveError
-from derive.problem_file import ProblemFile
-from derive.report.cast import Role
+from derive.problem_file import ProblemFile, refuse_unknown_symbols
+from derive.report.cast import Role, taken_names
+from derive.report.conditions import state_conditions
 from derive.report.derivation import take_role
 from derive.report.pictures import picture, ties
 from derive.report.request import Picture, Request
 from derive.report.writer import Equation, Writer
-from derive.results import Result
+from derive.results import TITLES, Result, check_quantities
 
 Drawn = tuple[Request, Picture | DeriveError]
 
@@ -20,6 +21,10 @@ def drawn_figures(
     file: ProblemFile, found: Sequence[Mapping[str, Result]], progress: Callable[[str], None]
 ) -> list[Drawn]:
     requests = list(map(Request.read, file.figures)) or _usual(file, found)
+    for request in requests:  # a mistake in a table is bad input, and not a figure that cannot be drawn
+        check_quantities(file, [request.quantity] * (request.quantity in TITLES))
+        named = [*request.where, *request.values, *filter(None, [request.against])]
+        refuse_unknown_symbols("figure", named, taken_names(file) | request.brought)
     figures: list[Drawn] = []
     for count, request in enumerate(requests, 1):
         progress(f"Drawing figure {count} of {len(requests)}")
@@ -61,6 +66,10 @@ def write_figures(w: Writer, cast: Sequence[Role], figures: Sequence[Drawn]) -> 
                 w.say("Along ", *ties(request), ",")
                 w.display(Equation(role.symbol_of(request.quantity), formula.expr))
                 w.stop()
+                on_ties = [
+                    c for c in formula.requirements if any(s.name in request.brought for s in c.relation.free_symbols)
+                ]
+                state_conditions(w, on_ties, role.standing, "This holds if ")
         ref = w.new_ref("fig")
         w.sentence(ref, " shows ", *drawn.subject)
         for note in drawn.chart.notes:

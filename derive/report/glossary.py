@@ -60,5 +60,7 @@ def _convention(call: Call) -> tuple[str, str] | None:
         return None
     arguments = " and ".join(family.arguments).replace("sd", "variance")
     given = "" if any(len(name) < 3 for name in family.arguments if name != "sd") else f" with the given {arguments}"
-    name = _FULL_NAMES.get(short, "gamma" if short == "Gamma" else short)
-    return rf"\mathrm{{{short}}}", f"the {name} distribution{given}"
+    meaning = (
+        f"the {_FULL_NAMES[short]} distribution{given}" if short in _FULL_NAMES else f"written with its {arguments}"
+    )
+    return rf"\mathrm{{{short}}}", meaning

@@ -104,13 +104,13 @@ def _pgfplot(chart: Chart, line: float) -> dict[str, object]:
     ]
     limits = {"xmin": x_text(left), "xmax": x_text(right), "ymin": y_text(bottom), "ymax": y_text(top)}
     ticks = {"x": _tick_style(left, right), "y": None if chart.log else _tick_style(bottom, top)}
-    widest = max(text_width(item.label) for item in (*chart.curves, *chart.marks))
+    widest = max(map(text_width, chart.legend), default=0)
     return {
         "curves": curves,
         "marks": marks,
         "limits": limits,
         "ticks": {axis: places for axis, places in ticks.items() if places},
-        "legend_columns": max(1, min(4, int(0.85 * line / (widest + 3)))),
+        "legend_columns": max(1, min(4, int(0.97 * line / (widest + 3)))),
     }
 
 

@@ -1,17 +1,18 @@
 """The opening of a report: the observations, the likelihood, the prior and the posterior."""
 
+from typing import Any
+
 import sympy as sp
 
-from derive.calculus.facts import between
 from derive.decision.model import X
 from derive.distribution import Distribution
 from derive.errors import DeriveError
 from derive.explanation import Condition
-from derive.notation import Math, estimand_letter
+from derive.notation import Math, stretch
 from derive.numeric.setup import Law
 from derive.problem import Problem
 from derive.problem_file import ProblemFile
-from derive.report.cast import taken_names
+from derive.report.cast import refusal_words, target_latex
 from derive.report.conditions import fewest, state_conditions
 from derive.report.writer import Equation, Writer, listed
 from derive.symbols import Call, symbol
@@ -28,14 +29,14 @@ def write_model(w: Writer, file: ProblemFile, stated: Problem) -> None:
         w.say("Let ", Math(rf"x_1, \dots, x_{{{n}}}"), " be independent observations")
         w.say(*[" from ", s.likelihood, ","] if isinstance(s.likelihood, Call) else [])
         w.say(f" with {'mass function' if law.discrete else 'density'}")
-        w.display(Equation(Math(rf"f(x \mid {theta})"), law.density))
+        w.display(Equation(Math(rf"f(x \mid {theta})"), _with_factorials(law.density, law)))
         w.sentence(*_space(w, law))
     if file.problems[0].sample or not sample:
         _likelihood(w, stated, theta)
     _prior(w, stated, theta)
     if s.estimand != s.parameter:
         w.say("What is to be estimated is not ", s.parameter, " itself but")
-        w.display(Equation(Math(estimand_letter(taken_names(file))), s.estimand))
+        w.display(Equation(target_latex(file), s.estimand))
         w.stop()
     if standing := fewest(model_assumptions(stated)):
         w.sentence("Throughout, ", *listed(standing))
@@ -48,15 +49,22 @@ def model_assumptions(problem: Problem) -> list[Condition]:
     return [c for c in problem.assumptions if c.given and not c.relation.has(s.parameter, X, *of_loss)]
 
 
-def _space(w: Writer, law: Law | Distribution) -> list:
+def _space(w: Writer, law: Law | Distribution) -> list[Any]:
     if not law.discrete:
-        ends = between(law.low, law.variable, law.high)
-        return [" for ", sp.And(*ends)] if ends else []
+        ends = stretch(law.variable, law.low, law.high)
+        return [] if ends is sp.true else [" for ", ends]
     x, first, second = (w.notation.flat.show(e) for e in (law.variable, law.low, law.low + 1))
     if law.high == law.low + 1:
         return [" for ", Math(f"{x} = {first}, {second}")]
     last = "" if law.high is sp.oo else f", {w.notation.flat.show(law.high)}"
     return [" for ", Math(rf"{x} = {first}, {second}, \dots{last}")]
+
+
+def _with_factorials(density: sp.Expr, law: Law | Distribution) -> sp.Expr:
+    """x! for gamma(x + 1), where x counts."""
+    whole = {law.variable, *law.high.free_symbols} if law.discrete else set()
+    counts = [g for g in density.atoms(sp.gamma) if g.free_symbols <= whole and g.args[0].as_coeff_Add()[0] == 1]
+    return density.xreplace({g: sp.factorial(g.args[0] - 1) for g in counts})
 
 
 def _likelihood(w: Writer, problem: Problem, theta: str) -> None:
@@ -104,7 +112,7 @@ def write_posterior(w: Writer, problem: Problem) -> None:
     if len(measure.components) == 1 and posterior.description is not None:
         w.say("By Bayes's theorem, the posterior density is")
         w.display(Equation(head, measure.components[0].kernel, r"\propto"))
-        w.say(", that is,")
+        w.say(*_space(w, posterior), ", that is,")
     else:
         w.say(f"By Bayes's theorem, the posterior {'density ' * (posterior.description is None)}is")
     write_distribution(w, posterior, head, r" \mid x")
@@ -115,17 +123,18 @@ def write_marginal(w: Writer, problem: Problem) -> None:
     try:
         marginal = problem.marginal
     except DeriveError as refusal:
-        w.sentence(f"The marginal distribution of the data is not given. {refusal}")
+        w.sentence("The marginal distribution of the data is not given. ", *refusal_words(refusal, problem))
         return
     w.abbreviations = marginal.pdf.definitions
     w.say("With the parameter averaged out, the data have the marginal distribution")
-    write_distribution(w, marginal, Math(f"m({w.notation.show(marginal.variable)})"))
+    letter = "f" if "m" in problem.symbols else "m"
+    write_distribution(w, marginal, Math(f"{letter}({w.notation.show(marginal.variable)})"))
 
 
 def write_distribution(w: Writer, law: Distribution, density: Math, given: str = "") -> None:
     """By its name, where it has one; otherwise by its density."""
     if law.description is None:
-        w.display(Equation(density, law.pdf.short))
+        w.display(Equation(density, _with_factorials(law.pdf.short, law)))
         w.sentence(*_space(w, law))
         return
     subject = w.notation.flat.show(law.variable if law.subject is None else law.subject)

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from pathlib import PurePath
+from typing import TYPE_CHECKING, Any
 
 from derive.curves import nesting
 from derive.decision.model import X
@@ -10,6 +11,7 @@ from derive.errors import DeriveError, DomainError
 from derive.notation import Math, name_latex, number_latex
 from derive.report.blocks import Text
 from derive.report.cast import LABELS, Role, assignments, capitalised, in_a_sentence
+from derive.report.conditions import why_no_value
 from derive.report.model import X_I
 from derive.report.width import text_width
 from derive.report.writer import Equation, Writer, listed
@@ -31,7 +33,7 @@ class Entry:
     """A cell of the table of values, and what a reader must be told if it holds no number."""
 
     text: str
-    note: str | None = None
+    note: Sequence[Any] = ()
 
 
 def entry_for(role: Role, result: Result, asked: bool) -> Entry | None:
@@ -40,13 +42,13 @@ def entry_for(role: Role, result: Result, asked: bool) -> Entry | None:
     if formula is None or formula.symbols.keys() - role.file.values.keys():
         return None
     if nesting(formula.expr) > DEEPEST_UNASKED and not asked:
-        return Entry(
-            _NOTHING, f"The value of {result.name} is slow to compute, and is left out unless it is asked for."
-        )
+        return Entry(_NOTHING, [role.symbol_of(result.name), " is slow to compute, and is left out unless asked for"])
     try:
         return Entry(number_latex(formula.evaluate(role.file.values_for(formula.symbols), DIGITS + 4), DIGITS))
     except DeriveError as refusal:
-        return Entry("undefined" if isinstance(refusal, DomainError) else "unknown", str(refusal))
+        return Entry(
+            "undefined" if isinstance(refusal, DomainError) else "unknown", why_no_value(role, formula, refusal)
+        )
 
 
 def write_values(w: Writer, cast: Sequence[Role], entries: Sequence[Mapping[str, Entry]], solved: bool) -> None:
@@ -74,9 +76,10 @@ def write_values(w: Writer, cast: Sequence[Role], entries: Sequence[Mapping[str,
         *listed(refs),
         f" give{'s' * (len(refs) == 1)} the results{' at that solution' * solved}, to {DIGITS} significant digits",
     )
-    for role, found in zip(cast, entries, strict=True):
-        for note in dict.fromkeys(entry.note for entry in found.values() if entry.note):
-            w.sentence(*[*capitalised(role.title), ": "] * bool(role.index), note)
+    for found in entries:
+        for entry in found.values():
+            if entry.note:
+                w.sentence(*entry.note)
 
 
 def _tabulate(w: Writer, caption: Text, header: Sequence[Text], rows: Sequence[Sequence[Text]], keys: int) -> Iterator:
@@ -96,7 +99,10 @@ def _tabulate(w: Writer, caption: Text, header: Sequence[Text], rows: Sequence[S
 
 def write_data(w: Writer, fit: "Fit") -> None:
     w.paragraph()
-    w.say(f"The data are {fit.size} observations", f", from the column {fit.column} of {fit.source}" * bool(fit.source))
+    w.say(
+        f"The data are {fit.size} observations",
+        f", from the column {fit.column} of {PurePath(fit.source or '').name}" * bool(fit.source),
+    )
     w.sentence(f", of which {fit.censored} are right-censored" * bool(fit.censored))
     if fit.survival is not None:
         w.sentence(
@@ -132,10 +138,10 @@ def write_risks(w: Writer, cast: Sequence[Role], rows: Sequence[Row], digits: in
             number_latex(found.value, digits) if found.value is not None else "unknown" if found.exists else "undefined"
         ]
 
-    body = []
+    body: list[list[Text]] = []
     for before, row in zip([None, *rows], rows, strict=False):
         same = before is not None and (before.size, before.truth) == (row.size, row.truth)
-        place = [[] if same else [number_latex(number)] for number in (row.size, row.truth)]
+        place: list[Text] = [[] if same else [number_latex(number)] for number in (row.size, row.truth)]
         numbers = map(cell, (row.bias, row.mse, *row.risks.values()))
         body.append([*place, labels.get(row.estimator) or capitalised([row.estimator]), *numbers])
     size, theta = (

@@ -11,6 +11,7 @@ from derive.errors import DeriveError
 from derive.rendering import MARK
 
 PACKAGES = "texlive-latex-recommended and texlive-pictures"
+NO_TEX = f"No PDF was made, as pdflatex is not installed. On Debian and Ubuntu, install {PACKAGES}."
 _PATIENCE = 180  # seconds for one run
 _MOST_RUNS = 4
 # The mark goes at the top of the file, uncompressed, where `check_writable` looks for it.

@@ -22,7 +22,7 @@ from derive.report.cast import LABELS, Role, assignments, for_each, in_a_sentenc
 from derive.report.posterior_picture import Estimand, posterior_picture
 from derive.report.request import Picture, Request
 from derive.report.writer import listed
-from derive.results import check_quantities, results
+from derive.results import check_quantities
 from derive.symbols import symbol
 
 _OF_THE_ACTION = ("loss", "expected_loss", "loss_range")
@@ -42,10 +42,8 @@ def _formula(role: Role, request: Request) -> Formula:
         s = problem.statement
         stated = [c for c in s.relations if not c.relation.has(s.parameter)]
         formula = Formula.derived(name, s.loss, {}, [*stated, *definedness(s.loss)], accepted=problem.symbols)
-    elif (result := results(role.file, problem, [name]).get(name)) is None:
-        raise DeriveError("It has none of the symbols that vary.")
-    elif (formula := result.formula) is None:
-        raise result.refusal  # type: ignore[misc]
+    else:
+        formula = role.formula(name)
     replacements = {key: value for key, value in request.where.items() if key in formula.accepted}
     return formula.where(**replacements) if replacements else formula
 
@@ -55,7 +53,9 @@ def _quantity(file: ProblemFile, request: Request) -> Picture:
     check_quantities(file, [quantity] * (quantity != "loss"))
     refuse_unknown_symbols("where", request.where, taken_names(file))
     notes: list[str] = []
-    derived = for_each(roles(file), lambda role: _formula(role, request), notes)
+    derived = for_each(
+        [role for role in roles(file) if role.has(quantity)], lambda role: _formula(role, request), notes
+    )
     formulas = {role.index: formula for role, formula in derived}
     values = {name: value for name, value in file.values.items() if name not in request.where}
     if quantity == "loss":

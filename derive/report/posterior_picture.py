@@ -82,7 +82,8 @@ def posterior_picture(file: ProblemFile, request: Request) -> Picture:
         label = [*role.label, ": ", Math(f"{role.symbol_of('estimator')} = {number_latex(estimate, 4)}")]
         return Mark(label, (estimate, curves[0].height(estimate)))
 
-    marks = [mark for _, mark in for_each(roles(file), marked, notes, required=False)]
+    fixed = [role for role in roles(file) if file.over_for(role.problem).keys() <= values.keys()]
+    marks = [mark for _, mark in for_each(fixed, marked, notes, required=False)]
     if request.between is None:
         shown = min([shown[0], *(m.point[0] for m in marks)]), max([shown[1], *(m.point[0] for m in marks)])
     curves = [curve.within(shown) for curve in curves]

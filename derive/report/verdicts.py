@@ -11,7 +11,8 @@ from derive.report.conditions import state_conditions
 from derive.report.writer import Equation, Writer, listed, unfolded
 from derive.verify.verdicts import Audit, Judgement
 
-_SHARES = (0.18, 0.62, "l")  # of the line: the label, the claim and the verdict
+_LABEL_SHARE = 0.18  # of the line
+_VERDICT_ROOM = 7.2  # ems, with the gaps between the columns
 
 
 def write_verdicts(w: Writer, audit: Audit) -> None:
@@ -21,11 +22,12 @@ def write_verdicts(w: Writer, audit: Audit) -> None:
     w.sentence(ref, f" gives the verdicts on {audit.summary}")
     if any(j.verdict == "agrees" for j in judgements):
         w.sentence("A claim that agrees passed every numerical test, but was not proved")
-    rows = [[[j.label], _statement(w, j.statement), [_verdict(j)]] for j in judgements]
+    share = round(1 - _LABEL_SHARE - _VERDICT_ROOM / w.line, 2)
+    rows = [[[j.label], _statement(w, j.statement, share * w.line), [_verdict(j)]] for j in judgements]
     w.defer_table(
         ref,
         ["Verdicts on the claims, under the labels that their source gives them."],
-        _SHARES,
+        (_LABEL_SHARE, share, "l"),
         [["Claim"], ["As read"], ["Verdict"]],
         rows,
         long=True,
@@ -42,10 +44,11 @@ def _verdict(judgement: Judgement) -> str:
     return Strong(judgement.verdict) if judgement.verdict == "refuted" else judgement.verdict
 
 
-def _statement(w: Writer, statement: Phrase) -> Text:
-    room = _SHARES[1] * w.line - 1  # type: ignore[operator]
+def _statement(w: Writer, statement: Phrase, room: float) -> Text:
     return [
-        p for piece in unfolded(statement) for p in (w.cell(piece, room) if isinstance(piece, sp.Basic) else [piece])
+        p
+        for piece in unfolded(statement)
+        for p in (w.cell(piece, room - 0.5) if isinstance(piece, sp.Basic) else [piece])
     ]
 
 
@@ -64,7 +67,7 @@ def _details(w: Writer, judgement: Judgement) -> None:
     w.paragraph()
     w.say(Strong(f"{judgement.label}: {judgement.verdict}."), " ")
     repair = judgement.repair
-    for remark in replace(judgement, unstated=(), **({"repair": None, "derived": None} if repair else {})).remarks:
+    for remark in replace(judgement, unstated=(), repair=None, derived=None if repair else judgement.derived).remarks:
         w.sentence(remark)
     if repair:
         w.say("One edit repairs it (", repair.edit, "):")

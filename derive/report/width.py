@@ -1,4 +1,4 @@
-"""How wide TeX will set a formula, in ems of Computer Modern. It knows the LaTeX that `Notation` writes, and errs wide."""
+"""How wide TeX sets a formula, in ems of Computer Modern. It knows what `Notation` writes, and errs wide."""
 
 import re
 from collections.abc import Iterable, Iterator

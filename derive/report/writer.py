@@ -11,9 +11,10 @@ from derive.calculus.facts import Facts
 from derive.calculus.names import Definitions, resolved
 from derive.charts import Chart
 from derive.explanation import Phrase
+from derive.formula import IMPLICIT
 from derive.notation import Math, Notation, Words
 from derive.report import glossary
-from derive.report.blocks import NEW_LINE, Block, Display, Figure, Heading, Paragraph, Ref, Row, Table, Text
+from derive.report.blocks import NEW_LINE, Block, Display, Figure, Heading, Paragraph, Ref, Row, Shrunk, Table, Text
 from derive.report.breaking import INDENT, Fitter, Parts
 from derive.report.width import width
 from derive.symbols import by_name, size, substitute
@@ -96,8 +97,8 @@ class Writer:
                 self.say(lead)
                 self.display(*long, numbered=False, as_given=True)
             if short:
-                self.say(", and " if long else lead, *listed(Math(self.notation.flat.show(e)) for e in short))
-            lead = ", with "
+                self.say(", with " if long else lead, *listed(Math(self.notation.flat.show(e)) for e in short))
+            lead = ", and "
         self.say(". ")
         self._tell_glossary()
 
@@ -115,7 +116,7 @@ class Writer:
         refs = [self.new_ref("eq") if numbered else None for _ in equations]
         for equation, head, ref in zip(equations, heads, refs, strict=True):
             if rows:
-                rows[-1].right += ","
+                rows[-1].punctuate(",")
             lines = self._lines(equation, head is None, room, as_given)
             rows += [Row((head or "") * (not i), line) for i, line in enumerate(lines)]
             rows[-1].ref = ref
@@ -124,9 +125,11 @@ class Writer:
         self._runs.append(Display(rows))
         return refs
 
-    def cell(self, expr: sp.Basic, room: float) -> list[str]:
+    def cell(self, expr: sp.Basic, room: float) -> Words:
         """Mathematics for a table, on as many lines as it needs. `explain` then gives the names that it brought in."""
-        lines = (Math(rf"\displaystyle {line}") for line in self._broken(expr, room))
+        lines = (
+            (Math if width(line) <= room else Shrunk)(rf"\displaystyle {line}") for line in self._broken(expr, room)
+        )
         return [piece for line in lines for piece in (NEW_LINE, line)][1:]
 
     def explain(self, *lead: Any) -> None:
@@ -144,7 +147,7 @@ class Writer:
         """To follow a summation sign."""
         return Math(self.notation.flat.operand(expr)) if expr.is_Add and self._fits_inline(expr) else expr
 
-    def defer_table(self, ref: Ref, caption: Text, *contents: Any, **style: bool) -> None:
+    def defer_table(self, ref: Ref, caption: Text, *contents: Any, **style: Any) -> None:
         """Tables and figures follow the paragraph that is being written."""
         self._deferred.append(Table(ref, caption, *contents, **style))
 
@@ -169,7 +172,7 @@ class Writer:
         runs = self._runs
         if runs and isinstance(runs[-1], Display) and type(piece) is str:
             words = piece.lstrip(",.;:")  # punctuation belongs inside the display that it follows
-            runs[-1].rows[-1].right += piece.removesuffix(words)
+            runs[-1].rows[-1].punctuate(piece.removesuffix(words))
             piece = words.lstrip()
         if piece == "":
             return
@@ -186,11 +189,11 @@ class Writer:
     def _written_out(self, expr: sp.Basic) -> sp.Basic:
         """Without abbreviations, if it is short enough so. One that has meant something else is always written out."""
         full = resolved(self.abbreviations)
-        plain = self._without_bars(substitute(expr, full))
+        plain = self._without_bars(substitute(expr, {k: v for k, v in full.items() if not v.has(*IMPLICIT)}))
         if size(plain) <= _WRITTEN_OUT and width(self.notation.show(plain)) <= 0.75 * self.line:
             return plain
         if any(self._defined.get(name, value) != value for name, value in self.abbreviations.items()):
-            return plain
+            return substitute(expr, full)
         return expr
 
     def _without_bars(self, expr: sp.Basic) -> sp.Basic:
