@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 DEMO := build/demo
+LINEX := exponential-gamma linex --over c=c_L,c_U --assume 'c_L > 0'
 
 # Each program that some tests run, as program:pytest marker:Debian packages.
 TOOLS := pdflatex:tex:texlive-latex-recommended,texlive-pictures,latexmk Rscript:r:r-base-core cc:c:gcc,libc6-dev
@@ -16,13 +17,13 @@ To run those too, on Debian or Ubuntu: sudo apt-get install $(PACKAGES)
 
 demo: .venv/.run
 	@printf '\n== The LINEX paper, derived from its definitions\n\n'
-	@$(BIN)/derive show exponential-gamma linex --over c=c_L,c_U
+	@$(BIN)/derive show $(LINEX) --quantity expected_loss,estimator,posterior_risk,loss_range,risk_range
 	@printf '\n== Its printed formulas, checked\n\n'
 	@$(BIN)/derive check harrouche2024
 	@printf '\n== Estimates from real data\n\n'
 	@$(BIN)/derive fit examples/aircondit.toml examples/aircondit.csv --column hours
 	@printf '\n== A NumPy module and a LaTeX report\n\n'
-	@$(BIN)/derive generate exponential-gamma linex --over c=c_L,c_U --name exponential_linex --target numpy --out $(DEMO)
+	@$(BIN)/derive generate $(LINEX) --name exponential_linex --target numpy --out $(DEMO)
 	@$(BIN)/derive report harrouche2024 --out $(DEMO)
 
 test: .venv/.test

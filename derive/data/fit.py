@@ -131,9 +131,12 @@ def fit_file(file: ProblemFile, observations: Observations) -> Fit:
         )
     sample, law = first.sample, first.sample.observation
     from_data = {sample.size.name, *(s.symbol.name for s in sample.statistics)}
+    own = {s.name for p in file.problems for s in sp.Tuple(p.statement.loss, p.statement.estimand).free_symbols}
+    if clash := sorted(own & from_data & file.values.keys()):
+        raise DeriveError(f"{clash[0]} is computed from the data. Give the loss's or estimand's constant another name.")
     given = {name: value for name, value in file.values.items() if name not in from_data}
     first.require({name: value for name, value in given.items() if name in first.symbols})
-    check_sample_space(observations, law, sample.parameter, given)
+    check_sample_space(observations, sample, first.model.prior_laws, given)
     censored = observations.censored.size
     if censored and not isinstance(first.statement.likelihood, Call):
         check_normalised(law, sample.parameter, first.model.prior_laws[0], _by_symbol(given))

@@ -69,8 +69,7 @@ def from_columns(values: Column, event: Column | None = None, count: Column | No
 
 def from_sequences(data: Any, event: Any = None, count: Any = None) -> Observations:
     """A float stands for its shortest decimal, so 0.1 is a tenth, as it is in a file."""
-    labels = [getattr(sequence, "index", None) for sequence in (data, event, count)]
-    indexes = [index for index in labels if hasattr(index, "equals")]
+    indexes = [sequence.index for sequence in (data, event, count) if hasattr(sequence, "iloc")]
     if not all(index.equals(indexes[0]) for index in indexes):
         raise DeriveError("The pandas columns have different indexes, so their rows may not match. Align them first.")
     return from_columns(

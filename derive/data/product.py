@@ -62,7 +62,7 @@ def product(name: str, factors: Sequence[Factor], x: sp.Symbol, parameter: sp.Sy
         "kinks": tuple(kink for kink in dict.fromkeys(kinks) if kink.is_real),
         "finite": partialmethod(_finite, factors, x, parameter, numbers),
     }
-    return type(Computed)(name, (Computed,), members)(parameter)
+    return sp.FunctionClass(name, (Computed,), members)(parameter)
 
 
 def _check_size(factor: Factor, parameter: sp.Symbol, distinct: int) -> None:

@@ -84,7 +84,7 @@ def _rounded_sum(term: sp.Expr, variable: sp.Symbol, observations: Observations)
 
     precise = cache(lambda text: evaluate(term, {variable: Decimal(text)}, _DIGITS))
     result = sp.Float(math.fsum(values[trusted]), _DIGITS)
-    for index in np.flatnonzero(~trusted):
+    for index in np.flatnonzero(~trusted).tolist():
         try:
             result += sp.Float(precise(observations.exact[index]), _DIGITS) * int(observations.counts[index])
         except DeriveError:
@@ -115,7 +115,7 @@ def _bounded(expr: sp.Expr, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return np.full_like(x, np.nan), x
     parts = [_bounded(argument, x) for argument in expr.args]
     if expr.is_Add:
-        value, error = sum(v for v, _ in parts), sum(e + _EPSILON * abs(v) for v, e in parts)
+        value, error = reduce(lambda p, q: (p[0] + q[0], p[1] + q[1] + _EPSILON * abs(p[0] + q[0])), parts)
     elif expr.is_Mul:
         value, error = reduce(lambda p, q: (p[0] * q[0], abs(p[0]) * q[1] + (abs(q[0]) + q[1]) * p[1]), parts)
     elif expr.is_Pow:

@@ -179,6 +179,11 @@ def test_several_losses_and_a_class():
     assert fit.results["linex"]["risk_range"] == pytest.approx(risk(5) - risk(1), rel=1e-13)
 
 
+def test_a_class_of_priors_with_censored_data():
+    fit = derive.fit(RATE, [1, 2, 4], event=[1, 0, 1], over={"beta": (1, 3)}, alpha=2)
+    assert fit.results["squared"]["estimator_range"] == pytest.approx(4 / 8 - 4 / 10, rel=1e-14)
+
+
 def test_the_worked_example_from_its_files():
     fit = derive.fit(EXAMPLES / "aircondit.toml", EXAMPLES / "aircondit.csv", column="hours")
     assert fit.posterior_values == {"shape": 13, "rate": 1397}
@@ -198,6 +203,8 @@ def test_the_worked_example_from_its_files():
         ("Rayleigh(scale=theta)", [1, 0], None, r"data\[1\].*sample space"),
         ("Poisson(theta)", [1, 2, 2.5], None, r"data\[2\].*whole number"),
         ("Pareto(shape=theta, scale=1)", ["2", "0.99999999999999999999"], None, r"data\[1\].*sample space"),
+        ("Pareto(shape=2, scale=theta)", [2, -1], None, r"data\[1\].*at every theta that the prior allows"),
+        ("theta*exp(-theta*x)", [2, -1], None, r"data\[1\].*State its range"),
         ("Beta(theta, 1)", [0.5, 1], [1, 0], r"data\[1\].*sample space"),
         ("Exponential(rate=theta)", [1, float("nan")], None, r"data\[1\]: 'nan' is not a number"),
         ("Exponential(rate=theta)", [1, None], None, r"data\[1\]: 'None' is not a number"),
@@ -223,5 +230,7 @@ def test_values_are_checked():
         derive.fit(RATE, [1], alpah=1, beta=1)
     with pytest.raises(DomainError, match="c > "):
         derive.fit(Problem("exponential-gamma", "linex"), [1], alpha=1, beta=1, c=-2)
+    with pytest.raises(DeriveError, match="s is computed from the data"):
+        derive.fit(Problem("exponential-gamma", "theta^s*(a - theta)^2"), [1], alpha=1, beta=1, s=2)
     fit = derive.fit(RATE, [1], alpha=1, beta=1, n=50)
     assert (fit.estimator, fit.notes) == (1, ("The data replace the values given for n.",))
