@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from derive.errors import DeriveError, DomainError
-from derive.explanation import Phrase
 from derive.problem import Problem
 from derive.problem_file import ProblemFile
 from derive.verify.case import Case
@@ -17,7 +16,7 @@ from derive.verify.inequalities import judge_inequality, judge_shape
 from derive.verify.limits import judge_limit
 from derive.verify.numbers import Unvalued, judge_number
 from derive.verify.quantities import Quantities
-from derive.verify.verdicts import Audit, Judgement
+from derive.verify.verdicts import Audit, Judgement, refusal_phrase
 
 MOST_CLAIMS = 1000
 Source = str | Path | Mapping[str, Any] | Problem | ProblemFile | ClaimsFile
@@ -88,7 +87,7 @@ def _judge(case: Case) -> Judgement:
     except Unvalued as error:
         raise DeriveError(f"In the claim {case.claim.label!r}: {error}") from None
     except DeriveError as obstacle:
-        return Judgement("undecided", Phrase(str(obstacle).replace("{}", "{ }")))
+        return Judgement("undecided", refusal_phrase(obstacle))
 
 
 def _labelled(judgement: Judgement, claim: Claim) -> Judgement:

@@ -69,7 +69,8 @@ class Case:
 
     @cached_property
     def density_variable(self) -> sp.Symbol:
-        return getattr(self.quantities.problem, self.claim.quantity.name).variable
+        problem = self.quantities.problem
+        return problem.marginal.variable if self.claim.quantity.name == "marginal" else problem.setup.parameter
 
     def _densities(self, expr: sp.Basic) -> sp.Basic:
         def density(call: Call) -> sp.Expr:
@@ -81,12 +82,20 @@ class Case:
 
     @cached_property
     def truth(self) -> Resolved:
+        if self.is_prior_kernel:
+            theta, laws = self.density_variable, self.quantities.problem.setup.prior
+            supports = [sp.And(theta > law.low, theta < law.high) for law in laws]
+            kernel = sp.Add(*(law.density * indicator(inside) for law, inside in zip(laws, supports, strict=True)))
+            lives = Condition(sp.Or(*supports), phrase("the prior lives there"), given=True)
+            return Resolved(substitute(kernel, self.where), self._substituted([lives]))
         found = self.derived(self.claim.quantity)
-        return found if self.claim.given is None else self._with(found, self.derived(self.claim.given))
+        of_equation = () if self.claim.given is None else self.derived(self.claim.given).conditions
+        return Resolved(found.expr, (*found.conditions, *of_equation))
 
-    @staticmethod
-    def _with(found: Resolved, other: Resolved) -> Resolved:
-        return Resolved(found.expr, (*found.conditions, *other.conditions))
+    @property
+    def is_prior_kernel(self) -> bool:
+        """Such a claim is about the prior as it was given, which need not be proper."""
+        return self.claim.proportional and self.claim.quantity == symbol("prior")
 
     @cached_property
     def stated(self) -> tuple[Condition, ...]:
@@ -99,7 +108,7 @@ class Case:
         own = (Condition(self.printed(r).expr, phrase("the claim assumes it"), given=True) for r in self.claim.assume)
         stated = (*self._substituted(conditions), *own)
         if broken := next((c for c in stated if c.relation is sp.false), None):
-            raise DeriveError(f"The claim breaks one of its own assumptions: {broken.reason}, and that cannot hold.")
+            raise DeriveError(f"`where` or `assume` breaks a condition that must hold ({broken.reason}).")
         return stated
 
     @cached_property

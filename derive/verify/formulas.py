@@ -9,7 +9,7 @@ from mpmath import mpf
 
 from derive.calculus.domain import defined_where
 from derive.errors import DeriveError, DomainError
-from derive.explanation import Phrase, phrase
+from derive.explanation import phrase
 from derive.formula import IMPLICIT
 from derive.numeric.evaluate import evaluate, holds
 from derive.symbols import Expect, by_name, substitute, symbol, unused_name
@@ -20,7 +20,7 @@ from derive.verify.opinion import confirms
 from derive.verify.proof import kinks, proves_equal
 from derive.verify.region import Region
 from derive.verify.survey import DIGITS, ROUGH, Outcome, Survey, Trial
-from derive.verify.verdicts import Counterexample, Judgement, Repair, joined
+from derive.verify.verdicts import Counterexample, Judgement, Repair, joined, refusal_phrase
 
 _MODERATE = 20  # the first points of a survey, from which the part where a formula is right is guessed
 
@@ -33,14 +33,16 @@ def judge_formula(case: Case) -> Judgement:
 
 def judge_nowhere(case: Case, refusal: DomainError) -> Judgement:
     """The quantity does not exist, so no finite formula for it is right."""
-    reason = Phrase(str(refusal).replace("{}", "{ }"))
+    reason = refusal_phrase(refusal)
     if case.claim.formula is not None and case.claim.formula.is_infinite:
         return Judgement("undecided", joined([reason, phrase("Only finite formulas are judged.")], " "))
+    if case.claim.formula is None:
+        return Judgement("refuted" if case.claim.kind == "number" else "undecided", reason)
     try:
-        claimed = case.claim.formula is not None and case.printed(case.claim.formula).expr
+        claimed = case.printed(case.claim.formula).expr
     except DomainError:
         return Judgement("undecided", joined([reason, phrase("Nor does the formula claimed for it.")], " "))
-    for point in case.region_of(case.stated).simple if claimed is not False else ():
+    for point in case.region_of(case.stated).simple:
         try:
             value = evaluate(claimed, point)
         except DeriveError:
@@ -172,6 +174,8 @@ class _Proportion(Equality):
         return self.ratio(self.case.meaning(formula))
 
     def confirmed(self, trial: Trial) -> bool:
+        if self.case.is_prior_kernel:
+            return False
         points = (trial.point, trial.point | {self.x: trial.point[self.other]})
         values = [evaluate(self.case.truth.expr, point, DIGITS) for point in points]
         scale = trial.right / trial.left if trial.right and trial.left else 2

@@ -19,7 +19,7 @@ from derive.verify.opinion import confirms
 from derive.verify.proof import kinks
 from derive.verify.region import Region
 from derive.verify.survey import DIGITS, ROUGH, Outcome, Survey, Trial, equal
-from derive.verify.verdicts import Counterexample, Judgement
+from derive.verify.verdicts import Counterexample, Judgement, worst
 
 LARGEST_PROVED = 150  # by symbols.size
 
@@ -30,8 +30,7 @@ class _Words(NamedTuple):
 
 
 def judge_inequality(case: Case) -> Judgement:
-    found = [_judge_part(case, part) for part in conjuncts(case.claim.quantity)]
-    return min(found, key=lambda judgement: ("refuted", "undecided", "agrees", "proved").index(judgement.verdict))
+    return worst(_judge_part(case, part) for part in conjuncts(case.claim.quantity))
 
 
 def _judge_part(case: Case, relation: sp.Basic) -> Judgement:

@@ -3,6 +3,7 @@
 import sympy as sp
 from mpmath import mpf
 
+from derive.calculus.facts import Facts
 from derive.calculus.growth import limit_at
 from derive.calculus.tidy import tidy
 from derive.errors import DeriveError
@@ -13,11 +14,10 @@ from derive.verify.case import Case
 from derive.verify.formulas import Equality
 from derive.verify.region import Region
 from derive.verify.survey import DIGITS, Trial
-from derive.verify.verdicts import Counterexample, Judgement
+from derive.verify.verdicts import Counterexample, Judgement, worst
 
 NEAR, NEARER = sp.Integer(10) ** 60, sp.Integer(10) ** 120
 POINTS = 12
-_WORST_FIRST = ("refuted", "undecided", "agrees", "proved")
 
 
 def judge_limit(case: Case) -> Judgement:
@@ -28,7 +28,7 @@ def judge_limit(case: Case) -> Judgement:
     found = [approach.judgement() for approach in approaches if approach.region.simple]
     if not found:
         raise DeriveError(f"The conditions do not let {case.claim.variable} come near that value.")
-    return min(found, key=lambda judgement: _WORST_FIRST.index(judgement.verdict))
+    return worst(found)
 
 
 class _Limit(Equality):
@@ -52,7 +52,7 @@ class _Approach:
 
     def judgement(self) -> Judgement:
         case, truth = self.case, self.case.truth.expr
-        facts = Region([r for r in case.region.relations if not r.has(self.variable)], ()).facts
+        facts = Facts(r for r in case.region.relations if not r.has(self.variable))
         limit = None if truth.has(*IMPLICIT) else limit_at(truth, self.variable, self.target, self.side, facts)
         if limit is None or limit.has(sp.nan, sp.zoo):
             return self._by_values()

@@ -26,7 +26,7 @@ from derive.verify.edits import Edit, Site, replaced, worked_out
 from derive.verify.verdicts import Point, Repair, joined
 
 DIGITS = 30
-LARGEST = 250  # the size of a formula that is searched
+LARGEST = 1000  # the size of a formula that is searched
 MOST_SCREENED = 12_000  # in one round
 MOST_DERIVED = 150  # edits whose value needs algebra, such as one inside an expectation
 MOST_JUDGED = 6  # in one round

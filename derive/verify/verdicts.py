@@ -1,6 +1,7 @@
 """What the checker finds: a judgement for each claim, in records that every medium can set in its own way."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from html import escape
 from typing import Literal, get_args
@@ -8,6 +9,7 @@ from typing import Literal, get_args
 import mpmath
 import sympy as sp
 
+from derive.errors import DeriveError
 from derive.explanation import Condition, Phrase, phrase
 from derive.syntax import to_latex
 
@@ -18,6 +20,10 @@ SHOWN_DIGITS = 6
 
 def joined(phrases: list[Phrase], separator: str = ", ") -> Phrase:
     return Phrase(separator.join(p.words for p in phrases), tuple(part for p in phrases for part in p.parts))
+
+
+def refusal_phrase(refusal: DeriveError) -> Phrase:
+    return Phrase(str(refusal).replace("{}", "{ }"))
 
 
 def equations(point: Point) -> Phrase:
@@ -93,6 +99,11 @@ class Judgement:
             reason = condition.reason
             remarks.append(phrase(f"Unstated condition: {{}} ({reason.words}).", condition.relation, *reason.parts))
         return remarks
+
+
+def worst(judgements: Iterable[Judgement]) -> Judgement:
+    """The verdict on a claim with several parts."""
+    return min(judgements, key=lambda part: ("refuted", "undecided", "agrees", "proved").index(part.verdict))
 
 
 @dataclass(frozen=True)

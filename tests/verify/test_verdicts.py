@@ -210,3 +210,23 @@ def test_a_quantity_with_no_closed_form():
 def test_bad_claims_are_refused(claim, words):
     with pytest.raises(derive.DeriveError, match=words):
         judge(linex, **claim)
+
+
+@pytest.mark.parametrize(
+    ("quantity", "wrong", "right"),
+    [
+        ("information_gain", "n/(beta + n + 1)", "n/(beta + n)"),
+        ("estimator_range", "(alpha_U + alpha_L)/(beta + n)", "(alpha_U - alpha_L)/(beta + n)"),
+    ],
+)
+def test_averages_over_the_data_and_ranges_are_confirmed(quantity, wrong, right):
+    keys = {"model": "poisson-gamma", "loss": "squared", "over": {"alpha": ["alpha_L", "alpha_U"]}}
+    judgement = judge(keys, quantity, formula=wrong)
+    assert judgement.counterexample.confirmed
+    assert judgement.repair.expr == read_expression(right)
+
+
+def test_an_improper_prior_has_a_kernel():
+    problem = derive.Problem(likelihood="Poisson(theta)", prior="jeffreys", loss="squared")
+    verdicts = [judge(problem, "prior", formula=f, proportional=True).verdict for f in ("2/sqrt(theta)", "1/theta")]
+    assert verdicts == ["proved", "refuted"]
