@@ -177,7 +177,7 @@ class Problem:
         )
 
     def risk_of(self, estimator: Any, loss: Any = None) -> Formula:
-        """The frequentist risk of any estimator, a Formula or an expression in the statistics; under another loss, if given."""
+        """The frequentist risk of any estimator (a Formula, or an expression in the statistics), under any loss."""
         if not isinstance(estimator, Formula):
             estimator = self._given_formula("estimator", read_expression(estimator))
         incurred = self.decision.loss if loss is None else read_expression(loss)

@@ -20,7 +20,7 @@ def symbol(name: str) -> sp.Symbol:
 
 
 class Bound(sp.Symbol):
-    """The variable of an integral, a sum or a search. It prints as its name, and no substitution for a symbol hits it."""
+    """The variable of an integral, a sum or a search. It prints as its name, and substitutions pass it by."""
 
 
 def bound(name: str) -> Bound:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import sympy as sp
 
+from derive.calculus.derivatives import derivative
 from derive.calculus.factoring import factored
 from derive.calculus.facts import (
     ALLOWED,
@@ -84,7 +85,7 @@ def _simplified_parts(relation: sp.Basic, facts: Facts) -> sp.Basic:
 
 
 def arranged(expr: sp.Expr, allowed: Signs, facts: Facts) -> sp.Basic:
-    """expr > 0 as an author sets it: the free symbol alone on the left (c > -(beta + s)), or else the number on the right."""
+    """As an author sets it: the unsigned symbol alone on the left (c > -(beta + s)), else the number on the right."""
     if expr.is_Number or allowed == ANY or not allowed:
         return relation_of(expr, allowed)
     number, rest = min(multiply_out(expr), expr, key=size).as_coeff_Add()
@@ -168,7 +169,7 @@ def for_all(
         return None
     margin = (relation.lhs - relation.rhs) * (1 if 1 in allowed else -1)
     way = direction(margin, variable, inside)
-    if way is None and margin.diff(variable).has(variable):
+    if way is None and derivative(margin, variable).has(variable):
         plainer = simplified(relation, inside)
         return for_all(plainer, variable, low, high, facts, closed) if size(plainer) < size(relation) else None
     # A monotone margin is least at one end; a linear one of unknown slope, at either.
@@ -178,7 +179,7 @@ def for_all(
     for end, side in ((low, 1), (high, -1)):
         if way in (None, side):
             if way is None and end.is_infinite:
-                parts.append(relation_of(-side * margin.diff(variable), POSITIVE | ZERO))
+                parts.append(relation_of(-side * derivative(margin, variable), POSITIVE | ZERO))
             elif (least := limit_at(margin, variable, end, side, facts)) is None:
                 return None
             else:

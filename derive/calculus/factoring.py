@@ -5,6 +5,7 @@ All that is not a sum, a product or a small whole power counts as an unknown.
 
 from collections import Counter
 from functools import lru_cache
+from typing import Any
 
 import sympy as sp
 from sympy.polys.rings import PolyElement, PolyRing
@@ -87,7 +88,7 @@ def _fraction(expr: sp.Expr, unknowns: dict[sp.Expr, PolyElement], ring: PolyRin
     return _small(sum((_expanded(common - bottom, top) for top, bottom in parts), ring.zero)), common
 
 
-def _factors(polynomial: PolyElement, known: tuple[PolyElement, ...] = ()) -> tuple[object, Counter[PolyElement]]:
+def _factors(polynomial: PolyElement, known: tuple[PolyElement, ...] = ()) -> tuple[Any, Counter[PolyElement]]:
     """(a number, the factors with whole coefficients and a positive leading one). `known` ones are tried first."""
     ring, found = polynomial.ring, Counter[PolyElement]()
     lowest = tuple(map(min, zip(*polynomial, strict=True)))

@@ -4,10 +4,11 @@ Sound and incomplete. "Unknown" is always a safe answer, and leads to a longer c
 """
 
 from collections.abc import Iterable, Iterator
-from functools import reduce
+from functools import lru_cache, reduce
 
 import sympy as sp
 
+from derive.calculus.derivatives import derivative
 from derive.calculus.factoring import factored
 from derive.calculus.linear import ONE, Row, connected, contradictory, linear_form
 from derive.numeric.nodes import beta_quantile, gamma_quantile
@@ -33,9 +34,12 @@ def relation_of(expr: sp.Expr, signs: Signs) -> sp.Basic:
     return sp.Rel(expr, 0, next(op for op, allowed in ALLOWED.items() if allowed == signs), evaluate=False)
 
 
-def between(low: sp.Expr, value: sp.Expr, high: sp.Expr) -> list[sp.Basic]:
-    gaps = [value - low] * (low is not -sp.oo) + [high - value] * (high is not sp.oo)
-    return [relation_of(gap, POSITIVE) for gap in gaps]
+@lru_cache(maxsize=1024)
+def between(low: sp.Expr, value: sp.Expr, high: sp.Expr) -> tuple[sp.Basic, ...]:
+    gaps = [
+        upper - lower for lower, upper in ((low, value), (value, high)) if lower is not -sp.oo and upper is not sp.oo
+    ]
+    return tuple(relation_of(gap, POSITIVE) for gap in gaps)
 
 
 def flipped(signs: Signs) -> Signs:
@@ -251,7 +255,7 @@ class Facts:
         ):
             return signs
         for unknown in by_name(expr):
-            slope = expr.diff(unknown)
+            slope = derivative(expr, unknown)
             if slope.has(unknown):
                 continue
             ends = [(expr.xreplace({unknown: end}), side, gap) for end, side, gap in self._bounds_on(unknown)]

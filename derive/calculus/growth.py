@@ -66,14 +66,18 @@ class Growth:
     def __init__(self, facts: Facts) -> None:
         self.facts = facts
         self._order = 0
+        self._variable, self._place = T, Series({})  # the variable, and its series at the end in question
 
     def near(self, expr: sp.Expr, variable: sp.Symbol, end: sp.Expr, side: int) -> dict[Rates, sp.Expr]:
         """Terms that, together, have the size of expr as the variable nears `end` from above (side 1) or below (-1)."""
-        place = -side * T if end.is_infinite else end + side / T
-        moved = expr.xreplace({variable: place})
+        away = Series({frozenset({(1, ONE if end.is_infinite else -ONE)}): sp.S(-side if end.is_infinite else side)})
+        self._variable, self._place = (
+            variable,
+            away if end.is_infinite or end == 0 else _sum(Series({CONSTANT: end}), away),
+        )
         for self._order in ORDERS:  # noqa: B020
             try:
-                return self._settled(self._series(moved)).terms
+                return self._settled(self._series(expr)).terms
             except _Cancelled:
                 continue
         raise Undecided
@@ -115,10 +119,10 @@ class Growth:
         return series
 
     def _series(self, expr: sp.Expr) -> Series:
-        if not expr.has(T):
+        if not expr.has(self._variable):
             return Series({CONSTANT: expr} if expr != 0 else {})
-        if expr == T:
-            return Series({frozenset({(1, ONE)}): ONE})
+        if expr == self._variable:
+            return self._place
         if expr.is_Add or expr.is_Mul:
             return reduce(_sum if expr.is_Add else _product, map(self._series, expr.args))
         if expr.is_Pow and not expr.exp.has(T):
@@ -163,6 +167,8 @@ class Growth:
         return rates, coefficient, _product(rest, Series({combined(CONSTANT, rates, -ONE): 1 / coefficient}))
 
     def _taylor(self, small: Series, coefficient: Callable[[int], sp.Expr]) -> Series:
+        if not (small.terms or small.errors):
+            return self._series(coefficient(0))
         total, power = Series({}), Series({CONSTANT: ONE})
         for k in range(self._order + 1 + (coefficient(0) == 0)):
             total = _sum(total, _product(power, self._series(coefficient(k))))
@@ -174,7 +180,7 @@ class Growth:
             return reduce(_product, [series] * int(exponent))
         rates, coefficient, small = self._factor_out(series)
         leading = Series({combined(CONSTANT, rates, exponent): _raised(coefficient, exponent)})
-        return _product(leading, self._taylor(small, lambda k: sp.ff(exponent, k) / sp.factorial(k)))
+        return _product(leading, self._taylor(small, lambda k: sp.Mul(*((exponent - i) / (i + 1) for i in range(k)))))
 
     def _log(self, series: Series) -> Series:
         rates, coefficient, small = self._factor_out(series)
@@ -219,7 +225,7 @@ class Growth:
 def _raised(coefficient: sp.Expr, exponent: sp.Expr) -> sp.Expr:
     if coefficient.is_number and exponent.is_number and abs(exponent) > 100 and coefficient not in (1, -1):
         raise Undecided  # the exact power could have a billion digits
-    return coefficient**exponent
+    return ONE if coefficient is ONE else coefficient**exponent
 
 
 def _sum(left: Series, right: Series) -> Series:

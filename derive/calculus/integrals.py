@@ -8,6 +8,7 @@ from collections.abc import Iterator
 import sympy as sp
 
 from derive.calculus.convergence import convergence
+from derive.calculus.derivatives import derivative
 from derive.calculus.facts import Facts
 from derive.calculus.kernels import Gauss
 from derive.calculus.linear import ONE, multiply_out
@@ -69,10 +70,10 @@ def _of_terms(
     depth: int,
     reach: list[sp.Expr] | None = None,
 ) -> sp.Expr | None:
-    total = sp.S.Zero
+    total, (start, end) = sp.S.Zero, reach or (low, high)
     for factor, coefficient in terms.items():
         # Terms may diverge although their sum does not.
-        if len(terms) > 1 and convergence(factor * kernel, x, *(reach or (low, high)), facts) is not sp.true:
+        if len(terms) > 1 and convergence(factor * kernel, x, start, end, facts) is not sp.true:
             return None
         if (value := _of_product(factor * kernel, x, low, high, facts, depth)) is None:
             return None
@@ -163,10 +164,12 @@ def _by_partial_fractions(
     if len(below) != 2 or sum(abs(e) for e in powers.values()) > 4:
         return None
     u, v = below
-    gap = multiply_out(u.diff(x) * v - v.diff(x) * u)
+    gap = multiply_out(derivative(u, x) * v - derivative(v, x) * u)
     if not facts.nonzero(gap):
         return None
-    return _of_terms({v: u.diff(x) / gap, u: -v.diff(x) / gap}, product_of(powers), x, low, high, facts, depth + 1)
+    return _of_terms(
+        {v: derivative(u, x) / gap, u: -derivative(v, x) / gap}, product_of(powers), x, low, high, facts, depth + 1
+    )
 
 
 def _by_convolution(powers: Powers, x: sp.Symbol, facts: Facts) -> sp.Expr | None:
@@ -184,10 +187,10 @@ def _by_convolution(powers: Powers, x: sp.Symbol, facts: Facts) -> sp.Expr | Non
 
 def _by_folding(powers: Powers, x: sp.Symbol, facts: Facts, depth: int) -> sp.Expr | None:
     """Over the whole line: about the centre of a quadratic, as the sum of the two halves."""
-    quadratics = [b for b in powers if b.is_polynomial(x) and linear_in(b.diff(x), x)]
+    quadratics = [b for b in powers if b.is_polynomial(x) and linear_in(derivative(b, x), x)]
     if len(quadratics) > 1 or not (quadratics or any(base.has(sp.Abs) or isinstance(base, sp.exp) for base in powers)):
         return None
-    line = linear_in(quadratics[0].diff(x), x) if quadratics else None
+    line = linear_in(derivative(quadratics[0], x), x) if quadratics else None
     centre, t = (-line[0] / line[1] if line else sp.S.Zero), bound(f"{x.name}'")
     if centre == 0 and sp.exp(x, evaluate=False) in powers:
         return None

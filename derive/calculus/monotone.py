@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import sympy as sp
 
+from derive.calculus.derivatives import derivative
 from derive.calculus.factoring import factored
 from derive.calculus.facts import NONZERO, POSITIVE, Facts, between, relation_of
 from derive.calculus.growth import limit_at
@@ -34,7 +35,7 @@ class Image:
 
 def rate_of_change(expr: sp.Expr, variable: sp.Symbol, inside: Facts) -> sp.Expr:
     """Something with the sign of the derivative: for a positive product, that of its logarithm, which is simpler."""
-    return (split_log(expr, inside) if expr.is_Mul and inside.positive(expr) else expr).diff(variable)
+    return derivative(split_log(expr, inside) if expr.is_Mul and inside.positive(expr) else expr, variable)
 
 
 def direction(expr: sp.Expr, variable: sp.Symbol, inside: Facts) -> int | None:
@@ -54,8 +55,10 @@ def image(expr: sp.Expr, variable: sp.Symbol, low: sp.Expr, high: sp.Expr, facts
     way = direction(expr, variable, facts.within(variable, low, high))
     if way is None:
         return None
-    ends = limit_at(expr, variable, low, 1, facts), limit_at(expr, variable, high, -1, facts)
-    return None if None in ends else Image(*ends[::way], way)  # type: ignore[call-arg]
+    first, last = limit_at(expr, variable, low, 1, facts), limit_at(expr, variable, high, -1, facts)
+    if first is None or last is None:
+        return None
+    return Image(first, last, 1) if way > 0 else Image(last, first, -1)
 
 
 def invert(expr: sp.Expr, variable: sp.Symbol, value: sp.Expr, inside: Facts) -> tuple[sp.Expr, list[sp.Basic]] | None:
@@ -84,7 +87,7 @@ def _peel(
         return expr.args[0], sp.exp(value), []
     if expr.func in _INVERSES:
         reach = _RANGES.get(expr.func, sp.oo)
-        return expr.args[0], _INVERSES[expr.func](value), between(-reach, value, reach)
+        return expr.args[0], _INVERSES[expr.func](value), list(between(-reach, value, reach))
     base, exponent = expr.as_base_exp()
     positive = relation_of(value, POSITIVE)
     if not base.has(variable):

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import sympy as sp
 
+from derive.calculus.derivatives import derivative
 from derive.calculus.facts import NONPOSITIVE, Facts
 from derive.calculus.linear import ONE, multiply_out
 from derive.symbols import size
@@ -180,6 +181,6 @@ def _gathered(pairs: Iterator[tuple[sp.Expr, sp.Expr]]) -> dict[sp.Expr, sp.Expr
 
 def linear_in(expr: sp.Expr, variable: sp.Symbol) -> tuple[sp.Expr, sp.Expr] | None:
     """(intercept, slope), if expr is a polynomial of degree one."""
-    if not expr.is_polynomial(variable) or (slope := expr.diff(variable)).has(variable) or slope == 0:
+    if not expr.is_polynomial(variable) or (slope := derivative(expr, variable)).has(variable) or slope == 0:
         return None
     return expr.xreplace({variable: sp.S.Zero}), slope

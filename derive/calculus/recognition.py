@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import sympy as sp
 
+from derive.calculus.derivatives import derivative
 from derive.calculus.factoring import factored
 from derive.calculus.facts import Facts
 from derive.calculus.kernels import HIGHEST_ELEMENTARY_ORDER, Bessel, Beta, Gamma, GammaOverLine, Gauss, Kernel, Power
@@ -31,8 +32,12 @@ class Change:
 
     def applied(self, expr: sp.Expr, variable: sp.Symbol) -> sp.Expr:
         """The integrand in the new variable."""
-        slope = self.backward.diff(self.t)
-        return expr.xreplace({variable: self.backward}) * (factored(slope) if slope.is_Add else slope) * self.direction
+        slope = derivative(self.backward, self.t)
+        return (
+            expr.xreplace({variable: self.backward, self.forward: self.t})
+            * (factored(slope) if slope.is_Add else slope)
+            * self.direction
+        )
 
     def then(self, second: "Change") -> "Change":
         return replace(
@@ -145,9 +150,9 @@ def _suggestions(powers: Powers, x: sp.Symbol, high: sp.Expr, inside: Facts) -> 
     elif len(lines) == 1 and lines[0] != x:
         yield lines[0]
     elif len(lines) > 1 and not curves:
-        rising = [line for line in lines if inside.positive(line.diff(x))]
-        falling = [line for line in lines if inside.sign(line.diff(x)) == -1]
-        roots = [-line.xreplace({x: ZERO}) / line.diff(x) for line in rising + falling]
+        rising = [line for line in lines if inside.positive(derivative(line, x))]
+        falling = [line for line in lines if inside.sign(derivative(line, x)) == -1]
+        roots = [-line.xreplace({x: ZERO}) / derivative(line, x) for line in rising + falling]
         starts = sorted(roots[: len(rising)], key=lambda r: -sum(inside.at_most(o, r) for o in roots[: len(rising)]))
         start = starts[0] if starts else ZERO
         if falling:

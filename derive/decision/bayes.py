@@ -1,4 +1,4 @@
-"""The action that minimises an expected loss, and the loss there: closed where a rule proves it, else a stated search."""
+"""The action that minimises an expected loss, and the loss there: closed where a rule proves it, else a search."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,6 +7,7 @@ from functools import cached_property
 import sympy as sp
 
 from derive.calculus.conditions import simplified
+from derive.calculus.derivatives import derivative
 from derive.calculus.facts import Facts
 from derive.calculus.growth import limit_at
 from derive.calculus.monotone import invert
@@ -33,7 +34,7 @@ class Decision(ExpectedLoss):
     def estimator(self) -> Derived:
         a, ends = self.action, (self.actions.low, self.actions.high)
         rule = self.separable_rule
-        if rule is not None and (found := crossing(rule.diff(a), a, *ends, self.general_facts)):
+        if rule is not None and (found := crossing(derivative(rule, a), a, *ends, self.general_facts)):
             return self._at_crossing(found, general=True)
         if self.square and (solution := invert(self.square[1], a, self.square[2], self.general_facts)):
             vanishes = phrase("This is a square in {} plus a constant, so the minimum is at", self.square[1])
@@ -64,8 +65,8 @@ class Decision(ExpectedLoss):
         rule, steps, words = None, list(best.steps), phrase("At the estimator, the expected loss is")
         if isinstance(best.value, Minimiser):
             value = self._search(Minimum)
-        elif best.rule is not None:
-            rule = tidy(self.separable_rule.xreplace({a: best.rule}), self.general_facts.given(*facts.relations))
+        elif best.rule is not None and (general := self.separable_rule) is not None:
+            rule = tidy(general.xreplace({a: best.rule}), self.general_facts.given(*facts.relations))
             steps += [Step(words, symbol(name), rule), *(s for s in self.moment_steps(rule) if s not in steps)]
             value, words = self.filled(rule, facts), HENCE
         else:
@@ -91,7 +92,7 @@ class Decision(ExpectedLoss):
         """Of the expected loss."""
         theta, a = self.measure.variable, self.action
         if self.separable_rule is not None:
-            return self.filled(self.separable_rule.diff(a), self.facts)
+            return self.filled(derivative(self.separable_rule, a), self.facts)
         positive = self.measure.inside(self.facts).nonnegative(self.estimand)
         if (pointwise := slope_in_action(self.raw_loss, theta, a, positive, self.facts)) is None:
             return None
@@ -135,7 +136,7 @@ class Decision(ExpectedLoss):
         a, inside = self.action, self.measure.inside(facts)
         if not (asked := self._on_action):
             return True
-        slope = self.loss.diff(a)
+        slope = derivative(self.loss, a)
         # Each loss is least at the estimand, which is an action.
         centred = not rising.has(Expect) and all(inside.implies(r.xreplace({a: self.estimand})) for r in asked)
         if centred and tidy(slope.xreplace({a: self.estimand}), inside) == 0:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import sympy as sp
 
+from derive.calculus.derivatives import derivative
 from derive.calculus.factoring import factored
 from derive.calculus.facts import POSITIVE, Facts, relation_of
 from derive.calculus.linear import ONE
@@ -110,7 +111,7 @@ def _lambert(terms: Terms, scale: sp.Expr, a: sp.Symbol, low: sp.Expr, high: sp.
     if len(terms) != 3 or y not in terms:
         return None
     (factor,) = (f for f in terms if f not in (ONE, y))
-    k = tidy(factor.diff(a) / factor / y.diff(a), facts.within(a, low, high))
+    k = tidy(derivative(factor, a) / factor / derivative(y, a), facts.within(a, low, high))
     c0, c1, c2 = terms[ONE], terms[y], terms[factor]
     if k.has(a) or not (facts.positive(scale * c1) and facts.positive(scale * c2 * k)):
         return None

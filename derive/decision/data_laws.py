@@ -7,6 +7,7 @@ from functools import cached_property
 import sympy as sp
 
 from derive.calculus.convergence import convergence, converges_at
+from derive.calculus.derivatives import derivative
 from derive.calculus.domain import definedness
 from derive.calculus.facts import Facts, between
 from derive.calculus.growth import Undecided
@@ -93,6 +94,18 @@ def _uses_names(relation: sp.Basic, prior: Measure) -> bool:
     return not relation.free_symbols.isdisjoint(prior.definitions)
 
 
+def _require_density(sample: Sample) -> None:
+    """A posterior needs only a kernel, but an average over the data needs a density."""
+    law, facts, theta = sample.observation, sample.facts, sample.parameter
+    finite = convergence(law.density, law.variable, law.low, law.high, facts)
+    total = integrate(law.density, law.variable, law.low, law.high, facts) if finite is sp.true else None
+    if finite is sp.false or (total is not None and facts.nonzero(tidy(derivative(tidy(total, facts), theta), facts))):
+        raise DeriveError(
+            f"{to_text(law.density)} is not a density on {to_text(law.low)} < x < {to_text(law.high)}: its integral "
+            f"is infinite or varies with {theta}. Check it, and state the range of x in `assume`."
+        )
+
+
 @dataclass(frozen=True)
 class DataLaws:
     model: Model
@@ -113,21 +126,9 @@ class DataLaws:
     @cached_property
     def _law(self) -> Law:
         """Of the statistic; or of one observation, where that of a larger sample is not known."""
-        observation, theta = self._sample.observation, self.model.parameter
-        if not observation.discrete and self.model.own_density:
-            facts = self._sample.facts
-            finite = convergence(observation.density, observation.variable, observation.low, observation.high, facts)
-            total = (
-                integrate(observation.density, observation.variable, observation.low, observation.high, facts)
-                if finite is sp.true
-                else None
-            )
-            if finite is sp.false or (total is not None and facts.nonzero(tidy(tidy(total, facts).diff(theta), facts))):
-                raise DeriveError(
-                    f"{to_text(observation.density)} is not a density on {to_text(observation.low)} < x < {to_text(observation.high)}: "
-                    f"its integral is infinite or varies with {theta}. Check it, and state the range of x in `assume`."
-                )
-        return self._sample.law or observation
+        if self.model.own_density and not self._sample.observation.discrete:
+            _require_density(self._sample)
+        return self._sample.law or self._sample.observation
 
     @cached_property
     def _conditions(self) -> tuple[Condition, ...]:

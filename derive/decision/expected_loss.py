@@ -1,4 +1,4 @@
-"""The expected loss of an action: expanded into expectations where it can be, with the conditions that keep it finite."""
+"""The expected loss of an action: expanded into expectations where it can be, and when it is finite."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -179,7 +179,7 @@ class ExpectedLoss:
 
     @cached_property
     def square(self) -> tuple[sp.Expr, sp.Expr, sp.Expr, sp.Expr] | None:
-        """(curvature, f(a), best, least), if the rule is curvature * (f(a) - best)^2 + least with positive curvature."""
+        """(curvature, f(a), best, least), if the rule is curvature * (f(a) - best)^2 + least, curving upwards."""
         inside, rule = self.general_facts, self.separable_rule
         terms = separate(rule, self.action, inside) if rule is not None else {}
         factor = next((f for f in terms if f != 1 and f**2 in terms), None)

@@ -3,6 +3,7 @@
 import sympy as sp
 
 from derive.calculus.conditions import simplified
+from derive.calculus.derivatives import derivative
 from derive.calculus.domain import stretch
 from derive.calculus.facts import Facts
 from derive.calculus.products import split_log
@@ -26,7 +27,7 @@ def maximum_likelihood(model: Model) -> sp.Expr:
         facts = facts.given(room)
         inside = facts.within(theta, low, high)
         kernel = model.likelihood.xreplace(dict.fromkeys(gates, sp.S.One))
-        score = tidy(split_log(kernel, inside).diff(theta), inside)
+        score = tidy(derivative(split_log(kernel, inside), theta), inside)
         end = {1: high, -1: low}.get(inside.sign(score) or 0)
         if end is not None and not end.is_infinite:
             return end

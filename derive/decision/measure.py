@@ -8,6 +8,7 @@ import sympy as sp
 
 from derive.calculus.conditions import essential
 from derive.calculus.convergence import convergence
+from derive.calculus.derivatives import derivative
 from derive.calculus.domain import nonempty
 from derive.calculus.facts import Facts
 from derive.calculus.integrals import integrate, integrate_against
@@ -196,7 +197,7 @@ def _component(part: Weighted, x: sp.Symbol, facts: Facts, names: Names, suffix:
     change = match.change
     kernel = _abbreviated(match.kernel, change.high, facts, names, suffix)
     facts = knowing(names.definitions, facts)
-    slope = change.forward.diff(x) * change.direction
+    slope = derivative(change.forward, x) * change.direction
     constant, powers = powers_in(kernel.at(change.forward) * slope, x, facts.within(x, low, high))
     # A normal kernel reads best about its mean, and keeps its digits there.
     shape = kernel.at(change.forward) * slope if isinstance(kernel, Gauss) else product_of(powers)

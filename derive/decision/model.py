@@ -7,6 +7,7 @@ from functools import cached_property
 import sympy as sp
 
 from derive.calculus.conditions import essential, for_all
+from derive.calculus.derivatives import derivative
 from derive.calculus.domain import defined_where, stretch
 from derive.calculus.facts import NONNEGATIVE, POSITIVE, Facts, relation_of
 from derive.calculus.names import resolved
@@ -142,7 +143,7 @@ def build_model(
 def holding_throughout(
     relation: sp.Basic, reason: Phrase, variable: sp.Symbol, low: sp.Expr, high: sp.Expr, facts: Facts, subject: str
 ) -> Condition:
-    """The condition that the relation holds wherever the `subject` has weight. What algebra cannot tell, numbers will."""
+    """The condition that the relation holds wherever the `subject` has weight; if unknown, numbers will tell."""
     everywhere = for_all(relation, variable, low, high, facts)
     if everywhere is not None and facts.decide(everywhere) is False:
         raise DomainError(
@@ -156,7 +157,8 @@ def weighted_parts(
     expr: sp.Expr, variable: sp.Symbol, support: Sequence[sp.Basic], given: Sequence[Condition], subject: str
 ) -> tuple[list[Weighted], list[Condition]]:
     """A named distribution, a weighted sum of them, or a kernel; with the conditions that it sets."""
-    parts, conditions = [], []
+    parts: list[Weighted] = []
+    conditions: list[Condition] = []
     for weight, call in _mixture(expr, subject) if expr.has(Call) else ():
         if call.has(variable):
             raise DeriveError(f"The arguments of the {subject} cannot hold {variable} itself.")
@@ -192,13 +194,14 @@ def _mixture(expr: sp.Expr, subject: str) -> list[tuple[sp.Expr, Call]]:
     calls = sorted(expr.atoms(Call), key=sp.default_sort_key)
     holders = {call: bound(f"part_{i}") for i, call in enumerate(calls)}
     total = expr.xreplace(holders)
-    weights = [total.diff(holder) for holder in holders.values()]
+    weights = [derivative(total, holder) for holder in holders.values()]
     if (
         any(w.has(*holders.values()) for w in weights)
         or total.xreplace(dict.fromkeys(holders.values(), sp.S.Zero)) != 0
     ):
         raise DeriveError(
-            f"A {subject} with named distributions must be their weighted sum, such as w*Beta(1, 2) + (1 - w)*Beta(3, 4)."
+            f"A {subject} with named distributions must be their weighted sum, "
+            "such as w*Beta(1, 2) + (1 - w)*Beta(3, 4)."
         )
     return list(zip(weights, calls, strict=True))
 
@@ -255,13 +258,13 @@ def _jeffreys(sample: Sample | None, facts: Facts) -> sp.Expr:
     theta, found, law = sample.parameter, sample.factorisation, sample.observation
     if found and len(found.natural) == 1 and len(sample.statistics) == 1:
         (natural,) = found.natural.values()
-        information = natural.diff(theta) ** 2 * mean_and_variance(natural, found.rest, theta, facts)[1]
+        information = derivative(natural, theta) ** 2 * mean_and_variance(natural, found.rest, theta, facts)[1]
     elif law.discrete:
         raise DeriveError("The Fisher information of this law has no closed form here. Give the prior as a kernel.")
     else:
         known = [Condition(relation, phrase("it is assumed"), given=True) for relation in facts.relations]
         data = of_density(law, known, _names(facts, law))
-        score = tidy(law.density.diff(theta) / law.density, data.inside(data.facts))
+        score = tidy(derivative(law.density, theta) / law.density, data.inside(data.facts))
         information = substitute(data.expectation(score**2, data.facts)[0], resolved(data.definitions))
     return product_of(powers_in(sp.sqrt(tidy(information, facts)), theta, facts)[1])
 

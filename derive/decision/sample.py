@@ -65,7 +65,7 @@ def factorise(density: sp.Expr, x: sp.Symbol, parameter: sp.Symbol, facts: Facts
 
 
 def _as_term(coefficient: sp.Expr, x: sp.Symbol, facts: Facts) -> tuple[sp.Expr, sp.Expr, sp.Expr | None]:
-    """coefficient = offset + scale * term, with the term as a textbook would take it: short, and positive if it can be."""
+    """coefficient = offset + scale * term, with the term as a textbook takes it: short, and if it can be, positive."""
     if not coefficient.has(x):
         return coefficient, ONE, None
     offset, varying = coefficient.as_independent(x, as_Add=True)

@@ -7,6 +7,7 @@ from itertools import pairwise
 import sympy as sp
 
 from derive.calculus.conditions import simplified
+from derive.calculus.derivatives import derivative
 from derive.calculus.domain import stretch
 from derive.calculus.factoring import factored
 from derive.calculus.facts import NONNEGATIVE, POSITIVE, Facts, between, relation_of
@@ -55,7 +56,7 @@ def slope_in_action(loss: sp.Expr, theta: sp.Symbol, a: sp.Symbol, positive: boo
         lambda part: isinstance(part, sp.Max | sp.Min) and part.has(a),
         lambda part: part.rewrite(sp.Piecewise, deep=False),
     )
-    slope = by_cases.diff(a)
+    slope = derivative(by_cases, a)
     return None if slope.has(sp.Derivative, sp.re, sp.im, sp.DiracDelta) else slope
 
 
@@ -74,11 +75,11 @@ def by_quantile(loss: sp.Expr, estimand: sp.Expr, a: sp.Symbol, measure: Measure
     if len(found) != 2 or any(_jumps(found, theta, facts)):
         return None
     inside = facts.within(theta, values.low, values.high)
-    below, above = (factored(piece.expr.diff(a)) for piece in found)
+    below, above = (factored(derivative(piece.expr, a)) for piece in found)
     odds = tidy(factored(-above / below), inside)
     rate, powers = powers_in(below, theta, inside)
     weight, kink = product_of(powers), found[0].high
-    constant, in_action = powers_in(rate * kink.diff(a), a, facts)
+    constant, in_action = powers_in(rate * derivative(kink, a), a, facts)
     if odds.has(theta, a) or weight.has(a) or not inside.positive(weight * product_of(in_action)):
         return None
     needs = (relation_of(constant, POSITIVE), relation_of(odds, POSITIVE))
@@ -105,13 +106,13 @@ def _balance(level: sp.Expr, estimand: sp.Expr, weight: sp.Expr) -> Phrase:
 
 
 def _peak(component: Component, theta: sp.Symbol, facts: Facts) -> tuple[sp.Symbol, sp.Expr, sp.Expr] | None:
-    """(t, theta in terms of t, the point about which the law of t is symmetric and falls away): normal, or Student's."""
+    """(t, theta in terms of t, the point from which the law of t falls away symmetrically): normal, or Student's."""
     if match := component.match:
         whole = (match.change.low, match.change.high) == (-sp.oo, sp.oo)
         normal = whole and isinstance(match.kernel, Gauss) and not match.kernel.moment
         return (match.change.t, match.change.backward, match.kernel.mean) if normal else None  # type: ignore[attr-defined]
     (base, exponent), *others = powers_in(component.kernel, theta, facts)[1].items() or [(theta, theta)]
-    line = linear_in(base.diff(theta), theta)
+    line = linear_in(derivative(base, theta), theta)
     if others or not line or (component.low, component.high) != (-sp.oo, sp.oo) or facts.sign(exponent * line[1]) != -1:
         return None
     return theta, theta, tidy(-line[0] / line[1], facts)
@@ -139,7 +140,7 @@ def by_symmetry(loss: sp.Expr, estimand: sp.Expr, a: sp.Symbol, measure: Measure
         return None
     if any(r[1:] != other[1:] or tidy(r.expr - other.expr, outward) != 0 for r, other in zip(right, left, strict=True)):
         return None
-    rises = [facts.within(error, low, high).signs(expr.diff(error)) for expr, low, high in right]
+    rises = [facts.within(error, low, high).signs(derivative(expr, error)) for expr, low, high in right]
     rises += map(facts.signs, _jumps(right, error, facts))
     if POSITIVE not in rises or not all(signs <= NONNEGATIVE for signs in rises):
         return None
@@ -156,7 +157,9 @@ def by_window(loss: sp.Expr, estimand: sp.Expr, a: sp.Symbol, measure: Measure, 
     if len(found) != 3 or any(piece.expr.has(theta, a) for piece in found) or found[0].expr != found[2].expr:
         return None
     edges = found[1].low, found[1].high
-    if not facts.positive(found[0].expr - found[1].expr) or not all(facts.positive(edge.diff(a)) for edge in edges):
+    if not facts.positive(found[0].expr - found[1].expr) or not all(
+        facts.positive(derivative(edge, a)) for edge in edges
+    ):
         return None
     # Until the window is wholly inside the support, moving it inwards can only help.
     fits = sp.And(*between(change.low, edges[0], sp.oo), *between(-sp.oo, edges[1], change.high))
@@ -165,7 +168,7 @@ def by_window(loss: sp.Expr, estimand: sp.Expr, a: sp.Symbol, measure: Measure, 
         return None
     low, high, _ = region
     inside, density = facts.within(a, low, high), change.applied(component.kernel, theta)
-    leaving, entering = (split_log(density.xreplace({change.t: edge}) * edge.diff(a), inside) for edge in edges)
+    leaving, entering = (split_log(density.xreplace({change.t: edge}) * derivative(edge, a), inside) for edge in edges)
     balance, argument = leaving - entering, phrase("The best window holds the most probability, so")
     end = {1: low, -1: high}.get(inside.sign(tidy(balance, inside)) or 0)
     if end is not None and not end.is_infinite:

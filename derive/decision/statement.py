@@ -114,7 +114,8 @@ def _checked(statement: Statement) -> Statement:
         raise DeriveError(f"The estimand must be a function of the parameter {theta}.")
     if not statement.likelihood.has(theta) and not statement.likelihood.is_number:
         raise DeriveError(
-            f"The likelihood does not hold the parameter {theta}. Write it in {theta}, or give `parameter` your name for it."
+            f"The likelihood does not hold the parameter {theta}. "
+            f"Write it in {theta}, or give `parameter` your name for it."
         )
     if statement.likelihood.is_number and statement.likelihood <= 0:
         raise DeriveError("A likelihood is positive. Write 1 to make the prior the posterior.")

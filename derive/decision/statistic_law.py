@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import sympy as sp
 
+from derive.calculus.derivatives import derivative
 from derive.calculus.factoring import factored
 from derive.calculus.facts import Facts
 from derive.calculus.integrals import integrate
@@ -29,9 +30,9 @@ def _reduced(expr: sp.Expr, facts: Facts) -> sp.Expr:
 
 def mean_and_variance(natural: sp.Expr, rest: sp.Expr, parameter: sp.Symbol, facts: Facts) -> tuple[sp.Expr, sp.Expr]:
     """Of the term T, when log(density) = natural * T + rest. The score has mean zero."""
-    slope = natural.diff(parameter)
-    mean = _reduced(-rest.diff(parameter) / slope, facts)
-    return mean, _reduced(mean.diff(parameter) / slope, facts)
+    slope = derivative(natural, parameter)
+    mean = _reduced(-derivative(rest, parameter) / slope, facts)
+    return mean, _reduced(derivative(mean, parameter) / slope, facts)
 
 
 def law_of_sum(
@@ -40,8 +41,8 @@ def law_of_sum(
     if not mean.has(parameter):
         return None
     # variance = v0 + v1*mean + v2*mean^2
-    first = _reduced(variance.diff(parameter) / mean.diff(parameter), facts)
-    v2 = _reduced(first.diff(parameter) / mean.diff(parameter) / 2, facts)
+    first = _reduced(derivative(variance, parameter) / derivative(mean, parameter), facts)
+    v2 = _reduced(derivative(first, parameter) / derivative(mean, parameter) / 2, facts)
     if v2.has(parameter):
         return _inverse_gaussian(s, mean, variance, n, parameter, facts)
     v1 = _reduced(first - 2 * v2 * mean, facts)
