@@ -95,6 +95,12 @@ def size(expr: sp.Basic) -> int:
     return sum(map(size, expr.args)) + (not expr.is_Add)
 
 
+def held_product(expr: sp.Expr, constant: sp.Expr) -> sp.Expr:
+    """expr * constant, where the constant may hold what `substitute` left unworked."""
+    holder = bound("constant")
+    return substitute(expr * holder, {holder: constant})
+
+
 def substitute(expr: sp.Basic, mapping: Mapping[sp.Symbol, sp.Expr]) -> sp.Basic:
     """As xreplace, but never works out what would be enormous exactly, such as gamma(10^6) or (3/2)^(10^9)."""
 

@@ -17,4 +17,8 @@ def derivative(expr: sp.Expr, x: sp.Symbol) -> sp.Expr:
         return sp.Mul(expr.exp, lowered, derivative(expr.base, x))
     if isinstance(expr, sp.exp | sp.log):
         return derivative(expr.args[0], x) * (expr if isinstance(expr, sp.exp) else 1 / expr.args[0])
+    if isinstance(expr, sp.Abs):  # its argument is real wherever a formula of ours is defined
+        return sp.sign(expr.args[0]) * derivative(expr.args[0], x)
+    if isinstance(expr, sp.Piecewise):
+        return sp.Piecewise(*((derivative(value, x), when) for value, when in expr.args))
     return expr.diff(x)

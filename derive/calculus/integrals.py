@@ -4,6 +4,7 @@ The caller has made sure that the integral is finite (see convergence.py), and h
 """
 
 from collections.abc import Iterator
+from itertools import chain
 
 import sympy as sp
 
@@ -100,11 +101,24 @@ def _attempts(
     }
     if logs and not sums.keys() & logs.keys():
         yield _by_differentiating(powers, logs, x, low, high, facts, depth)
+    # Between finite ends a rational function has an elementary integral, which an incomplete beta function would hide.
+    elementary = not (low.is_infinite or high.is_infinite) and all(
+        e.is_Integer and abs(e) <= 4 for e in powers.values()
+    )
+    if early := depth < MOST_REWRITES and elementary and len(powers) > 1 and expr.is_rational_function(x):
+        yield from _rewritten(powers, whole, sums, x, low, high, facts, depth)
     for match in matches(expr, x, low, high, facts):
         value = match.kernel.integral(match.change.low, match.change.high, facts)
         yield None if value is None else match.constant * value
-    if depth == MOST_REWRITES:
-        return
+    if depth < MOST_REWRITES and not early:
+        yield from _rewritten(powers, whole, sums, x, low, high, facts, depth)
+
+
+def _rewritten(
+    powers: Powers, whole: Powers, sums: Powers, x: sp.Symbol, low: sp.Expr, high: sp.Expr, facts: Facts, depth: int
+) -> Iterator[sp.Expr | None]:
+    """By other integrals. `whole` holds the small whole powers, and `sums` those of them that can be multiplied out."""
+    inside, expr = facts.within(x, low, high), product_of(powers)
     if sums:
         # A sum that vanishes at an end belongs to the kernel, as 1 - t does; the others are multiplied out first.
         ends = [end for end in (low, high) if not end.is_infinite]
@@ -119,9 +133,8 @@ def _attempts(
         yield _by_folding(powers, x, facts, depth)
     # After a change of variable a power may turn into a logarithm or a polynomial, which no kernel matches directly.
     if depth < 2 and whole:
-        moves = list(changes(powers, x, low, high, facts))
-        moves += filter(None, (change_to(b, x, low, high, facts) for b in _awkward_lines(powers, whole, x)))
-        for change in moves:
+        shifts = filter(None, (change_to(b, x, low, high, facts) for b in _awkward_lines(powers, whole, x)))
+        for change in chain(shifts, changes(powers, x, low, high, facts)):
             yield _of_product(change.applied(expr, x), change.t, change.low, change.high, facts, depth + 1)
 
 

@@ -8,7 +8,7 @@ import sympy as sp
 from derive.catalogue import FAMILIES, Family
 from derive.errors import DeriveError, nearest
 from derive.explanation import Condition, phrase
-from derive.symbols import Call, substitute, symbol
+from derive.symbols import Call, held_product, substitute, symbol
 from derive.syntax import read_expression, read_relation
 
 _X = symbol("x")
@@ -26,6 +26,10 @@ class Named:
     high: sp.Expr
     counts: bool
     conditions: tuple[Condition, ...]
+
+    @property
+    def density(self) -> sp.Expr:
+        return held_product(self.kernel, self.constant)
 
 
 def named_distribution(call: Call, variable: sp.Symbol) -> Named:

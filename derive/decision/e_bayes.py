@@ -5,12 +5,18 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+import sympy as sp
+
 from derive.catalogue import FAMILIES
-from derive.decision.averages import averaged
+from derive.catalogue.families import named_distribution
+from derive.decision.averages import Averager, averaged
+from derive.decision.data_laws import Tally
 from derive.decision.measure import normalised
 from derive.decision.model import Model, weighted_parts
 from derive.errors import DeriveError, nearest
 from derive.formula import Formula
+from derive.numeric.setup import Law
+from derive.symbols import Call
 from derive.syntax import read_expression, read_name
 
 
@@ -49,14 +55,18 @@ class EBayes:
             ready = [h for h in pending if not any(law.has(h) for other, law in pending.items() if other != h)]
             if not ready:
                 raise DeriveError("The distributions of the hyperparameters use each other in a circle.")
-            hyperparameter, subject = ready[0], "hyperprior"
-            given = [c for c in formula.known if c.given and not c.relation.has(hyperparameter)]
-            parts, conditions = weighted_parts(pending.pop(hyperparameter), hyperparameter, [], given, subject)
-            taken = {*self._names, *(n.name for n in formula.definitions)}
-            formula = averaged(
-                formula, normalised(parts, hyperparameter, [*given, *conditions], taken, subject), name, subject
-            )
+            over = self._averager(ready[0], pending.pop(ready[0]), formula)
+            formula = averaged(formula, over, name, "hyperprior")
         return formula
+
+    def _averager(self, hyperparameter: sp.Symbol, law: sp.Expr, formula: Formula) -> Averager:
+        given = [c for c in formula.known if c.given and not c.relation.has(hyperparameter)]
+        if isinstance(law, Call) and (named := named_distribution(law, hyperparameter)).counts:
+            masses = Law(hyperparameter, named.density, named.low, named.high, sp.S.One)
+            return Tally(masses, (*given, *named.conditions), None)
+        parts, conditions = weighted_parts(law, hyperparameter, [], given, "hyperprior")
+        taken = {*self._names, *(name.name for name in formula.definitions)}
+        return normalised(parts, hyperparameter, [*given, *conditions], taken, "hyperprior")
 
     @cached_property
     def estimator(self) -> Formula:

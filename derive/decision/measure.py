@@ -23,7 +23,7 @@ from derive.explanation import Condition, phrase
 from derive.formula import IMPLICIT
 from derive.numeric.nodes import Guide, Integral
 from derive.numeric.setup import Law
-from derive.symbols import bound, substitute
+from derive.symbols import bound, held_product, substitute
 
 
 @dataclass(frozen=True)
@@ -147,10 +147,10 @@ def normalised(
     found = [_component(part, variable, facts, names, suffix) for part, suffix in zip(supported, suffixes, strict=True)]
     components = [component for component, _ in found]
     if len(components) > 1:
-        known_so_far, holder = knowing(names.definitions, facts), bound("weight")
+        known_so_far = knowing(names.definitions, facts)
         # A weight is put in last and never tidied, since it may hold huge exact constants.
         evidence = [
-            names.name(f"K{suffix}", substitute(holder * tidy(total, known_so_far), {holder: part.weight}))
+            names.name(f"K{suffix}", held_product(tidy(total, known_so_far), part.weight))
             for part, (_, total), suffix in zip(supported, found, suffixes, strict=True)
         ]
         shares = [

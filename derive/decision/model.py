@@ -21,7 +21,7 @@ from derive.decision.statistic_law import mean_and_variance
 from derive.errors import DeriveError, DomainError
 from derive.explanation import Condition, Phrase, phrase
 from derive.numeric.setup import Law
-from derive.symbols import Call, bound, substitute, symbol
+from derive.symbols import Call, bound, held_product, substitute, symbol
 from derive.syntax import to_text
 
 X, N = symbol("x"), symbol("n")
@@ -54,11 +54,9 @@ class Model:
 
     @property
     def prior_laws(self) -> tuple[Law, ...]:
-        holder, single = bound("weight"), len(self.prior_parts) == 1
+        single = len(self.prior_parts) == 1
         return tuple(
-            Law(
-                self.parameter, p.kernel if single else substitute(holder * p.kernel, {holder: p.weight}), p.low, p.high
-            )
+            Law(self.parameter, p.kernel if single else held_product(p.kernel, p.weight), p.low, p.high)
             for p in self.prior_parts
         )
 
@@ -114,13 +112,12 @@ def build_model(
     sample = None
     if is_sample:
         if isinstance(likelihood, Call):
-            density = substitute(bound("constant") * named.kernel, {bound("constant"): named.constant})
-            observation = Law(X, density, named.low, named.high, sp.S.One if named.counts else None)
+            observation = Law(X, named.density, named.low, named.high, sp.S.One if named.counts else None)
         else:
             observation = _own_observation(likelihood, on_x, facts)
         sample = sample_of(observation, parameter, N, facts, reserved)
         if not isinstance(likelihood, Call) and _counts(sample):
-            sample = replace(sample, observation=replace(observation, step=sp.S.One))
+            sample = replace(sample, observation=_on_whole_numbers(observation, sp.Tuple(likelihood, *on_x)))
         conditions += sample.conditions
     if prior is None:
         parts = [replace(parts[0], kernel=_jeffreys(sample, facts))]
@@ -166,10 +163,7 @@ def weighted_parts(
         if named.counts:
             raise DeriveError(f"{call.name} is a law of counts, and the {subject} must have a density.")
         factor, tilt = weight.as_independent(variable, as_Add=False)
-        holder = bound("constant")
-        parts.append(
-            Weighted(substitute(factor * holder, {holder: named.constant}), tilt * named.kernel, named.low, named.high)
-        )
+        parts.append(Weighted(held_product(factor, named.constant), tilt * named.kernel, named.low, named.high))
         conditions += named.conditions
         conditions.append(Condition(relation_of(factor, NONNEGATIVE), phrase("a mixture's weights are not negative")))
     parts = parts or [Weighted(sp.S.One, expr, *LINE)]
@@ -236,6 +230,14 @@ def _own_observation(density: sp.Expr, on_x: Sequence[sp.Basic], facts: Facts) -
     if (found := stretch(sp.And(*relations), X, *LINE, facts)) is None or found[2] is sp.false:
         raise DeriveError("The relations on x must describe one interval, such as x > 0 or 0 < x < theta.")
     return Law(X, sp.Mul(*(f.args[0].expr if f in gates else f for f in factors)), *found[:2])
+
+
+def _on_whole_numbers(law: Law, stated: sp.Basic) -> Law:
+    """A count that is said to exceed 0 starts at 1."""
+    strict = {(relation.lts, relation.gts) for relation in stated.atoms(sp.StrictGreaterThan, sp.StrictLessThan)}
+    low = sp.floor(law.low) + 1 if law.low.is_Rational and (law.low, X) in strict else law.low
+    high = sp.ceiling(law.high) - 1 if law.high.is_Rational and (X, law.high) in strict else law.high
+    return replace(law, low=low, high=high, step=sp.S.One)
 
 
 def _counts(sample: Sample) -> bool:

@@ -90,6 +90,8 @@ def read_statement(model: Any, loss: Any, given: Mapping[str, Any]) -> Statement
         relations += [read_relation(text).xreplace(renaming) for text in LOSSES[named_loss].assume]
     else:
         loss_expr = _labelled("loss", read_expression, loss)
+        squares = [p for p in loss_expr.atoms(sp.Pow) if isinstance(p.base, sp.Abs) and p.exp.is_even]
+        loss_expr = loss_expr.xreplace({p: p.base.args[0] ** p.exp for p in squares})  # these have no kink
     if any(relation is sp.false for relation in (*relations, support)):
         raise DeriveError("An assumption, or the support, can never hold. Check the direction of its inequality.")
     parts = (part for relation in (*relations, support) for part in conjuncts(relation))

@@ -71,6 +71,13 @@ def test_the_statistic_of_a_users_density_is_found():
     ]
 
 
+def test_a_count_said_to_be_positive_starts_at_one():
+    estimator = own("Beta(1, 1)", likelihood="theta*(1 - theta)^(x - 1)", assume="x > 0").estimator
+    assert estimator(n=3, s=3) == pytest.approx(0.8)
+    with pytest.raises(DomainError):
+        estimator(n=3, s=2.5)
+
+
 def test_an_improper_prior_says_when_the_posterior_is_proper():
     estimator = own("1/(theta*(1 - theta))", likelihood="Bernoulli(theta)").estimator
     assert estimator(n=5, s=2) == pytest.approx(0.4)
