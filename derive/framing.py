@@ -16,6 +16,7 @@ from derive.numeric.evaluate import evaluate
 from derive.symbols import symbol
 
 _CELLS = 48
+_LOST = "The distribution is too narrow, or lies too far out, to be drawn."
 _ZOOMS = 12
 _NEGLIGIBLE = 1e-5  # of the heaviest cell
 _TAIL = 0.001
@@ -93,11 +94,13 @@ def _quantiles(density: Callable[[float], Any], low: float, high: float) -> Call
         edges = grid(*ends, _CELLS + 1)
         weights = list(map(weight, edges, edges[1:]))
         if not any(weights):
-            raise commonest(refusals, "The density is too narrow to be found.")
+            raise commonest(refusals, _LOST)
         heavy = [i for i, w in enumerate(weights) if w >= _NEGLIGIBLE * max(weights)]
-        if heavy[-1] - heavy[0] > _CELLS / 2:
+        if heavy[-1] - heavy[0] > _CELLS / 2 and ends[1] - ends[0] > 1e-11:
             break
         ends = edges[max(heavy[0] - 1, 0)], edges[min(heavy[-1] + 2, _CELLS)]
+    else:
+        raise DeriveError(_LOST)
     totals = [0, *accumulate(weights)]
 
     def quantile(level: float) -> float:

@@ -60,7 +60,13 @@ class Notation(Latex):
         return self.flat.show(expr)
 
     def terms(self, expr: sp.Add) -> list[sp.Expr]:
-        return list(expr.args) if isinstance(expr, WrittenSum) else arrangement.by_member(ordered_terms(expr))
+        if isinstance(expr, WrittenSum):
+            return list(expr.args)
+        if expr.has(Call):  # a mixture's components keep one order, whatever their weights
+            return sorted(
+                expr.args, key=lambda term: sorted(s.name for call in term.atoms(Call) for s in call.free_symbols)
+            )
+        return arrangement.by_member(ordered_terms(expr))
 
     def sum(self, expr: sp.Add, factored: bool = True) -> str:
         return super().sum(WrittenSum(*self.terms(expr), evaluate=False), factored)
@@ -243,7 +249,7 @@ def number_latex(value: object, digits: int = 6) -> Math:
         number = mpmath.mpmathify(value.evalf(digits + 10) if isinstance(value, sp.Basic) else value)
         mantissa, _, exponent = mpmath.nstr(number, digits, min_fixed=-5, max_fixed=max(digits, 7)).partition("e")
     mantissa = mantissa.removesuffix(".0")
-    return Math(rf"{mantissa} \times 10^{{{int(exponent)}}}" if exponent else mantissa)
+    return Math(rf"{mantissa} \times 10^{{{int(exponent)}}}".removeprefix(r"1 \times ") if exponent else mantissa)
 
 
 def notebook_latex(

@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 
-from derive.comparison import Comparison, Gain, compare
+import mpmath
+
+from derive.comparison import TIE, Comparison, Gain, compare
 from derive.errors import DeriveError
 from derive.notation import Math, number_latex
 from derive.report.blocks import Ref, Strong, Text
@@ -126,6 +128,7 @@ def _write_conclusion(w: Writer, comparison: Comparison, roles: dict[str, Role])
         if p.tie and best.loss in (p.better, p.worse)
         for name in (p.better, p.worse)
     }
+    tied |= {g.loss for g in comparison.gains if g.value and best.value and mpmath.almosteq(g.value, best.value, TIE)}
     winners = [roles[name].title for name in order if name in {best.loss, *tied}]
     scope = "for all values" if comparison.basis == "proof" else "at the given values"
     w.sentence("So the criterion prefers ", *listed(winners, " or "), f", {scope}")

@@ -64,6 +64,7 @@ class Composer:
             assumed = fewest(further(file.problems[0].assumptions, before))
             w.sentence("The model and the loss are those above", *[", now with ", *listed(assumed)] * bool(assumed))
         else:
+            w.forget_names()
             w.heading("Model and posterior")
             write_model(w, cast[0].file, file.problems[0])
             if fit:
@@ -169,9 +170,11 @@ def compose(
 ) -> Report:
     """Several problems each get a section, with the usual sections below it."""
     for file in files:
-        check_quantities(file, [name for name in asked if len(files) == 1 or name not in TITLES])
+        check_quantities(file, [name for name in asked if name != "all" and (len(files) == 1 or name not in TITLES)])
+        for problem in file.problems:
+            problem.require(file.values_for(problem.symbols))
     w = Writer(name, line, set().union(*map(taken_names, files)))
-    composer = Composer(w, asked, progress)
+    composer = Composer(w, TITLES if "all" in asked else asked, progress)
     for number, file in enumerate(files, 1):
         if len(files) > 1:
             w.level = 1

@@ -10,6 +10,7 @@ from pathlib import Path
 from derive import charts
 from derive.charts import Chart, Point
 from derive.errors import DeriveError, nearest
+from derive.notation import Math, Words, number_latex
 from derive.rendering import banner, environment, render
 from derive.report import escapes
 from derive.report.blocks import Figure
@@ -68,15 +69,18 @@ def _filled(text: str) -> str:
 def _pgfplot(chart: Chart, line: float) -> dict[str, object]:
     """The chart as rounded text. Far-off values are drawn in, as TeX's arithmetic overflows on them."""
     (left, right), (bottom, top) = chart.x_range, chart.y_range
+    x_origin, y_origin = _origin(left, right), 0.0 if chart.log else _origin(bottom, top)
 
     def x_text(x: float) -> str:
-        return _rounded(min(max(x, 2 * left - right), 2 * right - left), right - left)
+        return _rounded(min(max(x, 2 * left - right), 2 * right - left) - x_origin, right - left)
 
     def y_text(y: float) -> str:
         if chart.log:
             return f"{y:.{_RESOLUTION + 1}g}" if y > 0 else "nan"
         return (
-            "nan" if math.isnan(y) else _rounded(min(max(y, 6 * bottom - 5 * top), 6 * top - 5 * bottom), top - bottom)
+            "nan"
+            if math.isnan(y)
+            else _rounded(min(max(y, 6 * bottom - 5 * top), 6 * top - 5 * bottom) - y_origin, top - bottom)
         )
 
     def coordinates(points: Sequence[Point]) -> str:
@@ -103,15 +107,29 @@ def _pgfplot(chart: Chart, line: float) -> dict[str, object]:
         for m, shape in zip(chart.marks, cycle(_SHAPES.values()), strict=False)
     ]
     limits = {"xmin": x_text(left), "xmax": x_text(right), "ymin": y_text(bottom), "ymax": y_text(top)}
-    ticks = {"x": _tick_style(left, right), "y": None if chart.log else _tick_style(bottom, top)}
+    ticks = {
+        "x": _tick_style(left - x_origin, right - x_origin),
+        "y": None if chart.log else _tick_style(bottom - y_origin, top - y_origin),
+    }
     widest = max(map(text_width, chart.legend), default=0)
     return {
+        "x_label": _counted_from(chart.x_label, x_origin),
+        "y_label": _counted_from(chart.y_label, y_origin),
         "curves": curves,
         "marks": marks,
         "limits": limits,
         "ticks": {axis: places for axis, places in ticks.items() if places},
         "legend_columns": max(1, min(4, int(0.97 * line / (widest + 3)))),
     }
+
+
+def _origin(low: float, high: float) -> float:
+    """TeX keeps about five digits, so a short axis that is far from 0 is counted from a round number."""
+    return round(low, _places(high - low) - 1) if high - low < min(abs(low), abs(high)) / 200 else 0.0
+
+
+def _counted_from(label: Words, origin: float) -> Words:
+    return [*label, Math(f"{{}} {'-' if origin > 0 else '+'} {number_latex(abs(origin), 14)}")] if origin else label
 
 
 def _places(span: float) -> int:

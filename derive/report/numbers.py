@@ -95,6 +95,7 @@ def _tabulate(w: Writer, caption: Text, header: Sequence[Text], rows: Sequence[S
         body = [[row[i] for i in kept] for row in rows]
         w.defer_table(ref, caption, "l" * keys + "r" * len(group), [header[i] for i in kept], body, long=len(rows) > 30)
         yield ref
+        caption = [ref, ", continued."] if group is groups[0] else caption
 
 
 def write_data(w: Writer, fit: "Fit") -> None:
@@ -143,7 +144,7 @@ def write_risks(w: Writer, cast: Sequence[Role], rows: Sequence[Row], digits: in
         same = before is not None and (before.size, before.truth) == (row.size, row.truth)
         place: list[Text] = [[] if same else [number_latex(number)] for number in (row.size, row.truth)]
         numbers = map(cell, (row.bias, row.mse, *row.risks.values()))
-        body.append([*place, labels.get(row.estimator) or capitalised([row.estimator]), *numbers])
+        body.append([*place, labels.get(row.estimator, ["MLE"]), *numbers])
     size, theta = (
         Math(name_latex(s.name)) for s in (problem.data.require_sample("risks").size, problem.statement.parameter)
     )

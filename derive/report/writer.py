@@ -61,6 +61,10 @@ class Writer:
         self.notation = Notation(self._parts.latex)
         self._fitter = Fitter(self.notation, self._parts, varying)
 
+    def forget_names(self) -> None:
+        """For a new model, in which an abbreviation may mean something else."""
+        self._defined.clear()
+
     def heading(self, *text: str, below: int = 0) -> None:
         self.finished().append(Heading(self.level + below, text))
 

@@ -66,6 +66,18 @@ def test_the_linex_paper_has_its_figures_and_its_misprint(report):
         assert float(y) == pytest.approx(expected, abs=5e-5)
 
 
+def test_a_short_axis_far_from_0_is_counted_from_a_round_number(report):
+    text = report("normal-mean", "squared", "--set", "mu=0,tau=1e6,sigma=1,n=1e12,xbar=5000")
+    assert r"xlabel={$\theta$${} - 5000$}" in text
+    assert -2e-5 < float(re.search(r"xmin=(\S+),", text)[1]) < -3e-6
+
+
+def test_a_figure_that_cannot_be_framed_is_left_out(report):
+    text = report("exponential-gamma", "squared", "--set", "alpha=2,beta=1,n=10,s=1e200")
+    assert "could not be drawn" in text
+    assert r"$1.2 \times 10^{-199}$" in text
+
+
 def test_wangs_paper_has_its_choices(report):
     text = report("wang0438", "--format", "markdown")
     assert r"| Squared error | $\displaystyle \frac{n r}{b + n r - 3}$ | $\displaystyle \frac{r}{b + r - 3}$ |" in text
@@ -160,6 +172,7 @@ def test_a_file_that_is_not_ours_is_kept(cli, tmp_path):
         (["--format", "fragment", "--pdf"], "whole document"),
         (["-q", "risk_range"], "needs a class"),
         (["--formula", "estimater"], "Did you mean 'estimator'"),
+        (["--set", "alpha=-2"], "alpha > 0"),
         (["--width", "400"], "in ems"),
         (["--name", "../up"], "cannot name a file"),
         (["--column", "hours"], "--data"),
