@@ -125,7 +125,7 @@ class Growth:
             return self._place
         if expr.is_Add or expr.is_Mul:
             return reduce(_sum if expr.is_Add else _product, map(self._series, expr.args))
-        if expr.is_Pow and not expr.exp.has(T):
+        if expr.is_Pow and not expr.exp.has(self._variable):
             return self._power(self._series(expr.base), expr.exp)
         if expr.is_Pow or isinstance(expr, sp.exp):
             base, exponent = expr.as_base_exp()

@@ -65,6 +65,7 @@ def test_closed_form_matches_quadrature(integrand, points):
     [
         ("t^(A-1)*exp(-t)", "0 oo", "A > 0"),
         ("exp(-(u + c)*t)", "0 oo", "c > -u"),
+        ("u^t*exp(-B*t)", "0 oo", "B > log(u)"),
         ("t^(-p)*exp(h*t)", "1 oo", "h <= 0"),
         ("(1 - exp(-t))^2*t^(A-3)*exp(-t)", "0 oo", "A > 0"),  # each term alone needs A > 2
         ("(exp(t) - 1 - t)*t^(A-1)", "0 1", "A > -2"),

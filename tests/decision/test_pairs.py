@@ -100,7 +100,7 @@ def test_special_closed_forms(model, loss):
 
 
 POSTERIORS = {
-    "Gamma(shape=alpha, rate=beta)": ["theta", "1/theta", "sqrt(theta)", "exp(-theta*t)"],
+    "Gamma(shape=alpha, rate=beta)": ["theta", "1/theta", "sqrt(theta)", "exp(-theta*t)", "(1 + t)^(-theta)"],
     "InverseGamma(shape=alpha, scale=beta)": ["theta", "theta^2", "exp(-t/theta)"],
     "Beta(alpha, beta)": ["theta", "theta/(1 - theta)", "1 - theta"],
     "Pareto(shape=alpha, scale=beta)": ["theta", "1/theta"],
