@@ -44,7 +44,7 @@ class ProblemFile:
         """Problems made in Python, which differ only in their loss."""
         listed = tuple(problems) if isinstance(problems, Iterable) else (problems,)
         if not listed or not all(isinstance(problem, Problem) for problem in listed):
-            raise DeriveError("Give a Problem, a list of them, or the path of a problem file.")
+            raise DeriveError("Give a Problem, a list of them, or a problem file. A class goes in the keyword `over`.")
         if len({(p.statement.likelihood, p.model.prior_parts, p.statement.estimand) for p in listed}) > 1:
             raise DeriveError("The problems must have the same likelihood, prior and estimand.")
         return cls("problem", None, {}, listed, {}, {}, {}, ())
@@ -99,21 +99,23 @@ def read_table(path: str | Path) -> dict[str, Any]:
 def from_table(table: Mapping[str, Any], default_name: str = "problem", excused: Collection[str] = ()) -> ProblemFile:
     """Check a table of a problem file's keys. Symbols in `excused` may be named although no problem holds them."""
     keys = known_keys(table, KEYS)
-    definition: dict[str, Any] = {key: _text(key, keys[key]) for key in keys.keys() & set(DEFINITION_KEYS) - {"assume"}}
-    definition["assume"] = _texts("assume", keys.get("assume", []))
-    losses = _texts("loss", keys.get("loss", []))
+    definition: dict[str, Any] = {
+        key: as_text(key, keys[key]) for key in keys.keys() & set(DEFINITION_KEYS) - {"assume"}
+    }
+    definition["assume"] = as_texts("assume", keys.get("assume", []))
+    losses = as_texts("loss", keys.get("loss", []))
     if not losses:
         raise DeriveError("No loss is given. Name one, such as squared (`derive list` has more), or type its formula.")
     if len(losses) > MAX_LOSSES:
         raise DeriveError(f"There are {len(losses)} losses; the limit is {MAX_LOSSES}.")
     file = ProblemFile(
-        name=_text("name", keys.get("name", re.sub(r"^(?=\d)|\W+", "_", default_name, flags=re.ASCII))),
-        title=_text("title", keys["title"]) if "title" in keys else None,
+        name=as_text("name", keys.get("name", re.sub(r"^(?=\d)|\W+", "_", default_name, flags=re.ASCII))),
+        title=as_text("title", keys["title"]) if "title" in keys else None,
         definition=dict(sorted(definition.items())),
         problems=tuple(Problem(loss=loss, **definition) for loss in losses),
         over={},
         values={},
-        hyperprior={name: _text(f"hyperprior.{name}", law) for name, law in by_symbol("hyperprior", keys).items()},
+        hyperprior={name: as_text(f"hyperprior.{name}", law) for name, law in by_symbol("hyperprior", keys).items()},
         claims=_tables("claim", keys),
         figures=_tables("figure", keys),
     )
@@ -185,14 +187,14 @@ def _expression(key: str, value: Any, expectations: bool = False) -> sp.Expr:
         raise DeriveError(f"In `{key}`: {error}") from None
 
 
-def _text(key: str, value: Any) -> str:
+def as_text(key: str, value: Any) -> str:
     if isinstance(value, bool) or not isinstance(value, str | int | float | Decimal):
         raise DeriveError(f"{key!r} takes one text between quotes, not {value!r}.")
     return value.strip() if isinstance(value, str) else str(value).lower()
 
 
-def _texts(key: str, value: Any) -> list[str]:
-    return [_text(key, item) for item in (value if isinstance(value, list | tuple) else [value])]
+def as_texts(key: str, value: Any) -> list[str]:
+    return [as_text(key, item) for item in (value if isinstance(value, list | tuple) else [value])]
 
 
 def _interval(name: str, ends: Any) -> tuple[sp.Expr, sp.Expr]:

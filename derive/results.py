@@ -74,7 +74,8 @@ def results(
 def check_quantities(file: ProblemFile, names: Collection[str]) -> None:
     for name in names:
         if name not in TITLES:
-            raise DeriveError(f"Unknown quantity {name!r}.{nearest(name, TITLES) or f' Choose from {list(TITLES)}.'}")
+            advice = nearest(name, TITLES) or f" The quantities are {', '.join(TITLES)}."
+            raise DeriveError(f"Unknown quantity {name!r}.{advice}")
         if name in OF_CLASS and not file.over:
             raise DeriveError(f"{name} needs a class. Give one with `over`, as in --over c=c_L,c_U.")
         if name in OF_HYPERPRIOR and not file.hyperprior:

@@ -45,7 +45,8 @@ def run(args: argparse.Namespace) -> int:
             rows.append((problem, results(file, problem, names, file.values)))
     # One refusal among answers is shown in its place. With no estimator at all, or nothing asked for, it is the answer.
     wanted = [r for _, found in rows for r in found.values() if r.name == "estimator" or "estimator" not in found]
-    if refusals := [r.refusal for r in wanted if r.refusal] * all(r.refusal for r in wanted):
+    refusals = [result.refusal for result in wanted if result.refusal]
+    if refusals and len(refusals) == len(wanted):
         raise refusals[0]
     if args.json:
         print_json(_document(file, rows, args.steps))

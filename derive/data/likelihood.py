@@ -74,9 +74,8 @@ class _Builder:
         if kind in ("max", "min"):
             value = extreme(max if kind == "max" else min, rows)
         else:
-            value = total(with_numbers(term, self.law, self.values), self.x, rows) / (
-                rows.size if kind == "mean" else 1
-            )
+            value = total(with_numbers(term, self.law, self.values), self.x, rows)
+            value /= rows.size if kind == "mean" else 1
         value = value if value.is_Rational else exact(evaluate(value, {}, 30))
         named = symbol(unused_name(name, self.taken)) if isinstance(name, str) else name
         self.taken.add(named.name)
@@ -96,9 +95,8 @@ class _Builder:
             # A time censored before the first failure may lie below the sample space, where survival is certain.
             early = censored.values < failures.values.min(initial=np.inf)
             if early.any():
-                factors.append(
-                    Factor(sp.Piecewise((1, self.x <= law.low), (tail, True)), EARLY, censored.select(early))
-                )
+                certain_below = sp.Piecewise((1, self.x <= law.low), (tail, True))
+                factors.append(Factor(certain_below, EARLY, censored.select(early)))
                 censored = censored.select(~early)
         elif not law.discrete and law.low is not -sp.oo:
             censored = censored.select(censored.values > float(with_numbers(law.low, law, self.values)))
@@ -110,8 +108,7 @@ class _Builder:
                 families[among] = family, rows
                 if rest.has(self.parameter):  # a survival function is at most 1
                     factors.append(Factor(rest, among, rows, rest / factor if among == CENSORED else None))
-        kernel *= self._reduced(families, observations)
-        kernel = sp.powsimp(kernel, combine="exp")
+        kernel = sp.powsimp(kernel * self._reduced(families, observations), combine="exp")
         if not factors:
             return Likelihood(tuple(self.statistics), kernel, tail)
         for factor in factors:
@@ -127,12 +124,9 @@ class _Builder:
             return whole, sp.S.One
         parts = sp.Mul.make_args(factor)
         regular = [part for part in parts if self.facts.positive(part) and self._factorised(part)]
-        family = self._factorised(sp.Mul(*regular))
-        return (
-            (family, sp.Mul(*(p for p in parts if p not in regular)))
-            if family
-            else (Factorisation({}, sp.S.Zero), factor)
-        )
+        if family := self._factorised(sp.Mul(*regular)):
+            return family, sp.Mul(*(part for part in parts if part not in regular))
+        return Factorisation({}, sp.S.Zero), factor
 
     def _factorised(self, factor: sp.Expr) -> Factorisation | None:
         return None if factor.has(sp.Integral, sp.Sum) else factorise(factor, self.x, self.parameter, self.facts)
@@ -144,15 +138,12 @@ class _Builder:
         shared = [t for t, eta in naturals[0] if (t, eta) in naturals[1]] if len(naturals) == 2 and complete else []
         kernel, pooled = sp.S.One, {term: self.summarise("s", "sum", term, ALL, everything) for term in shared}
         for among, (family, rows) in families.items():
-            suffix = "_c" if among == CENSORED else ""
+            size_name, sum_name = ("n_c", "s_c") if among == CENSORED else ("n_f", "s")
             size = self.sample.size
             if among != ALL and family.rest != 0:
-                size = self.summarise("n_c" if suffix else "n_f", "count", sp.S.One, among, rows)
-            totals = [
-                pooled.pop(term, sp.S.Zero)
-                if term in shared
-                else self.summarise(f"s{suffix}", "sum", term, among, rows)
-                for term in family.natural
-            ]
+                size = self.summarise(size_name, "count", sp.S.One, among, rows)
+            own = {t: self.summarise(sum_name, "sum", t, among, rows) for t in family.natural if t not in shared}
+            totals = [(own | pooled)[term] for term in family.natural]
             kernel *= family.kernel(totals, size, self.parameter, self.sample.facts)
+            pooled = dict.fromkeys(pooled, sp.S.Zero)  # the first group has carried them
         return kernel

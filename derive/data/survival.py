@@ -67,7 +67,7 @@ def check_normalised(law: Law, parameter: sp.Symbol, prior: Law, numbers: Mappin
     if abs(mass - 1) > 1e-9:
         raise DeriveError(
             f"Censored times need the whole density, but {to_text(law.density)} has total {mass:.6g}, not 1, at "
-            f"{parameter} = {float(point):.6g}. Give all its factors, and its range in `assume`, such as x > 0 or x >= 1."
+            f"{parameter} = {float(point):.6g}. Give all its factors, and its range in `assume`: x > 0 or x >= 1, say."
         )
 
 
