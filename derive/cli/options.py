@@ -1,6 +1,7 @@
 """The arguments that state a problem, shared by the commands: FILE or MODEL LOSS..., and a flag for each key."""
 
 import argparse
+import os
 import re
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
@@ -52,11 +53,11 @@ def load(args: argparse.Namespace, excused: Collection[str] = ()) -> "ProblemFil
     from derive.verify.claims_file import PAPERS
 
     words = list(args.words)
-    if words and _is_path(words[0]):
+    flags_state_the_model = bool(args.model or (args.likelihood and args.prior))
+    if words and _is_path(words[0], may_be_loss=flags_state_the_model):
         return override(read_table(words[0]), args, Path(words[0]).stem, words[1:], excused)
     if words and words[0] in PAPERS:
         raise DeriveError(f"{words[0]} holds several problems, so only `derive check` and `derive report` take it.")
-    flags_state_the_model = args.model or (args.likelihood and args.prior)
     table = {"model": words.pop(0)} if words and not flags_state_the_model else {}
     if not (table or args.model or args.likelihood):
         raise DeriveError("No problem is given. Give a problem file, or a model and a loss: exponential-gamma linex.")
@@ -128,6 +129,6 @@ def _ends(name: str, text: str) -> list[str]:
     raise DeriveError(f"--over takes two ends, as in {name}=1,5 or {name}={name}_L,{name}_U; not {text!r}.")
 
 
-def _is_path(word: str) -> bool:
+def _is_path(word: str, may_be_loss: bool) -> bool:
     """A model's name has no dot and no slash, so a mistyped path is reported as a missing file."""
-    return bool(re.search(r"[./]", word)) or Path(word).is_file()
+    return bool(re.search(r"(?i)\.toml$" if may_be_loss else r"[./]", word)) or os.path.isfile(word)

@@ -80,6 +80,11 @@ def test_flags_override_the_file(cli, tmp_path):
     assert estimate("squared", "--model", "poisson-gamma") == pytest.approx(49 / 52, rel=1e-15)
 
 
+def test_a_typed_loss_is_not_taken_for_a_path(cli):
+    (row,) = cli("show", "--model", "exponential-jeffreys", "0.5*(a - theta)^2/theta", "--json").json["results"]
+    assert row["estimator"]["formula"] == "(n - 1)/s"
+
+
 def test_list_shows_every_entry_with_its_formula(cli):
     text = " ".join(cli("list").out.split())
     wanted = [*MODELS, *FAMILIES, *(loss.formula for loss in LOSSES.values()), "harrouche2024", "wang0438"]
