@@ -1,4 +1,4 @@
-"""Writes everything that is checked in but made by derive: `make generated`, or `python generated/refresh.py [ROOT]`."""
+"""Writes all that is checked in but made by derive: `make generated`, or `python generated/refresh.py [ROOT]`."""
 
 import sys
 from collections.abc import Iterable, Iterator

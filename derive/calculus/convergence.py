@@ -42,7 +42,7 @@ def _poles(expr: sp.Expr, variable: sp.Symbol, inside: Facts) -> list[sp.Expr]:
             if base.has(variable) and not inside.nonzero(base):
                 if (solution := invert(base, variable, sp.S.Zero, inside)) is None:
                     raise Undecided
-                if not all(map(inside.implies, solution[1])):
+                if solution[0].has(sp.oo, -sp.oo, sp.zoo, sp.nan) or not all(map(inside.implies, solution[1])):
                     raise Undecided
                 poles.append(solution[0])
     return list(dict.fromkeys(poles))

@@ -74,6 +74,10 @@ class Facts:
         if signs == NONZERO:
             self._unequal += [f.as_base_exp()[0] for f in sp.Mul.make_args(expr) if not f.is_number]
 
+    @property
+    def contradictory(self) -> bool:
+        return contradictory(self._rows) or any(_forces_zero(self._rows, expr) for expr in self._unequal)
+
     def given(self, *relations: sp.Basic) -> "Facts":
         new = tuple(r for r in relations if r is not sp.true and r not in self.relations)
         if new and new not in self._extensions:

@@ -27,7 +27,7 @@ def linear_form(expr: sp.Expr) -> dict[sp.Expr, Fraction]:
     form: dict[sp.Expr, Fraction] = {}
     for term in sp.Add.make_args(multiply_out(expr)):
         number, monomial = term.as_coeff_Mul(rational=True)
-        if monomial.is_number and monomial is not ONE and monomial.is_comparable:
+        if monomial.is_number and monomial is not ONE and monomial.is_comparable and not monomial.is_infinite:
             number, monomial = sp.Rational(term.evalf(40)), ONE
         form[monomial] = form.get(monomial, 0) + Fraction(number.p, number.q)
     return {monomial: c for monomial, c in form.items() if c}

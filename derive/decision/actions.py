@@ -9,7 +9,7 @@ from derive.calculus.domain import defined_where, stretch
 from derive.calculus.facts import POSITIVE, Facts, relation_of
 from derive.calculus.products import split_product
 from derive.decision.measure import Measure
-from derive.decision.model import holding_throughout
+from derive.decision.priors import holding_throughout
 from derive.explanation import Condition, Phrase, phrase
 
 

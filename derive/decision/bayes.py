@@ -103,7 +103,7 @@ class Decision(ExpectedLoss):
     def _at_the_ends(self, expr: sp.Expr) -> Iterator[sp.Expr | None]:
         """Its limits at the lowest and the highest action, for a fixed parameter."""
         for end, side in ((self.actions.low, 1), (self.actions.high, -1)):
-            value = sp.nan if end.is_infinite or expr.has(sp.Piecewise) else expr.xreplace({self.action: end})
+            value = sp.nan if end.is_infinite or has_kink(expr, self.action) else expr.xreplace({self.action: end})
             regular = not value.has(sp.nan, sp.zoo, sp.oo, -sp.oo) and not any(p.base == 0 for p in value.atoms(sp.Pow))
             yield (
                 value

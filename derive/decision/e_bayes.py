@@ -12,7 +12,8 @@ from derive.catalogue.families import named_distribution
 from derive.decision.averages import Averager, averaged
 from derive.decision.data_laws import Tally
 from derive.decision.measure import normalised
-from derive.decision.model import Model, weighted_parts
+from derive.decision.model import Model
+from derive.decision.priors import weighted_parts
 from derive.errors import DeriveError, nearest
 from derive.formula import Formula
 from derive.numeric.setup import Law

@@ -9,12 +9,13 @@ import sympy as sp
 
 from derive import catalogue
 from derive.catalogue import FAMILIES, LOSSES, MODELS, catalogue_key
+from derive.decision.observation import X
 from derive.errors import DeriveError, nearest
 from derive.explanation import Condition, phrase
 from derive.symbols import Call, conjuncts, symbol, unused_name
 from derive.syntax import read_expression, read_name, read_relation
 
-THETA, A, X = symbol("theta"), symbol("a"), symbol("x")
+THETA, A = symbol("theta"), symbol("a")
 ASSUMED = phrase("it is assumed")
 JEFFREYS = ("jeffreys", "jeffreys'", "jeffrey's", "jeffreys's", "jeffrey")
 
@@ -81,23 +82,28 @@ def read_statement(model: Any, loss: Any, given: Mapping[str, Any]) -> Statement
         action = read_name(given["action"])
     else:
         action = symbol(unused_name("d", used)) if named_loss and "a" in used else A
-    if named_loss:
-        formula = read_expression(LOSSES[named_loss].formula)
-        # The loss's own constants give way to the model's symbols of the same name.
-        constants = {s: symbol(unused_name(s.name, used | {action.name})) for s in formula.free_symbols}
-        renaming = constants | {THETA: theta, A: action}
-        loss_expr = formula.xreplace(renaming)
-        relations += [read_relation(text).xreplace(renaming) for text in LOSSES[named_loss].assume]
-    else:
-        loss_expr = _labelled("loss", read_expression, loss)
-        squares = [p for p in loss_expr.atoms(sp.Pow) if isinstance(p.base, sp.Abs) and p.exp.is_even]
-        loss_expr = loss_expr.xreplace({p: p.base.args[0] ** p.exp for p in squares})  # these have no kink
+    loss_expr, loss_needs = _from_catalogue(named_loss, theta, action, used) if named_loss else (_typed_loss(loss), [])
+    relations += loss_needs
     if any(relation is sp.false for relation in (*relations, support)):
         raise DeriveError("An assumption, or the support, can never hold. Check the direction of its inequality.")
     parts = (part for relation in (*relations, support) for part in conjuncts(relation))
     conditions = tuple(Condition(part, ASSUMED, given=True) for part in parts)
     name = named_loss or (loss if isinstance(loss, str) else str(loss))
     return _checked(Statement(theta, action, likelihood, prior, loss_expr, name, estimand, conditions))
+
+
+def _from_catalogue(name: str, theta: sp.Symbol, action: sp.Symbol, used: set[str]) -> tuple[sp.Expr, list[sp.Basic]]:
+    """The loss and its assumptions. Its own constants give way to the model's symbols of the same name."""
+    formula = read_expression(LOSSES[name].formula)
+    constants = {s: symbol(unused_name(s.name, used | {action.name})) for s in formula.free_symbols}
+    renaming = constants | {THETA: theta, A: action}
+    return formula.xreplace(renaming), [read_relation(text).xreplace(renaming) for text in LOSSES[name].assume]
+
+
+def _typed_loss(source: Any) -> sp.Expr:
+    loss = _labelled("loss", read_expression, source)
+    squares = [power for power in loss.atoms(sp.Pow) if isinstance(power.base, sp.Abs) and power.exp.is_even]
+    return loss.xreplace({power: power.base.args[0] ** power.exp for power in squares})  # these have no kink
 
 
 def _checked(statement: Statement) -> Statement:

@@ -167,6 +167,7 @@ def test_expect_gives_any_expectation_with_its_condition():
         ({"prior": NORMAL, "likelihood": "Poisson(theta)"}, "theta > 0"),
         ({"likelihood": "Binomial(n, theta)"}, "size of the sample"),
         ({"likelihood": "Weibull(shape=theta, scale=1)"}, "sufficient"),
+        ({"assume": ["A > 2", "A < 1"]}, "cannot all hold"),
         ({"support": "theta < 0"}, "support"),
     ],
 )

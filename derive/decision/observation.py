@@ -1,0 +1,62 @@
+"""A density that the user typed: its sample space, and whether it counts."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import sympy as sp
+
+from derive.calculus.domain import stretch
+from derive.calculus.facts import Facts
+from derive.decision.sample import Sample, sample_of
+from derive.errors import DeriveError
+from derive.numeric.setup import Law
+from derive.symbols import symbol
+
+X = symbol("x")
+
+
+def own_sample(
+    density: sp.Expr,
+    on_x: Sequence[sp.Basic],
+    parameter: sp.Symbol,
+    size: sp.Symbol,
+    facts: Facts,
+    taken: Iterable[str],
+) -> Sample:
+    observation = _own_observation(density, on_x, facts)
+    sample = sample_of(observation, parameter, size, facts, taken)
+    if not _counts(sample):
+        return sample
+    return replace(sample, observation=_on_whole_numbers(observation, sp.Tuple(density, *on_x)))
+
+
+def _own_observation(density: sp.Expr, on_x: Sequence[sp.Basic], facts: Facts) -> Law:
+    """The sample space is what the assumptions on x and the density's own indicators leave."""
+    factors = sp.Mul.make_args(density)
+    gates = [f for f in factors if isinstance(f, sp.Piecewise) and len(f.args) == 2 and f.args[1].expr == 0]
+    relations = [*on_x, *(gate.args[0].cond for gate in gates)]
+    # x! and binomial(m, x) say that x counts.
+    ways = [f for f in density.atoms(sp.binomial) if f.args[1] == X]
+    if not relations and (ways or density.has(sp.factorial(X), sp.gamma(X + 1))):
+        relations = [X > 0, *(f.args[0] > X for f in ways if not f.args[0].has(X))]
+    if (found := stretch(sp.And(*relations), X, -sp.oo, sp.oo, facts)) is None or found[2] is sp.false:
+        raise DeriveError("The relations on x must describe one interval, such as x > 0 or 0 < x < theta.")
+    return Law(X, sp.Mul(*(f.args[0].expr if f in gates else f for f in factors)), *found[:2])
+
+
+def _on_whole_numbers(law: Law, stated: sp.Basic) -> Law:
+    """A count that is said to exceed 0 starts at 1."""
+    strict = {(relation.lts, relation.gts) for relation in stated.atoms(sp.StrictGreaterThan, sp.StrictLessThan)}
+    low = sp.floor(law.low) + 1 if law.low.is_Rational and (law.low, X) in strict else law.low
+    high = sp.ceiling(law.high) - 1 if law.high.is_Rational and (X, law.high) in strict else law.high
+    return replace(law, low=low, high=high, step=sp.S.One)
+
+
+def _counts(sample: Sample) -> bool:
+    """Whether a user's own density is a mass function: its variance says so, or its factorials do."""
+    density = sample.observation.density
+    if any(f.has(X) for f in density.atoms(sp.factorial, sp.binomial, sp.gamma)):
+        return True
+    if [statistic.term for statistic in sample.statistics] != [X]:
+        return False
+    return sample.law is not None and sample.law.discrete
