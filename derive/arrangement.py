@@ -115,6 +115,7 @@ def under_one_root(factors: list[sp.Expr]) -> list[sp.Expr]:
         return [sp.Pow(sp.Mul(*flat, evaluate=False), exponent, evaluate=False)] if parts else []
 
     rest = [f for f in rest if f != 1]
-    if above and below and not any(power.exp.is_negative for part in above + below for power in part.atoms(sp.Pow)):
+    sums = [inner for part in above for inner in part.atoms(sp.Add)]  # fractions in these would end up two deep
+    if above and below and not any(power.exp.is_negative for part in sums + below for power in part.atoms(sp.Pow)):
         return rest + root(above + [sp.Pow(part, -1, evaluate=False) for part in below], sp.S.Half)
     return rest + root(above, sp.S.Half) + root(below, -sp.S.Half) or [sp.S.One]

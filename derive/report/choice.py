@@ -26,10 +26,13 @@ def write_choice(w: Writer, cast: Sequence[Role], left_out: Sequence[Role]) -> N
     w.paragraph()
     w.say("Wang's criterion prefers the loss with the largest information gain, ")
     w.sentence("the share of its prior risk that the data remove")
-    write_marginal(w, cast[0].problem)
     if left_out:
         w.say("The gain under ", *listed([role.title for role in left_out]))
         w.sentence(" is slow to compute, and is left out unless information_gain is asked for")
+    cast = [role for role in cast if role not in left_out]
+    if len(cast) < 2:
+        return
+    write_marginal(w, cast[0].problem)
     refs = {role.problem.loss_name: _write_gain(w, role) for role in cast}
     usable = [role for role in cast if refs[role.problem.loss_name]]
     if len(usable) < 2:

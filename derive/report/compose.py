@@ -121,15 +121,10 @@ class Composer:
 
     def _choice(self, cast: Sequence[Role], found: Sequence[dict[str, Result]]) -> None:
         self.progress("Comparing the losses")
+        insisted = any(name in self.asked for name in choice.QUANTITIES)
         risks = [own["posterior_risk"].formula for own in found]
-        slow = [
-            r
-            for r, f in zip(cast, risks, strict=True)
-            if f and nesting(f.expr) and "information_gain" not in self.asked
-        ]
-        quick = [role for role in cast if role not in slow]
-        if len(quick) > 1 or self.asked:
-            choice.write_choice(self.w, quick or cast, slow if quick else [])
+        slow = [role for role, risk in zip(cast, risks, strict=True) if risk and nesting(risk.expr) and not insisted]
+        choice.write_choice(self.w, cast, slow)
 
     def _numbers(self, cast: Sequence[Role], found: Sequence[dict[str, Result]]) -> None:
         """The figures come first where one of them solves for values that the table needs."""

@@ -13,6 +13,7 @@ from derive.report.pictures import picture, ties
 from derive.report.request import Picture, Request
 from derive.report.writer import Equation, Writer
 from derive.results import TITLES, Result, check_quantities
+from derive.symbols import symbol
 
 Drawn = tuple[Request, Picture | DeriveError]
 
@@ -66,10 +67,9 @@ def write_figures(w: Writer, cast: Sequence[Role], figures: Sequence[Drawn]) -> 
                 w.say("Along ", *ties(request), ",")
                 w.display(Equation(role.symbol_of(request.quantity), formula.expr))
                 w.stop()
-                on_ties = [
-                    c for c in formula.requirements if any(s.name in request.brought for s in c.relation.free_symbols)
-                ]
-                state_conditions(w, on_ties, role.standing, "This holds if ")
+                present = {*map(symbol, request.brought), *formula.symbols.values()}
+                needed = [c for c in formula.known if c.relation.free_symbols <= present]
+                state_conditions(w, needed, role.standing, "This holds if ")
         ref = w.new_ref("fig")
         w.sentence(ref, " shows ", *drawn.subject)
         for note in drawn.chart.notes:

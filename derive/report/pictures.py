@@ -68,7 +68,9 @@ def _quantity(file: ProblemFile, request: Request) -> Picture:
     values.pop(name, None)
 
     def fixed(role: Role) -> dict[str, Any]:
-        return {key: value for key, value in values.items() if key in formulas[role.index].symbols}
+        """With those that only a condition holds."""
+        formula = formulas[role.index]
+        return {key: value for key, value in values.items() if key in formula.accepted or key in formula.symbols}
 
     def drawn(role: Role) -> Curve:
         return curve(formulas[role.index], role.label if role.index else (), name, between, fixed(role))

@@ -98,6 +98,12 @@ def test_the_range_against_a_hyperparameter_with_a_target(drawn):
     assert spread(beta) == pytest.approx(0.05) == level
 
 
+def test_a_substitution_keeps_the_conditions_of_what_it_replaces(drawn):
+    flags = ("--over", "c=1,5", "--where", "beta=5/alpha - s", "--against", "alpha=0,1", "--set", "n=10,s=8")
+    curves, _ = drawn("exponential-gamma", "linex", "sensitivity", *flags)
+    assert 0.62 < curves[""][-1][0] < 5 / 8
+
+
 def test_the_frequentist_risk_against_the_parameter(drawn):
     curves, _ = drawn("binomial-beta", "squared", "risk", "--set", "alpha=2,beta=1,n=10")
     assert follows(curves[""], lambda p: (10 * p * (1 - p) + (2 - 3 * p) ** 2) / 169)
