@@ -6,10 +6,10 @@ from typing import Any
 
 import sympy as sp
 
-from derive.charts import present
+from derive.display.charts import present
+from derive.display.framing import density_chart
 from derive.explanation import Condition
 from derive.formula import Formula
-from derive.framing import density_chart
 from derive.symbols import Call
 from derive.syntax import to_latex, to_text
 

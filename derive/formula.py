@@ -13,11 +13,11 @@ from derive.calculus.domain import definedness
 from derive.calculus.facts import Facts
 from derive.calculus.names import Definitions, knowing, resolved, used_by
 from derive.calculus.tidy import tidy
-from derive.charts import present
-from derive.curves import formula_chart
+from derive.display.charts import present
+from derive.display.curves import formula_chart
+from derive.display.notation import notebook_latex
 from derive.errors import DeriveError, DomainError, nearest
 from derive.explanation import Condition, Step, phrase
-from derive.notation import notebook_latex
 from derive.numeric.evaluate import evaluate, exact, holds
 from derive.numeric.nodes import Search
 from derive.numeric.solve import solve_for

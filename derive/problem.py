@@ -21,11 +21,11 @@ from derive.decision.naming import description, distribution
 from derive.decision.ranges import Ranges
 from derive.decision.sample import Sample
 from derive.decision.statement import ASSUMED, read_statement
+from derive.display.notation import notebook_latex
 from derive.distribution import Distribution
 from derive.errors import DeriveError
 from derive.explanation import Condition, Step, phrase
 from derive.formula import Formula
-from derive.notation import notebook_latex
 from derive.numeric.setup import Setup
 from derive.symbols import Expect, symbol
 from derive.syntax import read_expression, to_text

@@ -29,7 +29,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from derive import charts
+    from derive.display import charts
     from derive.rendering import checked_name
     from derive.report.pictures import picture
     from derive.report.request import PICTURES, Request

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar
 
-from derive.charts import Chart
-from derive.notation import Math
+from derive.display.charts import Chart
+from derive.display.notation import Math
 
 
 class Strong(str):

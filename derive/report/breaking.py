@@ -7,8 +7,8 @@ from itertools import count, permutations
 
 import sympy as sp
 
-from derive.arrangement import OPERATORS
-from derive.notation import Notation
+from derive.display.arrangement import OPERATORS
+from derive.display.notation import Notation
 from derive.numeric.nodes import Search
 from derive.report.width import width
 from derive.symbols import Bound, Call, by_name, symbol

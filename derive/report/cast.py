@@ -10,10 +10,10 @@ import sympy as sp
 
 from derive.catalogue import FAMILIES, LOSSES
 from derive.decision.statement import THETA, A
+from derive.display.notation import Math, Notation, Words, estimand_letter, name_latex, number_latex, quantity_names
 from derive.errors import DeriveError
 from derive.explanation import Condition
 from derive.formula import Formula
-from derive.notation import Math, Notation, Words, estimand_letter, name_latex, number_latex, quantity_names
 from derive.problem import Problem
 from derive.problem_file import ProblemFile
 from derive.report.width import width

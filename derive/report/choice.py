@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import mpmath
 
 from derive.comparison import TIE, Comparison, Gain, compare
+from derive.display.notation import Math, number_latex
 from derive.errors import DeriveError
-from derive.notation import Math, number_latex
 from derive.report.blocks import Ref, Strong, Text
 from derive.report.cast import Role, assignments, capitalised, refusal_words
 from derive.report.conditions import state_conditions, why_no_value

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from derive.calculus.facts import Facts
-from derive.curves import nesting
-from derive.notation import Words
+from derive.display.curves import nesting
+from derive.display.notation import Words
 from derive.problem import Problem
 from derive.problem_file import ProblemFile
 from derive.report import choice

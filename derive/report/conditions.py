@@ -7,10 +7,10 @@ from typing import Any
 import sympy as sp
 
 from derive.calculus.facts import Facts
+from derive.display.notation import chained
 from derive.errors import DeriveError
 from derive.explanation import Condition
 from derive.formula import Formula
-from derive.notation import chained
 from derive.numeric.evaluate import holds
 from derive.report.cast import LABELS, Role, capitalised, in_a_sentence, refusal_words
 from derive.report.writer import Writer, listed

@@ -9,9 +9,9 @@ import sympy as sp
 
 from derive.calculus.facts import Facts
 from derive.calculus.names import resolved
+from derive.display.notation import Math, name_latex, stretch
 from derive.explanation import Condition, Step, phrase
 from derive.formula import Formula
-from derive.notation import Math, name_latex, stretch
 from derive.numeric.nodes import Search, beta_quantile, gamma_quantile
 from derive.report.blocks import Ref, Strong
 from derive.report.breaking import replaced

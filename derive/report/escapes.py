@@ -4,7 +4,7 @@ import re
 import unicodedata
 from itertools import groupby
 
-from derive.notation import Math
+from derive.display.notation import Math
 from derive.report.blocks import NewLine, Ref, Shrunk, Strong, Text
 from derive.syntax.names import GREEK_LETTERS
 

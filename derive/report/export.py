@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from derive import charts
-from derive.curves import Axis
 from derive.decision.statement import THETA, A
+from derive.display import charts
+from derive.display.curves import Axis
+from derive.display.notation import quantity_names
 from derive.errors import DeriveError
-from derive.notation import quantity_names
 from derive.problem import Problem
 from derive.problem_file import ProblemFile
 from derive.rendering import checked_name, write_files

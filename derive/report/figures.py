@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from derive.curves import nesting
+from derive.display.curves import nesting
 from derive.errors import DeriveError
 from derive.problem_file import ProblemFile, refuse_unknown_symbols
 from derive.report.cast import Role, taken_names

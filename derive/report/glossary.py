@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import sympy as sp
 
 from derive.catalogue import FAMILIES
-from derive.notation import Math, Words, family_name, usual_arguments
+from derive.display.notation import Math, Words, family_name, usual_arguments
 from derive.numeric.nodes import beta_quantile, gamma_quantile
 from derive.symbols import Call, Expect
 

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from itertools import cycle
 from pathlib import Path
 
-from derive import charts
-from derive.charts import Chart, Point
+from derive.display import charts
+from derive.display.charts import Chart, Point
+from derive.display.notation import Math, Words, number_latex
 from derive.errors import DeriveError, nearest
-from derive.notation import Math, Words, number_latex
 from derive.rendering import banner, environment, render
 from derive.report import escapes
 from derive.report.blocks import Figure

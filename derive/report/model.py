@@ -5,10 +5,10 @@ from typing import Any
 import sympy as sp
 
 from derive.decision.model import X
+from derive.display.notation import Math, stretch
 from derive.distribution import Distribution
 from derive.errors import DeriveError
 from derive.explanation import Condition
-from derive.notation import Math, stretch
 from derive.numeric.setup import Law
 from derive.problem import Problem
 from derive.problem_file import ProblemFile

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
-from derive.curves import nesting
 from derive.decision.model import X
+from derive.display.curves import nesting
+from derive.display.notation import Math, name_latex, number_latex
 from derive.errors import DeriveError, DomainError
-from derive.notation import Math, name_latex, number_latex
 from derive.report.blocks import Text
 from derive.report.cast import LABELS, Role, assignments, capitalised, in_a_sentence
 from derive.report.conditions import why_no_value

@@ -10,12 +10,12 @@ from typing import Any
 import sympy as sp
 
 from derive.calculus.domain import definedness
-from derive.charts import Chart, Curve, Mark, Point
-from derive.curves import curve, interval, running_symbol, usual_interval
+from derive.display.charts import Chart, Curve, Mark, Point
+from derive.display.curves import curve, interval, running_symbol, usual_interval
+from derive.display.framing import frame
+from derive.display.notation import Math, Notation, Words, name_latex, number_latex
 from derive.errors import DeriveError
 from derive.formula import Formula
-from derive.framing import frame
-from derive.notation import Math, Notation, Words, name_latex, number_latex
 from derive.numeric.evaluate import evaluate
 from derive.problem_file import ProblemFile, refuse_unknown_symbols
 from derive.report.cast import LABELS, Role, assignments, for_each, in_a_sentence, roles, taken_names, target_latex

@@ -7,12 +7,12 @@ from typing import Any
 
 import sympy as sp
 
-from derive.charts import Chart, Curve, Mark, Point, grid, sample
-from derive.curves import DIGITS, effort
+from derive.display.charts import Chart, Curve, Mark, Point, grid, sample
+from derive.display.curves import DIGITS, effort
+from derive.display.framing import density_of, frame, joint_frame, middle, support_of
+from derive.display.notation import Math, Notation, number_latex
 from derive.distribution import Distribution
 from derive.errors import DeriveError
-from derive.framing import density_of, frame, joint_frame, middle, support_of
-from derive.notation import Math, Notation, number_latex
 from derive.numeric.evaluate import evaluate
 from derive.problem import Problem
 from derive.problem_file import ProblemFile

@@ -6,11 +6,11 @@ from typing import Any
 
 import sympy as sp
 
-from derive.charts import Chart, Point
-from derive.curves import interval
+from derive.display.charts import Chart, Point
+from derive.display.curves import interval
+from derive.display.notation import Words
 from derive.errors import DeriveError, nearest
 from derive.formula import Formula
-from derive.notation import Words
 from derive.problem_file import by_symbol, exact_number, known_keys
 from derive.results import TITLES
 from derive.syntax import read_expression, read_name

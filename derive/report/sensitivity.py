@@ -1,11 +1,11 @@
 """How the prior moves a range, and what a robust prior costs."""
 
-from derive.curves import nesting
 from derive.decision.classes import corners
 from derive.decision.sensitivity import on_branch, sensitivity
+from derive.display.curves import nesting
+from derive.display.notation import number_latex
 from derive.errors import DeriveError
 from derive.formula import Formula
-from derive.notation import number_latex
 from derive.report.blocks import Strong
 from derive.report.cast import Role
 from derive.report.writer import Writer, listed

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import sympy as sp
 
+from derive.display.notation import Math
 from derive.explanation import Phrase
-from derive.notation import Math
 from derive.report.blocks import Strong, Text
 from derive.report.conditions import state_conditions
 from derive.report.writer import Equation, Writer, listed, unfolded

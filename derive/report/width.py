@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
-from derive.notation import Math
+from derive.display.notation import Math
 
 _TOKEN = re.compile(r"\\(?:begin|end)\{\w+\}|\\text\{[^{}]*\}|\\[A-Za-z]+\*?|\\.|\S")
 _SCRIPT = 0.82  # the width of a subscript's letters; less than full size, but they are drawn wider

@@ -9,10 +9,10 @@ import sympy as sp
 
 from derive.calculus.facts import Facts
 from derive.calculus.names import Definitions, resolved
-from derive.charts import Chart
+from derive.display.charts import Chart
+from derive.display.notation import Math, Notation, Words
 from derive.explanation import Phrase
 from derive.formula import IMPLICIT
-from derive.notation import Math, Notation, Words
 from derive.report import glossary
 from derive.report.blocks import NEW_LINE, Block, Display, Figure, Heading, Paragraph, Ref, Row, Shrunk, Table, Text
 from derive.report.breaking import INDENT, Fitter, Parts

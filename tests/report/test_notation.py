@@ -6,7 +6,7 @@ import re
 import pytest
 import sympy as sp
 
-from derive.notation import Math, Notation, number_latex
+from derive.display.notation import Math, Notation, number_latex
 from derive.numeric.evaluate import evaluate
 from derive.numeric.nodes import Integral
 from derive.report import escapes
@@ -58,7 +58,7 @@ def read_back(lines):
 @pytest.mark.parametrize("inline", [False, True])
 @pytest.mark.parametrize("seed", range(20))
 def test_a_broken_formula_reads_back_to_the_same_value(seed, inline):
-    rng, room = random.Random(seed), 16
+    rng, room = random.Random(seed), 1000 if inline else 16  # running text is never broken
     expr = random_formula(rng, 3) - random_formula(rng, 3) * (random_formula(rng, 2) - random_formula(rng, 2))
     parts = Parts("T")
     fitter = Fitter(Notation(parts.latex, inline), parts)

@@ -9,8 +9,8 @@ from typing import Any, Protocol
 import mpmath
 import sympy as sp
 
-from derive.charts import Chart, Point, commonest, grid
-from derive.curves import DIGITS, Axis, Plottable, formula_chart
+from derive.display.charts import Chart, Point, commonest, grid
+from derive.display.curves import DIGITS, Axis, Plottable, formula_chart
 from derive.errors import DeriveError
 from derive.numeric.evaluate import evaluate
 from derive.symbols import symbol

@@ -9,8 +9,8 @@ from itertools import cycle, pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from derive.display.notation import Math, Words
 from derive.errors import DeriveError
-from derive.notation import Math, Words
 from derive.rendering import MARK, check_writable
 
 if TYPE_CHECKING:

@@ -6,10 +6,10 @@ from typing import Any, Protocol
 
 import sympy as sp
 
-from derive.charts import Chart, Curve, Point, grid, sample
+from derive.display.charts import Chart, Curve, Point, grid, sample
+from derive.display.notation import Math, Words, name_latex
 from derive.errors import DeriveError, DomainError, nearest
 from derive.explanation import Condition
-from derive.notation import Math, Words, name_latex
 from derive.numeric.evaluate import evaluate, exact, holds
 from derive.numeric.nodes import Guide, Search
 from derive.symbols import symbol

@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 import mpmath
 import sympy as sp
 
-from derive import arrangement
 from derive.catalogue import FAMILIES
+from derive.display import arrangement
 from derive.explanation import Condition
 from derive.symbols import Call, Expect, size, symbol
 from derive.syntax.latex import TALL, Latex, fenced

@@ -1,0 +1,1 @@
+"""Formulas for the eye: the notation of papers and notebooks, and charts."""
