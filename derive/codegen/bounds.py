@@ -20,7 +20,7 @@ OWN_ERROR = {
     **dict.fromkeys(("expm1_rest", "digamma_rest", "stirling_rest", "hurwitz"), 16),
     "log1p_rest": 32,
     "lgamma_rest": 64,
-    "kummer_rest": 128,
+    **dict.fromkeys(("kummer_rest", "bessel_rest"), 64),
 }
 # A library's special function is trusted to be this near its value at arguments that are this near the given ones.
 LIBRARY_ERROR = {
@@ -189,6 +189,8 @@ def _function(value: Node, x: Bounded, *others: Bounded) -> tuple[Node, Node]:
             relative = _near_pole((x.all_relative + p.relative) * 2 + own, p.value / x.value)
             slope = (abs(p.value) + p.absolute * UNIT) * (ONE / x.value + 1) / _less(x.value + p.value, p.absolute)
             return relative, p.absolute * slope * (ONE if p.value.sign < 0 else larger(p.value / x.value + 1, ONE))
+        case "bessel_rest":
+            return x.all_relative * 8 + others[0].all_relative * 2 + own, ZERO
         case _:  # kummer_rest
             q, z = others
             return (x.all_relative + q.all_relative + z.all_relative) * (abs(z.value) + 2) + own, ZERO

@@ -24,7 +24,7 @@ Exp, Expm1, Expm1Rest = map(_primitive, ("exp", "expm1", "expm1_rest"))
 Log = _primitive("log_abs")  # log|x|, for which log(x*y) = log(x) + log(y) needs no condition
 Log1pRest, Lgamma, LgammaRest = map(_primitive, ("log1p_rest", "lgamma", "lgamma_rest"))
 DigammaRest, Hurwitz, KummerRest = map(_primitive, ("digamma_rest", "hurwitz", "kummer_rest"))
-StirlingRest = _primitive("stirling_rest")
+StirlingRest, BesselRest = map(_primitive, ("stirling_rest", "bessel_rest"))
 GammaBelow, GammaAbove, BetaBelow = map(_primitive, ("gamma_below", "gamma_above", "beta_below"))
 ScaledBesselK = _primitive("scaled_besselk")
 

@@ -27,7 +27,7 @@ def _blocks(arguments: Sequence[ArrayLike], fill: Callable[[list[Array], Array],
     arrays = [np.asarray(x) for x in arguments]
     arrays = [x.astype(float) if x.dtype == object else x for x in arrays]
     result = np.empty(np.broadcast(*arrays).shape)
-    with np.nditer(
+    with np.nditer(  # type: ignore[call-overload]
         [*arrays, result],
         flags=["external_loop", "buffered", "zerosize_ok", *flags],
         op_flags=[["readonly", "aligned"]] * len(arrays) + [["writeonly", "contig"]],
@@ -88,6 +88,6 @@ def _second_look(ways: _Ways, columns: list[Array], count: int) -> Array:
         trusted = hopeful & (error <= TOLERANCE * size)
         result = np.where(trusted, value, np.nan)
         waiting &= ~trusted
-    for i in np.flatnonzero(waiting):
-        result[i] = ways.exact(*(x[i] for x in columns))
+    for place in np.flatnonzero(waiting):
+        result[place] = ways.exact(*(x[place] for x in columns))
     return result

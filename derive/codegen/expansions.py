@@ -19,6 +19,7 @@ from typing import Protocol
 import sympy as sp
 
 from derive.codegen.canonical import (
+    BesselRest,
     DigammaRest,
     Exp,
     Expm1,
@@ -89,7 +90,7 @@ def _tidy_exponent(key: sp.Expr) -> sp.Expr:
     return exp_of(sum_of(terms_of(exponent))) * rest
 
 
-def anchored(terms: Terms, advice: Advice, head: type = Lgamma) -> Terms:
+def anchored(terms: Terms, advice: Advice, head: type[sp.Function] = Lgamma) -> Terms:
     """Each lgamma (or each digamma) written from a neighbour with a simpler argument."""
     present = {key.args[0] for key in terms if isinstance(key, head)}
     waiting = sorted(sp.ordered(present), key=lambda x: -len(sp.Add.make_args(x)))
@@ -224,6 +225,16 @@ def orders_reduced(expr: sp.Expr) -> sp.Expr:
     return expr.replace(lambda e: isinstance(e, sp.gamma | sp.lowergamma | sp.uppergamma | sp.betainc), reduced)
 
 
+def bessels_opened(expr: sp.Expr) -> sp.Expr:
+    """Each Bessel function K about its limit for a large order, where it overflows and its logarithm cancels."""
+
+    def opened(order: sp.Expr, z: sp.Expr) -> sp.Expr:
+        order, y = -order if order.could_extract_minus_sign() else order, z**2 / 4
+        return sp.gamma(order) / 2 * y ** (-order / 2) * sp.exp(BesselRest(order, y) - y / (order - 1))
+
+    return expr.replace(sp.besselk, opened)
+
+
 def centred(expr: sp.Expr, action: sp.Symbol) -> sp.Expr:
     """A polynomial in one function of the action, written about its centre: a squared loss becomes regret plus risk."""
     if expr.count(action) < 2 or sp.count_ops(expr) > 200:
@@ -250,4 +261,4 @@ def centred(expr: sp.Expr, action: sp.Symbol) -> sp.Expr:
         sum(sp.binomial(j, k) * coefficients[j] * centre ** (j - k) for j in range(k, n + 1)) for k in range(n + 1)
     ]
     terms = (factored(shifted[k]) * (variables[0] - centre) ** k for k in range(n + 1) if k != n - 1)
-    return (sp.Add(*terms) / denominator).xreplace({symbol: e for e, symbol in hidden.items()})
+    return (sp.Add(*terms) / factored(denominator)).xreplace({symbol: e for e, symbol in hidden.items()})

@@ -12,6 +12,7 @@ from weakref import WeakValueDictionary
 
 _NEVER_NEGATIVE = {
     *("abs", "sqrt", "exp", "log1p_rest", "expm1_rest", "digamma_rest", "lgamma_rest", "kummer_rest", "hurwitz"),
+    "bessel_rest",
     *("erfc", "gamma_below", "gamma_above", "beta_below", "gamma_quantile", "beta_quantile", "scaled_besselk"),
 }
 _SIGN_OF_ARGUMENT = {"log1p", "expm1", "erf", "erfinv"}
@@ -185,7 +186,15 @@ def in_order(*roots: Node) -> list[Node]:
 
 def cost(*roots: Node) -> int:
     """A rough count of the work, to choose between forms that are equally accurate."""
-    special = {"div": 2, "sqrt": 3, "lgamma_rest": 60, "digamma_rest": 25, "stirling_rest": 25}
+    special = {
+        "div": 2,
+        "sqrt": 3,
+        "lgamma_rest": 60,
+        "digamma_rest": 25,
+        "stirling_rest": 25,
+        "kummer_rest": 100,
+        "bessel_rest": 2000,
+    }
     return sum(1 if node.op in _PLAIN else special.get(node.op, 10) for node in in_order(*roots) if node.args)
 
 
@@ -214,7 +223,7 @@ def degree(root: Node) -> int:
                 spans[node] = ups[0], downs[0]
             case "hurwitz":
                 spans[node] = (int(node.args[0].number or 0) * max(downs + ups),) * 2
-            case "lgamma_rest" | "kummer_rest":
+            case "lgamma_rest" | "kummer_rest" | "bessel_rest":
                 spans[node] = 2 * sum(downs) + max(ups), max(ups) + max(downs)
             case _:
                 spans[node] = max(downs), max(ups)

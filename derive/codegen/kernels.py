@@ -109,6 +109,26 @@ def kummer_rest(p: Array, q: Array, z: Array) -> Array:
     return np.where((np.abs(z) <= 30) & (magnitude <= 32 * rest * (1 + total)), rest, np.nan)
 
 
+def bessel_rest(order: Array, y: Array) -> Array:
+    """log(E[exp(-y/T)]) + y/(order - 1), where T is Gamma(order, 1): what is left of log(K(order, 2*sqrt(y))).
+
+    It is the trapezoid rule in u = log(T/(order - 1)), on an integrand that is never negative.
+    """
+    order, y = np.broadcast_arrays(order, y)
+    rest = np.empty(order.size)
+    for start in range(0, order.size, 100):
+        size = order[start : start + 100, None] - 1
+        w = y[start : start + 100, None] / size
+        low, high = -9 / np.sqrt(size) - 42 / (size - 1), np.log1p((w + 30 + 9 * np.sqrt(size)) / size)
+        step = (high - low) / 159
+        u = low + step * np.arange(160)
+        weight = np.exp(u - size * expm1_rest(u))
+        mean = (weight * expm1_rest(-w * np.expm1(-u))).sum(axis=1) / weight.sum(axis=1)
+        resolved = (size > 2) & (step * np.sqrt(size + 2 * w + 9) < 0.6) & (weight[:, -1:] > 1e-290)
+        rest[start : start + 100] = np.where(resolved[:, 0], np.log1p(mean), np.nan)
+    return rest
+
+
 def _is_far_below(shape: Array, x: Array) -> NDArray[np.bool_]:
     """Here SciPy cuts its series short, and loses most digits."""
     return (shape > 3e4) & (x < shape - 4 * np.sqrt(shape))

@@ -9,6 +9,7 @@ from itertools import permutations
 import numpy as np
 import sympy as sp
 
+from derive.calculus.facts import Facts
 from derive.codegen import graph
 from derive.codegen.bounds import LIBRARY_ERROR, OWN_ERROR, Bounds
 from derive.codegen.canonical import (
@@ -16,6 +17,7 @@ from derive.codegen.canonical import (
     Least,
     Lgamma,
     Log,
+    Primitive,
     canonical,
     factored,
     is_rational,
@@ -38,6 +40,8 @@ class Lowering:
         self._ordered = _ordered_pairs(conditions)
         self.inputs = {s: graph.argument(s.name, self._sign_of_input(s)) for s in symbols}
         self.bounds = Bounds()
+        self._facts = Facts(conditions)
+        self._abbreviations: dict[sp.Symbol, sp.Expr] = {}
         self.probes = Probes(self.inputs.values(), small)
         self.guards: dict[Node, None] = {}  # what the rewriting took for granted
         self._known: dict[sp.Expr, Node] = dict(self.inputs)
@@ -45,13 +49,15 @@ class Lowering:
         self.effort_left = _EFFORT
         self._choosing = False
         self.conditions = [self.relation(condition) for condition in conditions]
-        self.probes.keep(self.bounds.verdict(graph.all_of(self.conditions)).holds)
+        self._inside = self.bounds.verdict(graph.all_of(self.conditions)).holds
+        self.probes.keep(self._inside)
         self._known, self._choosing = dict(self.inputs), True
 
     def stable(self, expr: sp.Expr) -> Node:
         return self._lower(canonical(expr, self._take_positive))
 
     def define(self, abbreviation: sp.Symbol, expr: sp.Expr) -> Node:
+        self._abbreviations[abbreviation] = expr
         self._known[abbreviation] = self.stable(expr)
         return self._known[abbreviation]
 
@@ -60,6 +66,7 @@ class Lowering:
         guards = dict(self.guards)
         with suppress(Inexpressible):
             self.probes.move_near(self.inputs[symbol], self.bounds.of(self.stable(centre)).value)
+        self.probes.keep(self._inside)
         self.guards, self._known, self.effort_left = guards, dict(self.inputs), _EFFORT
 
     def relation(self, relation: sp.Basic) -> Node:
@@ -105,26 +112,16 @@ class Lowering:
         return 1 if (s, 0) in self._ordered else -1 if (0, s) in self._ordered else 0
 
     def _take_positive(self, expr: sp.Expr) -> bool:
-        node = self._lower(expr)
-        if node.sign > 0:
-            return True
-        if np.any(self.probes(self.bounds.of(node).value) < 0):
-            return False
-        if self.sign(factored(expr)) <= 0:
+        if self.sign(expr) <= 0:
+            node = self._lower(expr)
+            if np.any(self.probes(self.bounds.of(node).value) < 0):
+                return False
             self.guards[call("positive", node)] = None
         return True
 
     def sign(self, expr: sp.Expr) -> int:
-        """The sign of a product, where the conditions or the guards fix it."""
-        signs = []
-        for factor in sp.Mul.make_args(expr):
-            base, power = factor.args if factor.is_Pow and factor.exp.is_Integer else (factor, 1)
-            node = self._lower(base)
-            checked = [
-                s for s in (1, -1) if call("positive", self._plain(s * base)) in (*self.guards, *self.conditions)
-            ]
-            signs.append(1 if power % 2 == 0 else node.sign or sum(checked))
-        return int(np.prod(signs))
+        full = expr.xreplace(self._abbreviations)
+        return self._lower(expr).sign or (not full.has(Primitive) and self._facts.sign(full)) or 0
 
     def upright(self, expr: sp.Expr) -> sp.Expr:
         return -expr if np.mean(self.probes(self.bounds.of(self._lower(expr)).value) < 0) > 0.5 else expr
@@ -188,7 +185,7 @@ class Lowering:
             return sides[True] / sides[False]
         if isinstance(expr, sp.Piecewise):
             branches = [(self.relation(test), self._lower(value)) for value, test in expr.args]
-            return reduce(lambda rest, branch: graph.where(*branch, rest), reversed(branches), NAN)
+            return reduce(lambda rest, branch: graph.where(branch[0], branch[1], rest), reversed(branches), NAN)
         if isinstance(expr, Lgamma):
             return self._sum(stirling(expr))
         if isinstance(expr, (Exp, Log)):

@@ -8,7 +8,7 @@ import sympy as sp
 
 from derive.codegen import graph
 from derive.codegen.driver import TOLERANCE
-from derive.codegen.expansions import centred, orders_reduced
+from derive.codegen.expansions import bessels_opened, centred, orders_reduced
 from derive.codegen.graph import Inexpressible, Node
 from derive.codegen.lowering import Lowering
 from derive.explanation import Condition, phrase
@@ -16,7 +16,7 @@ from derive.formula import Formula
 from derive.symbols import size
 
 _LARGEST_OPENED = 150
-_EXPONENT_RANGE = 800  # of the 1022 that doubles have; the rest is left to constants and cancellation
+_EXPONENT_RANGE = 880  # of the 1022 that doubles have; the rest is left to constants and cancellation
 _SPECIAL = {
     **dict.fromkeys(("erf", "erfc", "erfinv"), "the error function"),
     **dict.fromkeys(("gamma_below", "gamma_above"), "the incomplete gamma function"),
@@ -24,7 +24,7 @@ _SPECIAL = {
     "gamma_quantile": "a quantile of the gamma law",
     "beta_quantile": "a quantile of the beta law",
     "kummer_rest": "the function 1F1",
-    "scaled_besselk": "the Bessel function K",
+    **dict.fromkeys(("scaled_besselk", "bessel_rest"), "the Bessel function K"),
     "lambertw": "Lambert's W",
 }
 
@@ -96,7 +96,9 @@ def _spellings(formula: Formula, roles: Roles) -> Iterator[sp.Expr]:
     """Abbreviations keep the algebra small, but can hide a cancellation. They are opened one kind at a time."""
     opened = formula.short.xreplace({name: expr for name, expr in formula.names.items() if expr.has(sp.Function)})
     for expr in dict.fromkeys([formula.short, *(e for e in (opened, formula.expr) if size(e) <= _LARGEST_OPENED)]):
-        yield from dict.fromkeys([orders_reduced(expr), expr, centred(centred(expr, roles.action), roles.parameter)])
+        yield from dict.fromkeys(
+            [orders_reduced(expr), expr, bessels_opened(expr), centred(centred(expr, roles.action), roles.parameter)]
+        )
 
 
 def _program(formula: Formula, roles: Roles) -> Program:

@@ -76,7 +76,7 @@ def _function(routine: Routine) -> dict[str, object]:
         "about": described(routine, names),
         "inner": [*names.values()],
         "span": program.span,
-        "quick": listing(_DOUBLES, *context, **quick),
+        "quick": listing(_DOUBLES, names, program.labels, _RESERVED.__contains__, **quick),
         "careful": not routine.lacks(_BALLS.spellings)
         and listing(_BALLS, *context, valid=program.valid, value=program.form),
     }
