@@ -5,7 +5,7 @@ from functools import cmp_to_key, lru_cache
 
 from mpmath import mp, mpf
 
-from derive.numeric.ball import EXACT, ONE, Ball, Point, Unreliable, add, magnitude, multiply, sharpen, shift
+from derive.numeric.ball import EXACT, ONE, Ball, Point, Unreliable, add, goal, magnitude, multiply, sharpen, shift
 
 # How near, in bits, a point may be to an end other than 0. An end that is rounded must be worked out to as many.
 CLOSEST, CLOSEST_IF_ROUNDED = 2**20, 12_000
@@ -23,7 +23,7 @@ class Axis:
         if mp.prec > self._precision:
             self._precision, self.ends = mp.prec, (self.low(), self.high())
             self.bounded = tuple(mp.isfinite(end.value) for end in self.ends)
-            self._width = sharpen(lambda: self.high() - self.low(), mp.prec - 12) if all(self.bounded) else ONE
+            self._width = sharpen(lambda: self.high() - self.low(), goal() - 4) if all(self.bounded) else ONE
 
     def place(self, u: mpf) -> tuple[Ball, mpf]:
         """x(u) and its derivative."""

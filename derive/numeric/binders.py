@@ -122,7 +122,10 @@ def _minimax(compiler: Compiler, expr: Minimiser, scope: Scope) -> Code:
         try:
             value = sharpen(partial(compiler.bind(supremum, limits[0])(frame), action), 0, math.inf)
         except DomainError:
-            return next(m for m, value in tried[::-1] if value is None or mp.isinf(value.value)), Ball(mp.inf)
+            infinite = [member for member, value in tried if value is None or mp.isinf(value.value)]
+            if not infinite:
+                raise
+            return infinite[-1], Ball(mp.inf)
         return max((pair for pair in tried if pair[1]), key=lambda pair: pair[1].value)[0], value
 
     def regret(frame: Frame, action: Ball, member: Member) -> Ball:

@@ -10,10 +10,11 @@ from mpmath import mp, mpf
 
 from derive.errors import DomainError
 from derive.numeric.axis import Axis, divide, order
-from derive.numeric.ball import ROUGH, Ball, Function, Point, Unreliable, compare, sharpen, shift
+from derive.numeric.ball import COSTLY_REACH, ROUGH, Ball, Function, Point, Unreliable, compare, sharpen, shift
+from derive.numeric.bounds import infimum
 from derive.numeric.quadrature import integrate
 from derive.numeric.roots import all_roots
-from derive.numeric.search import History, infimum, lowest, minimise
+from derive.numeric.search import History, lowest, minimise
 from derive.numeric.summation import FEW, summate
 from derive.numeric.survey import Survey
 
@@ -90,7 +91,7 @@ def clusters(estimand: Function, kernel: Function, interval: Interval) -> list[l
     found: list[list[mpf]] = []
     marks = interval.marks()
     for axis in (Axis(*ends) for ends in pairwise(interval.edges())):
-        for peak in Survey(kernel, axis, marks).peaks:
+        for peak in Survey(kernel, axis, marks, costly=True).peaks:
             found.append([])
             for z in SPREAD:
                 with suppress(DomainError, Unreliable), mp.workprec(mp.prec + max(0, -mp.mag(peak.width))):
@@ -142,5 +143,7 @@ def minimax(
 
 def extreme(f: Function, interval: Interval, cells: int, highest: bool) -> Ball:
     """The supremum if `highest`, else the infimum."""
-    least = infimum((lambda x: -f(x)) if highest else f, interval.low(), interval.high(), interval.places(), cells)
+    with mp.workprec(mp.prec + 4 * COSTLY_REACH):  # f cannot come back for more digits of an end
+        low, high = interval.low(), interval.high()
+    least = infimum((lambda x: -f(x)) if highest else f, low, high, interval.places(), cells)
     return -least if highest else least

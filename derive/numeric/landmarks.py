@@ -93,9 +93,9 @@ def _polynomial_degree(expr: sp.Expr, x: sp.Symbol) -> float:
 def _zeros(functions: list[sp.Expr], x: sp.Symbol) -> Zeros:
     points, searched = [], []
     for function in dict.fromkeys(f for whole in dict.fromkeys(functions) for f in _smooth_factors(whole, x)):
-        point = _invert(function, sp.S.Zero, x)
-        if point is not None:
-            points.append(point)
+        found = _invert(function, sp.S.Zero, x)
+        if found is not None:
+            points += [point for point in found if not point.has(sp.I, sp.zoo, sp.nan)]
         elif not function.is_positive and not function.is_negative and -function not in searched:
             searched.append(function)
     return Zeros(tuple(dict.fromkeys(points)), tuple(searched))
@@ -128,21 +128,37 @@ def _branches(kink: sp.Expr) -> list[sp.Expr]:
     return [piece.expr for piece in kink.args] if isinstance(kink, sp.Piecewise) else list(kink.args)
 
 
-def _invert(f: sp.Expr, target: sp.Expr, x: sp.Symbol) -> sp.Expr | None:
-    """The one x at which f is `target`, if peeling f shows it. The formula may be undefined, if there is none."""
+def _invert(f: sp.Expr, target: sp.Expr, x: sp.Symbol) -> list[sp.Expr] | None:
+    """Formulas that include every x at which f is `target`, if peeling f shows them. Some may be undefined."""
     if f == x:
-        return target
-    if _polynomial_degree(f, x) == 1 and not is_costly(f):
-        slope = f.diff(x)
-        return (target - f.xreplace({x: sp.S.Zero})) / slope if slope != 0 and not slope.has(x) else None
+        return [target]
     varying = [argument for argument in f.args if x in argument.free_symbols]
     if len(varying) != 1:
-        return None
+        return _polynomial_roots(f - target, x)
     (inner,), rest = varying, [argument for argument in f.args if argument not in varying]
-    if f.is_Add:
-        return _invert(inner, target - sp.Add(*rest), x)
-    if f.is_Mul:
-        return _invert(inner, target / sp.Mul(*rest), x)
-    if isinstance(f, sp.exp | sp.log):
-        return _invert(inner, sp.log(target) if isinstance(f, sp.exp) else sp.exp(target), x)
-    return _invert(inner, 1 / target, x) if f.is_Pow and f.exp == -1 else None
+    if f.is_Add or f.is_Mul:
+        targets = [target - sp.Add(*rest) if f.is_Add else target / sp.Mul(*rest)]
+    elif isinstance(f, sp.exp | sp.log):
+        targets = [sp.log(target) if isinstance(f, sp.exp) else sp.exp(target)]
+    elif f.is_Pow and inner == f.exp:
+        targets = [sp.log(target) / sp.log(f.base)]
+    elif f.is_Pow and f.exp == -1:
+        targets = [1 / target]
+    elif f.is_Pow:
+        size = (sp.Abs(target) if f.exp.is_odd else target) ** (1 / f.exp)
+        targets = [size, -size] if f.exp.is_Integer else [size]
+    else:
+        return None
+    found = [_invert(inner, value, x) for value in targets if not value.has(sp.I, sp.zoo, sp.nan)]
+    return None if None in found else [point for points in found for point in points or ()]
+
+
+def _polynomial_roots(f: sp.Expr, x: sp.Symbol) -> list[sp.Expr] | None:
+    """Of degree one or two. The leading coefficient may turn out to be 0."""
+    if _polynomial_degree(f, x) not in (1, 2) or is_costly(f):
+        return None
+    c, b, a = (f.diff(x, k).xreplace({x: sp.S.Zero}) / sp.factorial(k) for k in range(3))
+    if a == 0:
+        return [-c / b]
+    radical = sp.sqrt(b**2 - 4 * a * c)
+    return [(side * radical - b) / (2 * a) for side in (1, -1)] + [-c / b] * (not a.is_number)

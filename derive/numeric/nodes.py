@@ -29,7 +29,7 @@ class _Quantile(sp.Function):
         if not all(argument.is_number and argument.is_real for argument in self.args):
             return None
         with mp.workprec(prec + 32):
-            arguments = [argument._to_mpmath(2 * prec + 32) for argument in self.args]
+            arguments = [argument._to_mpmath(2 * prec + 32, allow_ints=False) for argument in self.args]
             try:
                 return sp.Expr._from_mpmath(getattr(special, type(self).__name__)(*arguments), prec)
             except DomainError:

@@ -104,8 +104,8 @@ class _Trapezoid:
             self._fill(step)
             previous, total = total, self._total(step)
             before, agreed = agreed, self.scale - max(magnitude(total - previous), self.negligible)
-            # The change measures the error of the coarser sum. Trust the doubling of digits only once it shows.
-            right = 1.6 * agreed if level and agreed >= 1.5 * before else agreed
+            # The change measures the error of the coarser sum. Digits double at best; trust only the gain that shows.
+            right = agreed + (0.6 * agreed if agreed >= 1.5 * before else 0.6 * max(agreed - before, 0))
             noise = max(term.error for term in self.terms.values())
             if level and (right >= self.bits or self.scale - agreed <= noise):
                 missed = self._missed(step, min(agreed, 40))

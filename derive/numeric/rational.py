@@ -28,7 +28,7 @@ def fraction(number: object) -> Fraction:
         return Fraction(int(number.numerator), int(number.denominator))
     if isinstance(number, mpf):
         if mp.isfinite(number) and (not number or abs(magnitude(number)) < 3 * MOST_DIGITS):
-            return Fraction(*to_rational(number._mpf_))
+            return Fraction(*map(int, to_rational(number._mpf_)))
     elif isinstance(number, Real | Decimal) and not isinstance(number, bool | sp.Basic):
         decimal = Decimal(str(number))
         if decimal.is_finite() and abs(decimal.adjusted()) < MOST_DIGITS:

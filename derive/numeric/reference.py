@@ -1,6 +1,6 @@
 """The second opinion: every quantity straight from the likelihood, the prior and the loss, with no algebra."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 
 import sympy as sp
@@ -34,11 +34,20 @@ def _total(term: sp.Expr, law: Law) -> sp.Expr:
 class Reference:
     """`values` gives the symbols by name. `law`, of the statistic given the parameter, serves averages over the data.
 
+    Of the relations in `assume`, those on the action count.
     A quantity that does not exist at these values raises DomainError.
     """
 
-    def __init__(self, setup: Setup, values: Mapping[str, object], digits: int = 20, law: Law | None = None) -> None:
+    def __init__(
+        self,
+        setup: Setup,
+        values: Mapping[str, object],
+        digits: int = 20,
+        law: Law | None = None,
+        assume: Iterable[sp.Basic] = (),
+    ) -> None:
         self.setup, self.digits, self._law = setup, digits, law
+        self._allowed = sp.And(*(relation for relation in assume if relation.has(setup.action)))
         self.values = {name: exact(value) for name, value in values.items()}
         self._loss = setup.loss.xreplace({setup.parameter: setup.estimand})
 
@@ -55,8 +64,10 @@ class Reference:
         """By default at the action in `values`."""
         action = self.setup.action
         more = {} if a is None else {action.name: a}
-        if self._lowest_action == 0 and not holds(action > 0, self._numbers(action, more)):
-            raise DomainError("The action must be positive, as the estimand is.")
+        low, high = self._actions
+        possible = sp.And(action > low, action < high, self._allowed)
+        if not holds(possible, self._numbers(possible, more)):
+            raise DomainError(f"This is not a possible action: it needs {possible}.")
         return self.value(Expect(self._loss), **more)
 
     def estimator(self) -> mpf:
@@ -117,7 +128,8 @@ class Reference:
             for law in setup.prior
             if not law.discrete
         ]
-        interval = sp.Tuple(to_action[setup.action], self._lowest_action, sp.oo)
+        interval = sp.Tuple(to_action[setup.action], *self._actions)
+        objective = sp.Piecewise((objective, self._allowed.xreplace(to_action)), (sp.oo, True))
         return kind(objective, sp.Tuple(interval), sp.Tuple(*slopes), sp.Tuple(*guides))
 
     @cached_property
@@ -138,12 +150,19 @@ class Reference:
         return holds(relation, self._numbers(relation, {parameter.name: evaluate(theta, self._numbers(theta, {}))}))
 
     @cached_property
-    def _lowest_action(self) -> sp.Expr:
-        not_positive = sp.Le(self.setup.estimand, 0, evaluate=False)
+    def _actions(self) -> tuple[sp.Expr, sp.Expr]:
+        """The action is positive if the estimand is, and keeps to the estimand's side of a pole of the loss."""
+        parameter, estimand = self.setup.parameter, self.setup.estimand
         possible = sp.Ne(self.setup.likelihood, 0, evaluate=False)
-        known = all(symbol.name in self.values for symbol in possible.free_symbols - {self.setup.parameter})
-        negative = any(self._at(not_positive, t) and (not known or self._at(possible, t)) for t in self._parameters)
-        return -sp.oo if negative else sp.S.Zero
+        known = all(symbol.name in self.values for symbol in possible.free_symbols - {parameter})
+        thetas = [theta for theta in self._parameters if not known or self._at(possible, theta)]
+        divisors = [p for p in self._loss.atoms(sp.Pow) if p.exp.is_negative and not p.has(parameter)]
+        poles = landmarks(sp.Tuple(*divisors), self.setup.action).breaks.points
+
+        def beyond(kind: type, ends: Iterable[sp.Expr]) -> list[sp.Expr]:
+            return [end for end in ends if all(self._at(kind(estimand, end, evaluate=False), t) for t in thetas)]
+
+        return sp.Max(-sp.oo, *beyond(sp.Ge, (sp.S.Zero, *poles))), sp.Min(sp.oo, *beyond(sp.Le, poles))
 
     @cached_property
     def _slopes(self) -> tuple[sp.Expr, ...]:

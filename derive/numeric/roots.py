@@ -11,6 +11,7 @@ from derive.numeric.axis import Axis
 from derive.numeric.ball import (
     COSTLY_REACH,
     EXACT,
+    GUARD,
     ROUGH,
     Ball,
     Function,
@@ -29,9 +30,9 @@ STEPS = (0.5, 1, 1.5, 2, 3, 4, 6, 8, 12, 20, 32, 48)
 FEW_STEPS = (1, 2.5, 5, 10, 20)
 
 
-def find_root(f: Function, left: Sample, right: Sample) -> Ball:
+def find_root(f: Function, left: Sample, right: Sample, bits: int | None = None) -> Ball:
     """Where f changes sign between two samples: inverse interpolation, with bisection whenever that is slow."""
-    bits, width = goal() + 2, right.x - left.x
+    bits, width = bits or goal() + 2, right.x - left.x
     least = mp.ldexp(width, -bits) if left.x <= 0 <= right.x else mp.zero
     recent = sorted((left, right), key=lambda sample: -abs(sample.y.value))
     steps = [mp.inf, mp.inf]
@@ -48,9 +49,13 @@ def find_root(f: Function, left: Sample, right: Sample) -> Ball:
         steps.append(abs(x - best.x))
         slope = abs(best.y.value / (x - best.x))
         allowed = magnitude(slope * tolerance) + 4 if mp.isfinite(slope) else EXACT
-        new = Sample(x, sharpen(partial(f, Ball(x)), 2, allowed, COSTLY_REACH))
+        # A step gains at most as many bits as the last had, so early values need few.
+        settled = magnitude(abs(x) + least) - magnitude(steps[-1])
+        spare = int(max(0, mp.prec - max(ROUGH, min(bits, 2 * settled + 12) + GUARD)))
+        with mp.workprec(mp.prec - spare):
+            new = Sample(x, sharpen(partial(f, Ball(x)), 2, allowed, COSTLY_REACH + spare))
         if not new.y.value:
-            return ball(x, new.y.error - magnitude(slope)) if new.y.vague else Ball(x, magnitude(x) - mp.prec)
+            return ball(x, max(new.y.error - magnitude(slope), magnitude(tolerance) - 2))
         recent.append(new)
         left, right = (new, right) if (new.y.value > 0) == (left.y.value > 0) else (left, new)
     raise Unreliable("An equation could not be solved reliably.")
@@ -87,7 +92,11 @@ def with_turns(f: Function, run: list[Sample], inward_only: bool = True) -> list
         side = compare(left.y, middle.y)
         if side and side == compare(right.y, middle.y) and not (inward_only and side * middle.y.value <= 0):
             three = [Sample(s.x, s.y if side > 0 else -s.y) for s in (left, middle, right)]
-            x, y = descend(f if side > 0 else lambda x: -f(x), three, locate=False)
+            valley = f if side > 0 else lambda x: -f(x)
+            with mp.workprec(ROUGH if inward_only else mp.prec):
+                x, y = descend(valley, three, locate=False)
+            if y.vague:
+                x, y = descend(valley, three, locate=False)
             turns.append(Sample(x.value, y if side > 0 else -y))
     return sorted({sample.x: sample for sample in (*run, *turns)}.values(), key=lambda sample: sample.x)
 
@@ -107,11 +116,19 @@ def _refinable(f: Function, left: Sample, right: Sample) -> Point:
     def root() -> Ball:
         precision = max(known, default=0)
         if precision < mp.prec:
-            precision = mp.prec
-            known[precision] = find_root(f, left, right)
-        return known[precision]
+            known[mp.prec] = find_root(f, *_around(f, known[precision], left, right) if known else (left, right))
+        return known[max(known)]
 
     return root
+
+
+def _around(f: Function, root: Ball, left: Sample, right: Sample) -> list[Sample]:
+    """A tight bracket about a root that is known roughly, if there is one; otherwise the old bracket."""
+    if root.error == EXACT:
+        return [left, right]
+    places = (shift(root.value, mp.ldexp(side, int(root.error) + 10)) for side in (-1, 1))
+    tight = [Sample(x, sharpen(partial(f, Ball(x)), 2, reach=COSTLY_REACH)) for x in places if left.x < x < right.x]
+    return tight if len(tight) == 2 and tight[0].y.value * tight[1].y.value < 0 else [left, right]
 
 
 def _touching(f: Function, left: Sample, middle: Sample, right: Sample) -> Point:

@@ -1,11 +1,9 @@
-"""Global searches: the minimum over an open interval, and the infimum over a closed one.
+"""The global minimum over an open interval: a grid in low precision, then the bottom of every valley that it shows."""
 
-Both look at a grid in low precision, then go to the bottom of every valley that it shows.
-"""
-
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from itertools import pairwise
 
 from mpmath import mp, mpf
@@ -14,6 +12,7 @@ from derive.errors import DomainError
 from derive.numeric.axis import Axis
 from derive.numeric.ball import (
     COSTLY_REACH,
+    GUARD,
     ROUGH,
     Ball,
     Divergent,
@@ -23,6 +22,7 @@ from derive.numeric.ball import (
     compare,
     goal,
     hull,
+    magnitude,
     sharpen,
     shift,
 )
@@ -64,12 +64,16 @@ def minimise(
     for attempt, precision in enumerate((ROUGH, ROUGH, mp.prec + 32, mp.prec + COSTLY_REACH)):
         with mp.workprec(precision):
             grid = _look(f, places + (_beyond(axis, inside, FURTHER) if attempt else []))
-        valleys, ends = _valleys(grid)
+        valleys, ends = valleys_of(grid)
         bottoms = [_polish(f, slope, valley, locate) for valley in valleys]
         history.one_valley &= len(valleys) == 1 and not ends
         best = min(bottoms, key=lambda bottom: bottom[1].value, default=None)
         if best and all(compare(end.y, best[1]) > 0 for end in ends):
             rivals = [place for place, value in bottoms if compare(value, best[1]) == 0]
+            if locate and len(rivals) > 1:  # rough values could not rank them
+                bottoms = [(place, sample(f, place.value, bits=goal() - 4).y) for place in rivals]
+                best = min(bottoms, key=lambda bottom: bottom[1].value)
+                rivals = [place for place, value in bottoms if compare(value, best[1]) == 0]
             if locate and len(rivals) > 1:
                 raise DomainError(f"The minimum is attained at several actions: {_listed(rivals)}.")
             return best[not locate]
@@ -80,7 +84,7 @@ def minimise(
             if all(len(plateau) == 1 for plateau in plateaus):
                 break
             if slope and len(ends) == 1 and not best:
-                if bottom := _on_plateau(f, slope, grid, plateaus[0]):
+                if bottom := _on_plateau(f, slope, grid, plateaus[0], locate):
                     return bottom[not locate]
                 break
     if not ends:
@@ -89,13 +93,15 @@ def minimise(
     raise DomainError(f"There is no minimum: the objective keeps falling as the action tends to {mp.nstr(towards, 6)}.")
 
 
-def _on_plateau(f: Function, slope: Function, grid: list[Sample], plateau: list[Sample]) -> tuple[Ball, Ball] | None:
+def _on_plateau(
+    f: Function, slope: Function, grid: list[Sample], plateau: list[Sample], locate: bool
+) -> tuple[Ball, Ball] | None:
     """A minimum too shallow for the values to show may still show in the slope."""
     first, last = grid.index(plateau[0]), grid.index(plateau[-1])
     for run in scan(slope, [s.x for s in grid[max(first - 1, 0) : last + 2]]):
         for left, right in pairwise(run):
             if left.y.value < 0 < right.y.value:
-                return _flat_point(f, slope, left, right)
+                return _flat_point(f, slope, left, right, locate)
     return None
 
 
@@ -140,7 +146,7 @@ def _look(f: Function, places: list[mpf]) -> list[Sample]:
     return grid
 
 
-def _valleys(grid: list[Sample]) -> tuple[list[list[Sample]], list[Sample]]:
+def valleys_of(grid: list[Sample]) -> tuple[list[list[Sample]], list[Sample]]:
     """A bracket for each fall that a rise follows, and the ends towards which the values fall."""
     moves = [(i, move) for i, (a, b) in enumerate(pairwise(grid)) if (move := compare(b.y, a.y))]
     valleys = [
@@ -159,7 +165,7 @@ def _polish(f: Function, slope: Function | None, bracket: list[Sample], locate: 
         try:
             here = _sloping(slope, middle.x)
             wall = left if here.y.value > 0 else right
-            if mp.isfinite(wall.y.value) and (bottom := _flat_point(f, slope, here, _sloping(slope, wall.x))):
+            if mp.isfinite(wall.y.value) and (bottom := _flat_point(f, slope, here, _sloping(slope, wall.x), locate)):
                 if compare(bottom[1], middle.y) <= 0:
                     return bottom
                 break
@@ -172,10 +178,11 @@ def _polish(f: Function, slope: Function | None, bracket: list[Sample], locate: 
 
 
 def _sloping(slope: Function, x: mpf) -> Sample:
-    return Sample(x, sharpen(lambda: slope(Ball(x)), 0, mp.inf, COSTLY_REACH))
+    with mp.workprec(ROUGH):
+        return Sample(x, sharpen(partial(slope, Ball(x)), 4, reach=2 * ROUGH))
 
 
-def _flat_point(f: Function, slope: Function, a: Sample, b: Sample) -> tuple[Ball, Ball] | None:
+def _flat_point(f: Function, slope: Function, a: Sample, b: Sample, locate: bool) -> tuple[Ball, Ball] | None:
     """The place and value at which the slope turns from negative to positive between two samples, if it does."""
     left, right = sorted((a, b), key=lambda s: s.x)
     if not a.y.value and b.y.value:  # the root is very near a: bracket it from the other side too
@@ -183,8 +190,20 @@ def _flat_point(f: Function, slope: Function, a: Sample, b: Sample) -> tuple[Bal
         left, right = sorted((mirror, b), key=lambda s: s.x)
     if not left.y.value < 0 < right.y.value:
         return None
-    place = find_root(slope, left, right)
-    return place, sample(f, place.value).y
+    if locate:
+        place = find_root(slope, left, right)
+        with mp.workprec(ROUGH):  # the value serves only to rank valleys
+            return place, sample(f, place.value).y
+    # At a round bottom, half the digits of the place give all those of the value. The slope there shows if it is round.
+    narrowness = max(0, magnitude(abs(left.x) + abs(right.x)) - magnitude(right.x - left.x))
+    for bits in (goal() // 2 + 4, goal() + 2):
+        place = find_root(slope, left, right, int(bits + narrowness))
+        value = sample(f, place.value).y
+        with mp.workprec(bits + GUARD):
+            fall = sharpen(partial(slope, Ball(place.value)), 0, math.inf).size + place.error
+        if fall < value.size - goal() + 2:
+            break
+    return place, ball(value.value, max(value.error, fall))
 
 
 def _downhill(
@@ -194,7 +213,7 @@ def _downhill(
     i = min(max(len(hints) // 2 + history.offset, 1), len(hints) - 2)
     if slope is None:
         three = [sample(f, x) for x in hints[i - 1 : i + 2]]
-        while not _valleys(three)[0]:
+        while not valleys_of(three)[0]:
             i += 1 if three[2].y.value < three[0].y.value else -1
             if not 0 < i < len(hints) - 1 or not compare(three[0].y, three[2].y) or hints[i] == three[1].x:
                 return None
@@ -209,66 +228,10 @@ def _downhill(
         side = -1 if here.y.value > 0 else 1
         while 0 <= (i := i + side) < len(hints):
             there = _sloping(slope, hints[i])
-            if bottom := _flat_point(f, slope, here, there):
+            if bottom := _flat_point(f, slope, here, there, locate):
                 history.offset = i - len(hints) // 2
                 return bottom if mp.isfinite(bottom[1].value) else None
             here = there
     except DomainError:
         pass
     return None
-
-
-def infimum(f: Function, low: Ball, high: Ball, marks: Sequence[mpf] = (), cells: int = 8) -> Ball:
-    """The greatest lower bound over a closed interval. An isolated point at which f is undefined counts as a limit."""
-    if not (mp.isfinite(low.value) and mp.isfinite(high.value)):
-        raise DomainError("A class needs finite ends.")
-    if compare(low, high) > 0:
-        raise DomainError("The lower end of a class is above its upper end.")
-    if not compare(low, high):
-        return f(low)
-    width = high.value - low.value
-    failures: list[DomainError] = []
-
-    def extended(x: Ball) -> Ball:
-        x = {low.value: low, high.value: high}.get(x.value, x)
-        try:
-            value = f(x)
-            if mp.isinf(value.value):
-                raise DomainError("The quantity is infinite for a member of the class.")
-        except DomainError:
-            try:
-                return lowest(*(_limit(f, x, side * width) for side, end in ((1, high), (-1, low)) if x is not end))
-            except DomainError as error:
-                failures.append(error)
-                raise
-        return value
-
-    shares = [mpf(k) / cells for k in range(1, cells)] + [mp.ldexp(1, -10), 1 - mp.ldexp(1, -10)]
-    places = {low.value, high.value, *(low.value + width * share for share in shares)}
-    inner = sorted({x for x in marks if low.value < x < high.value})
-    places |= {*inner, *((a + b) / 2 for a, b in pairwise(inner))}
-    near, far = sorted((abs(low.value), abs(high.value)))
-    if low.value * high.value > 0 and far > 8 * near:
-        places |= {mp.sign(low.value) * near * (far / near) ** share for share in shares[:-2]}
-    grid = [sample(extended, x) for x in sorted(places)]
-    valleys = [] if failures else _valleys(grid)[0]
-    bottoms = [descend(extended, valley, locate=False)[1] for valley in valleys]
-    if failures:
-        raise failures[0]
-    return lowest(*bottoms, *(s.y for s in grid))
-
-
-def _limit(f: Function, x: Ball, towards: mpf) -> Ball:
-    """The limit of f at x from one side. Its error is the change over the last of three ever smaller steps."""
-    bits = goal()
-
-    def beside(depth: int) -> Ball:
-        return sharpen(lambda: f(Ball(shift(x.value, mp.ldexp(towards, -depth)))), bits)
-
-    far, near, nearest = (beside(depth) for depth in (bits // 2, bits - 4, bits + 4))
-    first, last = near - far, nearest - near
-    if mp.isinf(nearest.value) or (last.value and last.size > first.size - 4 and last.size > nearest.size - 12):
-        raise DomainError("The quantity is unbounded over the class.")
-    return (
-        ball(nearest.value, max(last.size - 6, nearest.error)) if last.size < nearest.size else Ball(mp.zero, last.size)
-    )

@@ -42,10 +42,10 @@ def solve_for(
         runs = [with_turns(miss, run, inward_only=False) for run in runs]
         roots = sorted({sharpen(root, bits, reach=COSTLY_REACH).value for root in _roots(miss, runs, edges)})
         aim = mp.nstr(mp.convert(wanted), 10)
+        if stretch := next((run for run in runs if len(run) > 2 and not any(s.y.value for s in run)), None):
+            first, last = (_rough(stretch[end].x) for end in (0, -1))
+            raise DeriveError(f"Several values of {unknown} give {aim}: all that were tried from {first} to {last}.")
         if not roots:
-            if stretch := next((run for run in runs if sum(not s.y.value for s in run) > len(run) / 2), None):
-                low, high = (_rough(stretch[end].x) for end in (0, -1))
-                raise DeriveError(f"Several values of {unknown} give {aim}: all from {low} to {high}.")
             raise DeriveError(f"No value of {unknown} gives {aim}. {_reachable(miss, runs, mp.convert(wanted))}")
         if len(roots) > 1:
             listed = ", ".join(mp.nstr(root, 12) for root in roots)

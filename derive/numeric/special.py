@@ -1,6 +1,7 @@
 """Special functions at any size of argument: mpmath's series where they are quick, and an integral elsewhere."""
 
 from collections.abc import Callable
+from functools import lru_cache
 
 from mpmath import mp, mpf
 from mpmath.libmp import NoConvergence
@@ -48,7 +49,13 @@ def _beta_kernel(p: mpf, q: mpf) -> Function:
 
 def _leading(a: mpf, x: mpf) -> mpf:
     """x^a exp(-x)."""
-    return sharpen(lambda: Ball(x) ** Ball(a) * exp(-Ball(x)), mp.prec - 2).value
+    with mp.workprec(mp.prec + 8 + int(max(magnitude(x), magnitude(a) + abs(int(magnitude(x))).bit_length(), 0))):
+        return mp.exp(a * mp.ln(x) - x)
+
+
+@lru_cache(maxsize=256)
+def _gamma(a: mpf, precision: int) -> mpf:
+    return mp.gamma(a)
 
 
 def _rising_series(above: list[mpf], below: list[mpf], x: mpf) -> mpf | None:
@@ -86,8 +93,8 @@ def upper_gamma(a: mpf, x: mpf) -> mpf:
         return mp.gamma(a)
     if a > 2**-20 and x <= a + 40 + 8 * mp.sqrt(a):
         bits = mp.prec
-        with mp.workprec(bits + 16):
-            return sharpen(lambda: rounded(mp.gamma(a)) - rounded(lower_gamma(a, x)), bits).value
+        with mp.workprec(bits + 16 + int(1.5 * max(x - a, 0) ** 2 / x)):  # about what cancels
+            return sharpen(lambda: rounded(_gamma(a, mp.prec)) - rounded(lower_gamma(a, x)), bits).value
     if x > 4 or a < -40:
         fraction = _legendre_fraction(a, x)
         value = None if fraction is None else _leading(a, x) * fraction

@@ -13,6 +13,8 @@ from mpmath import mp, mpf
 
 from derive.numeric.ball import (
     EXACT,
+    GUARD,
+    ROUGH,
     ZERO,
     Ball,
     Divergent,
@@ -82,15 +84,31 @@ class _Terms:
         self.floor = EXACT
 
     def __getitem__(self, k: int) -> Ball:
+        """The term to a few digits at least, which is enough to know where the sum lies."""
         if k not in self.known:
-            term = sharpen(lambda: self.f(Ball(mp.convert(k))), goal() - 3, self.floor, reach_for(self.costly))
-            if mp.isinf(term.value):
-                raise Divergent("sum", int(mp.sign(term.value)))
-            self.known[k] = term
+            with mp.workprec(ROUGH if self.costly else mp.prec):
+                self._compute(k, 12)
+        return self.known[k]
+
+    def _compute(self, k: int, bits: int) -> None:
+        term = self.known[k] = sharpen(
+            lambda: self.f(Ball(mp.convert(k))), bits, self.floor + 6, reach_for(self.costly)
+        )
+        if mp.isinf(term.value):
+            raise Divergent("sum", int(mp.sign(term.value)))
+
+    def accurate(self, k: int) -> Ball:
+        """A costly term that is small, to judge by its neighbour, is worked out to fewer digits."""
+        bits, term = goal() - 3, self.known.get(k)
+        if term is None or term.error > max(self.floor + 6, term.size - bits):
+            like = term or self.known.get(k - 1)
+            needed = like.size - self.floor + GUARD if like and self.costly and self.floor > EXACT else mp.prec
+            with mp.workprec(int(max(ROUGH, min(needed, mp.prec)))):
+                self._compute(k, bits)
         return self.known[k]
 
     def total(self, first: int, last: int) -> Ball:
-        return reduce(add, (self[k] for k in range(first, last + 1)), ZERO)
+        return reduce(add, map(self.accurate, range(first, last + 1)), ZERO)
 
     def matters(self, k: int, anchors: Sequence[int] | set[int] = ()) -> bool:
         """Whether the term counts, allowing for as many like it as lie between it and the nearest anchor."""
@@ -156,5 +174,5 @@ class _Ramp:
         for end, side in ends:
             for distance in range(1, self.length + 1):
                 rest = rounded(self.weight(mpf(self.length - distance)))
-                total = add(total, multiply(terms[end + side * distance], rest))
+                total = add(total, multiply(terms.accurate(end + side * distance), rest))
         return total

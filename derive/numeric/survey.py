@@ -43,7 +43,7 @@ class Probe:
     def height(self) -> mpf:
         """log2 of the size. For a value that has no right digit, a bound on it."""
         _, mantissa, exponent, _ = self.value.value._mpf_
-        return shift(exponent, math.log2(mantissa)) if mantissa else mp.convert(self.value.error)
+        return shift(exponent, math.log2(int(mantissa))) if mantissa else mp.convert(self.value.error)
 
     @property
     def mass(self) -> mpf:
@@ -85,10 +85,15 @@ class Survey:
 
     def density(self, u: mpf) -> Ball:
         x, slope = self.axis.place(u)
+        weight = Ball(slope)
+        if self.costly:  # an inner search cannot sharpen x, so it takes x as exact, and the error goes to the weight
+            if x.error > weight.size - 4:
+                raise Doubt
+            x, weight = Ball(x.value), Ball(slope, x.error)
         value = self.f(x)
         if mp.isinf(value.value):
             raise Divergent("integral", int(mp.sign(value.value)))
-        return multiply(value, Ball(slope))
+        return multiply(value, weight)
 
     def sharpened(self, compute: Point, u: mpf, bits: int, floor: float = EXACT) -> Ball:
         return sharpen(compute, bits, floor, reach_for(self.costly) + self.axis.closeness(u))

@@ -1,0 +1,110 @@
+import pytest
+import sympy as sp
+from mpmath import mpf
+from sympy import Abs, Piecewise, Rational, exp, gamma, log, oo, pi, sqrt
+
+from derive.errors import DomainError
+from derive.numeric.evaluate import evaluate
+from derive.numeric.nodes import Integral, Sum
+from derive.symbols import bound, indicator, symbol
+
+x, y, k = map(bound, "xyk")
+A, B = symbol("A"), symbol("B")
+GAMMA = x ** (A - 1) * exp(-B * x)
+
+
+def check(expr, want, values=None, digits=15):
+    got = evaluate(expr, values or {}, digits)
+    assert abs(sp.Float(got, 60) - want).evalf(60) <= abs(want) * Rational(1, 10**digits)
+
+
+def integral(f, low=0, high=oo):
+    return Integral(f, (x, low, high))
+
+
+@pytest.mark.parametrize("shape", ["0.001", "0.5", "13.7", "1e6", "1e9"])
+def test_a_variance_at_any_shape(shape):
+    mean, square = (integral(x**p * GAMMA) / integral(GAMMA) for p in (1, 2))
+    check(square - mean**2, Rational(shape) / Rational("2.3") ** 2, {A: Rational(shape), B: 2.3})
+
+
+TENTH = Rational(1, 10)
+KNOWN = {
+    "narrow and far": (integral(exp(-((x - 10**6) ** 2) * 10**6 / 2), -oo), sqrt(2 * pi) / 1000),
+    "heavy tail": (integral(x ** Rational(-102, 100), 1), Rational(50)),
+    "logarithmic tail": (integral(1 / (x * log(x) ** 2), 2), 1 / log(2)),
+    "singular ends": (
+        integral(x ** Rational(-99, 100) * (1 - x) ** Rational(-99, 100), 0, 1),
+        gamma(TENTH**2) ** 2 / gamma(2 * TENTH**2),
+    ),
+    "singular at a rounded end": (integral((TENTH - x) ** (TENTH - 1), 0, TENTH), 10 * TENTH**TENTH),
+    "singular with a logarithm": (integral(log(1 - x) * (1 - x) ** Rational(-999, 1000), 0, 1), Rational(-(10**6))),
+    "cancelling at an end": (integral((exp(-x) - 1 + x) / x ** Rational(5, 2)), gamma(Rational(-3, 2))),
+    "three peaks": (
+        integral(exp(-((x - 1) ** 2) * 10**6) + exp(-((x - 50) ** 2)) + exp(-((x + 3000) ** 2) * 100), -oo),
+        sqrt(pi) * Rational(1101, 1000),
+    ),
+    "narrow dip": (
+        integral((1 - exp(-((x - 1) ** 2) * 10**10)) * exp(-(x**2)), -oo),
+        sqrt(pi) - sqrt(pi / (1 + 10**10)) * exp(Rational(-(10**10), 1 + 10**10)),
+    ),
+    "kink": (integral(Abs(x - 13 * TENTH) * exp(-x)), 3 * TENTH + 2 * exp(-13 * TENTH)),
+    "two close jumps": (
+        integral(indicator(x * exp(-x) > Rational(367, 1000))),
+        sp.LambertW(Rational(-367, 1000)) - sp.LambertW(Rational(-367, 1000), -1),
+    ),
+    "oscillation": (integral(sp.sin(10 * x) * exp(-x)), Rational(10, 101)),
+    "zero total": (integral((x - 1) * exp(-((x - 1) ** 2)), -oo), sp.S.Zero),
+    "reversed ends": (integral(x**2, 3, 0), Rational(-9)),
+    "undefined where it is switched off": (integral(indicator(x > 0) * log(x) * exp(-x), -oo), -sp.EulerGamma),
+    "an indicator in an inner integral": (Integral(integral(indicator(x < y), 0, 1) ** 2, (y, 0, 1)), Rational(1, 3)),
+    "power-law sum": (Sum((k + 1) ** Rational(-11, 10), (k, 0, oo)), sp.zeta(Rational(11, 10))),
+    "kinked sum": (Sum(Abs(k - Rational(2001, 2)), (k, 0, 5000)), sum(abs(i - Rational(2001, 2)) for i in range(5001))),
+    "alternating sum": (Sum((-1) ** k / sp.factorial(k), (k, 0, oo)), exp(-1)),
+}
+
+
+@pytest.mark.parametrize("name", KNOWN)
+def test_known_values(name):
+    check(*KNOWN[name])
+
+
+def test_a_peak_under_another_terms_tail():
+    check(integral(GAMMA * B**A / gamma(A) + exp(-x)), Rational(2), {A: 1e6, B: 1e5})
+
+
+def test_fifty_digits():
+    check(integral(log(x) ** 2 * exp(-x)), sp.EulerGamma**2 + pi**2 / 6, digits=50)
+
+
+@pytest.mark.parametrize("size", [0, 7, 100, 10**5, 10**9])
+@pytest.mark.parametrize("chance", ["0.3", "1e-8"])
+def test_a_binomial_moment_at_any_size(size, chance):
+    p, mass = Rational(chance), sp.binomial(A, k) * B**k * (1 - B) ** (A - k)
+    check(Sum(k**2 * mass, (k, 0, A)), size * p * (1 - p) + (size * p) ** 2, {A: size, B: p})
+
+
+@pytest.mark.parametrize("mean", ["0.001", "7.2", "900", "1e7"])
+def test_a_poisson_moment_at_any_mean(mean):
+    check(Sum(k * A**k * exp(-A) / sp.factorial(k), (k, 0, oo)), Rational(mean), {A: Rational(mean)})
+
+
+@pytest.mark.parametrize(
+    "expr",
+    [
+        integral(1 / x, 1), integral(exp(-x) / x), integral(1 / (x * log(x)), 2), integral(1 / (1 - x), 0, 1),
+        integral(x / (1 + x**2), -oo), integral(exp(x / 1000 - log(x) ** 2)), integral(exp(exp(x) / 10 - x**2), -oo),
+        integral(exp(-x) / (x - A) ** 2), integral(exp(-x) / (x**2 - 2)), integral(exp(-x) / (x**2 - 2 * A * x + A**2)),
+        integral(exp(-x) / (x + log(x))), integral(Piecewise((oo, x > 100), (1, True)) * exp(-x)),
+        integral((exp(A * x) - A * x - 1) * exp(-B * x)), Sum(1 / (k + 1), (k, 0, oo)),
+        Sum(exp(k / 1000) / (k + 1) ** 20, (k, 0, oo)), Sum(exp(k**2 / 1000) / sp.factorial(k), (k, 0, oo)),
+    ],
+    ids=str,
+)  # fmt: skip
+def test_divergence_is_found(expr):
+    with pytest.raises(DomainError, match="diverges"):
+        evaluate(expr, {A: 0.3, B: 0.3})
+
+
+def test_just_inside_the_boundary_of_convergence():
+    assert abs(evaluate(integral(x ** (-A), 1), {A: 1.0000001}) / mpf(10**7) - 1) < 1e-15
