@@ -9,6 +9,7 @@ import sympy as sp
 from derive.symbols import Call, Expect
 from derive.syntax.names import GREEK
 
+_LARGEST_EXPONENT = 10**6  # binary, of a Float that is written in digits
 _NAMES = {"Abs": "abs", "Max": "max", "Min": "min"}
 _SEARCHES = {"Minimiser": "argmin", "Minimum": "min", "Supremum": "sup", "Infimum": "inf"}
 
@@ -137,6 +138,8 @@ class Layout(ABC):
             return "-" + self.product(unsigned(expr))
         if expr.is_Integer:
             return str(expr.p)
+        if expr.is_Float and abs(expr._mpf_[2]) > _LARGEST_EXPONENT:
+            return self.function("exp", (sp.log(expr),))
         if expr.is_Float:
             return self.decimal(Decimal(str(expr)).normalize(Context(prec=MAX_PREC)))
         if expr.is_Rational and (digits := decimal(expr)):

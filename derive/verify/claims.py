@@ -12,7 +12,7 @@ from derive.catalogue import FAMILIES
 from derive.catalogue.families import named_distribution
 from derive.errors import DeriveError, nearest
 from derive.explanation import Phrase, phrase
-from derive.problem_file import ProblemFile, by_symbol, exact_number, known_keys
+from derive.problem_file import ProblemFile, as_text, by_symbol, exact_number, known_keys
 from derive.symbols import Call, Expect, by_name, conjuncts, symbol
 from derive.syntax import read_as_written, read_expression, read_name, read_relation
 from derive.syntax.layout import in_written_order
@@ -78,19 +78,13 @@ def read_claim(table: Mapping[str, Any], number: int, file: ProblemFile, quantit
         raise DeriveError(f"In the claim {label!r}: {error}") from None
 
 
-def _text(key: str, value: Any) -> str:
-    if isinstance(value, bool) or not isinstance(value, str | int | float | Decimal):
-        raise DeriveError(f"`{key}` takes one number or one quoted text, not {value!r}.")
-    return str(value).strip().replace("Infinity", "oo")
-
-
 class _Reader:
     def __init__(self, keys: dict[str, Any], file: ProblemFile, quantities: Quantities) -> None:
         self.keys, self.file, self.quantities = keys, file, quantities
         self.names = {*quantities.symbols, *quantities.names}
 
     def read(self, key: str, value: Any, reader: Callable[..., sp.Basic] = read_expression, **options: Any) -> sp.Basic:
-        source = value if isinstance(value, sp.Basic) else _text(key, value)
+        source = value if isinstance(value, sp.Basic) else as_text(key, value)
         try:
             return reader(source, expectations=True, names=self.names, **options)
         except DeriveError as error:
@@ -120,6 +114,8 @@ class _Reader:
         # An expectation may bring in a symbol of its own, as E[theta^k] does.
         self.names |= {s.name for mean in quantity.atoms(Expect) for s in mean.free_symbols if is_short(s.name)}
         self.require_known("where", sp.Tuple(*where))
+        if any(name.name in self.quantities.names or value.is_infinite for name, value in where.items()):
+            raise DeriveError("`where` puts a finite expression in place of a symbol. For infinity, use `limit`.")
         self.require_known("inequality" if key == "inequality" else "quantity", quantity)
         self.names |= {s.name for value in where.values() for s in value.free_symbols}
         stated = keys.get("assume", [])
@@ -127,7 +123,7 @@ class _Reader:
             self.read("assume", text, read_relation) for text in (stated if isinstance(stated, list) else [stated])
         ]
         self.require_known("assume", sp.Tuple(*assume))
-        note = _text("note", keys.get("note", ""))
+        note = as_text("note", keys.get("note", ""))
         claim = self.completed(
             Claim(label, "inequality", quantity, where, tuple(assume), self.flag("misprint"), note), key
         )
@@ -148,9 +144,9 @@ class _Reader:
         if key == "inequality":
             return claim
         if key in SHAPES:
-            return replace(claim, kind=key, variable=self.variable(key, _text(key, value), claim))
+            return replace(claim, kind=key, variable=self.variable(key, as_text(key, value), claim))
         if key == "number":
-            return self.number(claim, _text(key, value))
+            return self.number(claim, as_text(key, value))
         is_density = claim.quantity.is_Symbol and claim.quantity.name in DENSITIES
         options: dict[str, Any] = {
             "latex": True if key == "latex" else None,
@@ -165,11 +161,13 @@ class _Reader:
         for call in formula.atoms(Call):
             named_distribution(call, claim.quantity)  # refuses wrong arguments now, as bad input
         written = (
-            formula if isinstance(value, sp.Basic) else read_as_written(_text(key, value), names=self.names, **options)
+            formula
+            if isinstance(value, sp.Basic)
+            else read_as_written(as_text(key, value), names=self.names, **options)
         )
         claim = replace(claim, formula=formula, written=written, proportional=self.flag("proportional"))
         if self.is_printed_number(value):
-            return self.number(claim, _text(key, value))
+            return self.number(claim, as_text(key, value))
         if "limit" not in self.keys:
             return replace(claim, kind="density" if is_density else "formula")
         limit = by_symbol("limit", self.keys)

@@ -7,6 +7,7 @@ import sympy as sp
 
 from derive.explanation import Phrase, phrase
 from derive.symbols import Expect
+from derive.syntax.functions import apply, power
 
 Path = tuple[int, ...]
 ONE, MINUS, HALF = sp.S.One, sp.S.NegativeOne, sp.S.Half
@@ -77,7 +78,12 @@ def replaced(tree: sp.Basic, path: Path, new: sp.Basic) -> sp.Basic:
 
 def worked_out(tree: sp.Basic) -> sp.Basic:
     """The ordinary expression for one that is kept as it was written."""
-    return tree.func(*map(worked_out, tree.args)) if tree.args else tree
+    parts = [worked_out(part) for part in tree.args]
+    if tree.is_Pow or isinstance(tree, sp.exp):  # an edit may make what would be enormous if it were worked out
+        return power(*parts) if tree.is_Pow else power(sp.E, *parts)
+    if isinstance(tree, sp.gamma):
+        return apply("gamma", parts)
+    return tree.func(*parts) if parts else tree
 
 
 def is_divisor(node: sp.Basic) -> bool:

@@ -1,6 +1,7 @@
 """The verdict on an inequality, and on a direction of change or a curvature, which are inequalities between points."""
 
 from collections.abc import Callable
+from functools import partial
 from itertools import permutations
 from typing import NamedTuple
 
@@ -42,8 +43,8 @@ def _judge_part(case: Case, relation: sp.Basic) -> Judgement:
         return all(confirms(case, side, trial.point, value, rival) for side, value, rival in sides)
 
     words = _Words(phrase("{} fails.", relation), ("what should be smaller is", "and what should be larger is"))
-    proved = _has_signs(high - low, POSITIVE if strict else NONNEGATIVE, case.region.facts)
-    return _judged(case, low, high, case.region, strict, words, confirmed, proved)
+    proves = partial(_has_signs, high - low, POSITIVE if strict else NONNEGATIVE, case.region.facts)
+    return _judged(case, low, high, case.region, strict, words, confirmed, proves)
 
 
 def judge_shape(case: Case) -> Judgement:
@@ -72,11 +73,13 @@ def judge_shape(case: Case) -> Judgement:
         return all(confirms(case, case.claim.quantity, *parts) for parts in zip(points, found, rivals, strict=True))
 
     words = _Words(phrase(f"It is not {kind} from {{}} to {{}}.", x, later), (first, f"and {second}"))
-    smooth = not kinks(value) and not value.has(*IMPLICIT) and _is_unbroken(case.region.facts, x)
-    proved = smooth and _has_signs(
-        order * value.diff(x, 1 + bends), NONNEGATIVE if bends else POSITIVE, case.region.facts
-    )
-    return _judged(case, low, high, region, not bends, words, confirmed, proved)
+
+    def proves() -> bool:
+        facts, signs = case.region.facts, NONNEGATIVE if bends else POSITIVE
+        smooth = not kinks(value) and not value.has(*IMPLICIT) and _is_unbroken(facts, x)
+        return smooth and _has_signs(order * value.diff(x, 1 + bends), signs, facts)
+
+    return _judged(case, low, high, region, not bends, words, confirmed, proves)
 
 
 def _is_unbroken(facts: Facts, x: sp.Symbol) -> bool:
@@ -86,9 +89,9 @@ def _is_unbroken(facts: Facts, x: sp.Symbol) -> bool:
 
 
 def _has_signs(expr: sp.Expr, signs: Signs, facts: Facts) -> bool:
-    if size(expr) > LARGEST_PROVED:
+    if size(expr) > LARGEST_PROVED or expr.has(sp.Derivative, *IMPLICIT):
         return False
-    names = by_name(expr)
+    names = [name for name in by_name(expr) if not expr.diff(name).has(sp.Derivative)]
     anchors = [(name, sp.S.Zero) for name in names] + [
         (x, y) for x, y in permutations(names, 2) if facts.positive(x - y)
     ]
@@ -103,7 +106,7 @@ def _judged(
     strict: bool,
     words: _Words,
     confirmed: Callable[[Trial], bool],
-    proved: bool,
+    proves: Callable[[], bool],
 ) -> Judgement:
     def ordered(left: mpf, right: mpf, digits: int) -> bool | None:
         return (None if strict else True) if equal(left, right, digits) else left < right
@@ -111,6 +114,7 @@ def _judged(
     survey = Survey(low, high, region, ordered)
     digits = ROUGH if survey.implicit else DIGITS
     failure = survey.failure(digits)
+    proved = failure is None and proves()
     trial = survey.simplest(failure, digits) if failure else _tie(survey) if strict and not proved else None
     if trial is not None:
         point = case.shown(trial.point, survey.both)

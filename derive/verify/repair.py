@@ -15,6 +15,7 @@ from derive.calculus.facts import Facts
 from derive.calculus.tidy import tidy
 from derive.errors import DeriveError
 from derive.explanation import Phrase, phrase
+from derive.formula import IMPLICIT
 from derive.numeric.ball import Ball, Doubt, add, multiply, rounded, working_to
 from derive.numeric.evaluate import evaluate
 from derive.numeric.functions import OPERATIONS, hypergeometric
@@ -29,6 +30,7 @@ DIGITS = 30
 LARGEST = 1000  # the size of a formula that is searched
 MOST_SCREENED = 12_000  # in one round
 MOST_DERIVED = 150  # edits whose value needs algebra, such as one inside an expectation
+IMPLICIT_COST = 15  # what an edit that needs quadrature counts for among those
 MOST_JUDGED = 6  # in one round
 LARGEST_PART = 16
 LARGEST_ARGUMENT = 14  # bits, of an argument of a special function: beyond it an edit is wild, and slow to evaluate
@@ -72,7 +74,9 @@ class Screen:
         self.derived += not node.is_Atom
         if self.derived > MOST_DERIVED and not node.is_Atom:
             raise Doubt
-        return rounded(evaluate(self.meaning(worked_out(node)), self.point, DIGITS))
+        meaning = self.meaning(worked_out(node))
+        self.derived += IMPLICIT_COST * meaning.has(*IMPLICIT)
+        return rounded(evaluate(meaning, self.point, DIGITS))
 
     def _holds(self, relation: sp.Basic) -> bool:
         if relation.is_Relational:

@@ -112,6 +112,13 @@ def test_implicit_results():
     assert to_latex(Expect(c, "prior") ** 2, {c: r"\hat{c}"}) == r"\mathrm{E}_{\mathrm{prior}}[\hat{c}]^{2}"
 
 
+def test_floats_keep_their_digits_at_any_size():
+    assert to_text(sp.Float("1.25e-9", 3)) == "1.25e-9"
+    assert to_latex(sp.Float("-1.25e-9", 3)) == r"-1.25 \times 10^{-9}"
+    assert to_text(sp.Float("1." + "0" * 40 + "1", 45)).endswith("01")
+    assert to_text(sp.exp(sp.Float("1e30", 6))) == "exp(1e+30)"
+
+
 def test_a_strange_name_stays_text_in_latex():
     assert to_latex(symbol(r"\input{x}%")) == r"\mathrm{?input?x??}"
 

@@ -196,6 +196,7 @@ def test_a_quantity_with_no_closed_form():
         ({"latex": r"\hat\theta_{B} = \alpha"}, "right side"),
         ({"latex": r"\frac{\alpha}{c"}, "never closed"),
         ({"formula": "1", "where": {"z": 1}}, "no symbol or quantity 'z'"),
+        ({"formula": "1", "where": {"c": "oo"}}, "use `limit`"),
         ({"formula": "c", "limit": {"c": 0}}, "cannot itself hold"),
         ({"formula": "c", "values": {"c": 1}}, "belongs to a claim about a number"),
         ({"formula": "c", "misprint": "yes"}, "true or false"),
