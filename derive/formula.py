@@ -159,7 +159,11 @@ class Formula:
         short = substitute(base.short, mapping | simple)
         if short.has(sp.nan, sp.zoo):
             raise DomainError(f"The {self.title} is not defined after this substitution.")
-        short = tidy(short, knowing(definitions, facts))
+        tidied = tidy(short, knowing(definitions, facts))
+        # A reader expects to recognise the formula, so it is rearranged only for a clear gain.
+        short = (
+            tidied if short.has(sp.Piecewise, sp.Abs, sp.Max, sp.Min) or size(tidied) < 0.85 * size(short) else short
+        )
         steps = [Step(phrase("Substitute"), old, new) for old, new in mapping.items()]
         accepted = self.accepted | {s.name for s in brought}
         rule = None if self.rule is None else self.rule.xreplace(mapping)

@@ -185,7 +185,7 @@ def _trimmed(part: Weighted, variable: sp.Symbol, facts: Facts) -> Weighted | No
 
 def _component(part: Weighted, x: sp.Symbol, facts: Facts, names: Names, suffix: str) -> tuple[Component, sp.Expr]:
     """The part in named parameters where it is a kernel, and the integral of its original kernel."""
-    low, high = (end if end.is_Atom else names.name(n + suffix, end) for n, end in (("L", part.low), ("U", part.high)))
+    low, high = (end if end.is_Atom else names.name(n + suffix, end) for n, end in (("M", part.low), ("U", part.high)))
     facts = knowing(names.definitions, facts)
     match = next(matches(part.kernel, x, low, high, facts), None)
     if match is None:
