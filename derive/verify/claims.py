@@ -193,7 +193,7 @@ class _Reader:
 
     def number(self, claim: Claim, text: str) -> Claim:
         if not _DECIMAL.fullmatch(text) or len(text) > 60:
-            raise DeriveError(f"`number` takes a decimal as it was printed, such as 0.0463428, not {text!r}.")
+            raise DeriveError(f"`number` takes a decimal as printed, such as 0.0463428, not {text!r}.")
         own = {symbol(name): exact_number(name, value) for name, value in by_symbol("values", self.keys).items()}
         self.require_known("values", sp.Tuple(*own))
         given = self.read("given", self.keys["given"], read_relation) if "given" in self.keys else None

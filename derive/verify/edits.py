@@ -122,7 +122,7 @@ def simple(site: Site, symbols: Sequence[sp.Symbol]) -> Iterator[Edit]:
             kept = node.args[:index] + node.args[index + 1 :]
             yield Edit(site, with_arguments(node, kept), "a term too many" if node.is_Add else "a factor too many")
     if node.is_Mul:
-        yield from _inverted_pairs(site)
+        yield from _misplaced_factors(site)
     yield from (Edit(site, new, "a wrong power") for new in (raised(node, sp.S(2)), raised(node, HALF)))
     if node.is_Pow and not is_divisor(node):
         yield Edit(site, node.base, "a wrong power")
@@ -130,8 +130,11 @@ def simple(site: Site, symbols: Sequence[sp.Symbol]) -> Iterator[Edit]:
         yield from (Edit(site, new, "a wrong function") for new in _other_functions(node))
 
 
-def _inverted_pairs(site: Site) -> Iterator[Edit]:
+def _misplaced_factors(site: Site) -> Iterator[Edit]:
+    """Two factors on the wrong sides of the line; or the last few, after a lost bracket."""
     factors = site.node.args
+    for start in range(1, len(factors) - 1):
+        yield Edit(site, times(*factors[:start], *(raised(f, MINUS) for f in factors[start:])), "an inverted ratio")
     for low, divisor in enumerate(factors):
         for high in range(len(factors)) if is_divisor(divisor) else ():
             if high != low:

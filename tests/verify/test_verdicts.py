@@ -200,7 +200,7 @@ def test_a_quantity_with_no_closed_form():
         ({"formula": "c", "limit": {"c": 0}}, "cannot itself hold"),
         ({"formula": "c", "values": {"c": 1}}, "belongs to a claim about a number"),
         ({"formula": "c", "misprint": "yes"}, "true or false"),
-        ({"formula": ["c"]}, "one number or one quoted text"),
+        ({"formula": ["c"]}, "takes one text"),
         ({"number": "1.5"}, "needs `values`"),
         ({"number": "1.5", "values": VALUES | {"alpha": -1}}, "break the condition"),
         ({"number": "1/2"}, "takes a decimal"),
