@@ -86,7 +86,21 @@ def ordered_terms(expr: sp.Add) -> list[sp.Expr]:
     one_plus = last == 1 and len(terms) == 2 and not first.as_coeff_Mul()[1].is_Symbol
     if last.is_Number and not is_negative(last) and (is_negative(first) or one_plus):
         return [last, *terms[:-1]]
-    return terms
+    return _by_member(terms)
+
+
+def _by_member(terms: list[sp.Expr]) -> list[sp.Expr]:
+    """f(c_U) - f(c_L) with the terms of each end together, and in the same order; any other sum as it is."""
+    marks = [{s.name.partition("_")[2] for s in term.free_symbols} - {""} for term in terms]
+    ends = sorted(set().union(*marks), reverse=True)
+    if len(terms) < 4 or len(ends) != 2 or any(len(own) != 1 for own in marks):
+        return terms
+    first, second = ([term for term, own in zip(terms, marks, strict=True) if end in own] for end in ends)
+    if len(first) != len(second) or sum(map(is_negative, terms)) != len(first):
+        return terms
+    if all(map(is_negative, first)):
+        first, second = second, first
+    return first + sorted(second, key=lambda term: not is_negative(term))
 
 
 def decimal(number: sp.Rational) -> Decimal | None:

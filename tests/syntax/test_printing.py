@@ -66,6 +66,7 @@ def test_what_is_printed_reads_back(seed):
         "(1 - w)*(a - theta)^2",
         "theta^n*exp(-s*theta)",
         "n - s + 1",
+        "c_U/B - log(1 + c_U/B) - c_L/B + log(1 + c_L/B)",
         "x^2/2 + 49.97*x",
         "1/(2*sqrt(x))",
         "digamma(A) - trigamma(A)",
