@@ -121,6 +121,11 @@ def test_a_model_with_no_sufficient_statistic(likelihood, density):
     assert (fit.estimator, fit.posterior_risk) == pytest.approx(expected, rel=1e-11)
 
 
+def test_a_divergent_risk_is_refused_on_the_numeric_path_too():
+    with pytest.raises(DomainError):  # the posterior is Beta(7, 2), under which the odds have no variance
+        derive.fit(Problem("odds", "squared"), [0, 1, 0, 1, 0], event=[1, 1, 0, 1, 0], alpha=3, beta=1)
+
+
 def test_too_many_values_without_a_statistic_are_refused():
     with pytest.raises(DeriveError, match=f"limit is {MAX_DISTINCT}"):
         derive.fit(Problem(likelihood="Cauchy(theta, 1)", prior=GAMMA, loss="squared"), range(MAX_DISTINCT + 1))
