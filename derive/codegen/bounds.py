@@ -17,16 +17,15 @@ _NUDGE = Fraction(1, 2**30)
 # The error of each function at exact arguments, in UNITs, in the worst of the targets. The tests measure them.
 OWN_ERROR = {
     **dict.fromkeys(("log", "log1p", "exp", "expm1"), 6),
-    **dict.fromkeys(("expm1_rest", "digamma_rest", "stirling_rest", "hurwitz"), 16),
-    "log1p_rest": 32,
-    "lgamma_rest": 64,
-    **dict.fromkeys(("kummer_rest", "bessel_rest"), 64),
+    **dict.fromkeys(("digamma_rest", "stirling_rest", "hurwitz"), 16),
+    **dict.fromkeys(("log1p_rest", "expm1_rest"), 32),
+    **dict.fromkeys(("lgamma_rest", "kummer_rest", "bessel_rest"), 64),
 }
 # A library's special function is trusted to be this near its value at arguments that are this near the given ones.
 LIBRARY_ERROR = {
     **dict.fromkeys(("erf", "erfc", "erfinv", "lambertw"), 16),
-    **dict.fromkeys(("gamma_below", "gamma_above", "beta_below", "gamma_quantile", "beta_quantile"), 32),
-    "scaled_besselk": 96,
+    **dict.fromkeys(("gamma_below", "gamma_above", "beta_below"), 32),
+    **dict.fromkeys(("gamma_quantile", "beta_quantile", "scaled_besselk"), 64),
 }
 
 

@@ -52,8 +52,8 @@ def digamma_rest(x: Array) -> Array:
     w = 1 / x
     rest = w / 2 + horner(w * w, [b / (2 * k) for k, b in enumerate(BERNOULLI, 1)])
     if start.size:
-        steps = sum(1 / (start + k) for k in reversed(range(STIRLING_FROM)))
-        rest[low] += np.where(start > 0, steps - np.log1p(STIRLING_FROM / start), np.nan)
+        steps = sum(log1p_rest(1 / (start + k)) for k in reversed(range(STIRLING_FROM)))
+        rest[low] += np.where(start > 0, steps, np.nan)
     return rest
 
 
@@ -145,12 +145,14 @@ def _far_below(shape: Array, x: Array) -> Array:
 
 
 def gamma_below(shape: Array, x: Array) -> Array:
-    """The regularised lower incomplete gamma function."""
+    """The regularised lower incomplete gamma function. SciPy's has only 13 digits for some shapes below 1."""
+    shape = np.where(shape >= 1, shape, np.nan)
     return np.where(_is_far_below(shape, x), _far_below(shape, x), special.gammainc(shape, x))
 
 
 def gamma_above(shape: Array, x: Array) -> Array:
-    """The regularised upper incomplete gamma function."""
+    """The regularised upper incomplete gamma function, likewise."""
+    shape = np.where(shape >= 1, shape, np.nan)
     return np.where(_is_far_below(shape, x), 1 - _far_below(shape, x), special.gammaincc(shape, x))
 
 
@@ -169,8 +171,8 @@ def beta_quantile(p: Array, q: Array, level: Array) -> Array:
 
 
 def scaled_besselk(order: Array, x: Array) -> Array:
-    """exp(x)*K(order, x)."""
-    return special.kve(order, x)
+    """exp(x)*K(order, x). SciPy's series has only 13 digits as x nears 2."""
+    return np.where((x > 2) | (x < 0.1), special.kve(order, x), np.nan)
 
 
 def lambertw(x: Array) -> Array:

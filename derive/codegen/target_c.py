@@ -29,7 +29,7 @@ def _ball(x: Fraction) -> str:
     return f"rounded({high!r}, {low!r})" if low else f"exactly({high!r})"
 
 
-_DOUBLES = Dialect(
+DOUBLES = Dialect(
     {
         **OPERATORS,
         **calls("", (*RESTS, "sqrt", "erf", "erfc", "erfinv")),
@@ -44,7 +44,7 @@ _DOUBLES = Dialect(
         "false": "0",
     }
 )
-_BALLS = Dialect(
+BALLS = Dialect(
     {
         **calls("ball_", (*BALL_OPERATIONS, *RESTS, "add", "sub", "mul", "div", "neg", "and", "or", "log1p")),
         "nan": "rounded(NAN, NAN)",
@@ -67,7 +67,7 @@ _DEFINES = r"^(?:INLINE|static|typedef)\b(?:.*\} |[^(\[=\n]*?)(\w+)(?:[(\[;]| =)
 
 
 def write(package: Package, jinja: SandboxedEnvironment) -> Output:
-    lacking = {routine.name: reason for routine in package.routines if (reason := routine.lacks(_DOUBLES.spellings))}
+    lacking = {routine.name: reason for routine in package.routines if (reason := routine.lacks(DOUBLES.spellings))}
     functions = [_function(routine) for routine in package.routines if routine.name not in lacking]
     name = package.name
     shared = {"name": name, "banner": banner(name), "about": package.about}
@@ -97,8 +97,8 @@ def _function(routine: Routine) -> dict[str, object]:
     assert program
     quick = {f"{routine.name}_case_{i}": _quick(shortcut, names) for i, shortcut in enumerate(routine.shortcuts, 1)}
     careful = None
-    if not routine.lacks(_BALLS.spellings):
-        careful = listing(_BALLS, names, program.labels, _is_reserved, valid=program.valid, value=program.form)
+    if not routine.lacks(BALLS.spellings):
+        careful = listing(BALLS, names, program.labels, _is_reserved, valid=program.valid, value=program.form)
     return {
         "name": routine.name,
         "about": described(routine, names),
@@ -119,5 +119,5 @@ def _quick(program: Program, names: dict[str, str]) -> dict[str, object]:
         else:
             others.append(test)
     roots = {"value": program.value, "error": program.error, "inside": all_of(others)}
-    code = listing(_DOUBLES, names, program.labels, _is_reserved, **roots)
+    code = listing(DOUBLES, names, program.labels, _is_reserved, **roots)
     return {"lines": code.lines, "results": code.results, "sizes": sizes, "span": program.span}

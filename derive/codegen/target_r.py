@@ -34,7 +34,7 @@ def _ball(x: Fraction) -> str:
 
 
 _COMMON = {**OPERATORS, **calls(".", RESTS), "true": "TRUE", "false": "FALSE"}
-_DOUBLES = Dialect(
+DOUBLES = Dialect(
     {
         **_COMMON,
         **calls("", ("abs", "sqrt", "exp", "expm1", "log", "log1p")),
@@ -47,7 +47,7 @@ _DOUBLES = Dialect(
     },
     _number,
 )
-_BALLS = Dialect({**_COMMON, **calls(".ball_", BALL_OPERATIONS), "log1p": ".log1p({})", "nan": ".ball(NaN)"}, _ball)
+BALLS = Dialect({**_COMMON, **calls(".ball_", BALL_OPERATIONS), "log1p": ".log1p({all})", "nan": ".ball(NaN)"}, _ball)
 _RESERVED = {
     *("if", "else", "repeat", "while", "function", "for", "in", "next", "break", "TRUE", "FALSE", "NULL", "Inf", "NaN"),
     *("NA", "NA_integer_", "NA_real_", "NA_character_", "NA_complex_"),
@@ -55,7 +55,7 @@ _RESERVED = {
 
 
 def write(package: Package, jinja: SandboxedEnvironment) -> Output:
-    lacking = {routine.name: reason for routine in package.routines if (reason := routine.lacks(_DOUBLES.spellings))}
+    lacking = {routine.name: reason for routine in package.routines if (reason := routine.lacks(DOUBLES.spellings))}
     functions = [_function(routine) for routine in package.routines if routine.name not in lacking]
     code = render(jinja, "r/functions.R.j2", functions=functions)
     library = render(jinja, "r/library.R.j2", tolerance=driver.TOLERANCE)
@@ -76,7 +76,7 @@ def _function(routine: Routine) -> dict[str, object]:
         "about": described(routine, names),
         "inner": [*names.values()],
         "span": program.span,
-        "quick": listing(_DOUBLES, names, program.labels, _RESERVED.__contains__, **quick),
-        "careful": not routine.lacks(_BALLS.spellings)
-        and listing(_BALLS, *context, valid=program.valid, value=program.form),
+        "quick": listing(DOUBLES, names, program.labels, _RESERVED.__contains__, **quick),
+        "careful": not routine.lacks(BALLS.spellings)
+        and listing(BALLS, *context, valid=program.valid, value=program.form),
     }
