@@ -245,6 +245,29 @@ def sharpen(compute: Point, bits: float, floor: float = EXACT, reach: int = REAC
             mp.prec = start
 
 
+def answer(compute: Point, bits: int, reach: int) -> Ball:
+    """As sharpen, but 0 must also be shown to be small: (1 - erf(x)) exp(x^2) is not 0, however far the sum cancels."""
+    tries: list[Ball] = []
+    settled = False
+
+    def watched() -> Ball:
+        nonlocal settled
+        settled = _effort.settling
+        tries.append(compute())
+        return tries[-1]
+
+    for effort in (reach, 4 * reach):
+        try:
+            result = sharpen(watched, bits, reach=effort)
+        except DomainError:
+            if effort > reach or not settled:
+                raise
+        else:
+            if result.value or not settled or all(x.size < -reach / 2 for x in tries[-2:]):
+                return result
+    raise Unreliable("The value could not be computed reliably: too many digits cancel.")
+
+
 def reach_for(costly: bool) -> int:
     return COSTLY_REACH if costly else REACH
 

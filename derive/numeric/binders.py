@@ -26,6 +26,8 @@ def peel(expr: sp.Expr) -> tuple[sp.Expr, sp.Tuple]:
     *inner, outer = expr.limits
     if len(outer) != 3:
         raise DeriveError("An integral or a sum needs both its ends to have a value.")
+    if isinstance(expr, sp.Integral) and _has_steps(expr.function, outer[0]):
+        raise DeriveError("An integrand that rounds its variable has too many jumps to trust. Write it with Piecewise.")
     kind = nodes.Sum if isinstance(expr, sp.Sum) else nodes.Integral
     return kind(expr.function, *inner) if inner else expr.function, outer
 
@@ -35,11 +37,14 @@ def is_costly_in(body: sp.Expr, variable: sp.Symbol) -> bool:
     return any(variable in part.free_symbols for part in body.atoms(*BINDERS))
 
 
+def _has_steps(body: sp.Expr, variable: sp.Symbol) -> bool:
+    return any(variable in part.free_symbols for part in body.atoms(sp.floor, sp.ceiling, sp.frac, sp.Mod))
+
+
 def is_smooth_in(body: sp.Expr, k: sp.Symbol) -> bool:
     """Whether the term of a sum has a meaning between whole numbers."""
-    stepped = any(k in part.free_symbols for part in body.atoms(sp.floor, sp.ceiling, sp.frac, sp.Mod))
     counted = any(sp.Tuple(*inner.limits).has(k) for inner in body.atoms(sp.Sum))
-    return not (stepped or counted or any(p.base.is_negative and p.exp.has(k) for p in body.atoms(sp.Pow)))
+    return not (_has_steps(body, k) or counted or any(p.base.is_negative and p.exp.has(k) for p in body.atoms(sp.Pow)))
 
 
 def cells_for(body: sp.Expr) -> int:

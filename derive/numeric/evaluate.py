@@ -7,7 +7,7 @@ import sympy as sp
 from mpmath import mp, mpf
 
 from derive.errors import DeriveError, DomainError
-from derive.numeric.ball import ONE, ZERO, Ball, Doubt, reach_for, sharpen, working_to
+from derive.numeric.ball import ONE, ZERO, Ball, Doubt, answer, reach_for, sharpen, working_to
 from derive.numeric.binders import BINDERS
 from derive.numeric.compiler import Code, Compiler, Frame, Test
 from derive.numeric.landmarks import is_costly
@@ -28,7 +28,7 @@ def evaluate(expr: sp.Expr, values: Numbers, digits: int = 20) -> mpf:
     code, symbols, costly = _compiled(expr)
     frame = frame_of(symbols, values)
     with working_to(digits) as bits:
-        value = sharpen(lambda: code(frame), bits, reach=_reach(frame, costly)).value
+        value = answer(lambda: code(frame), bits, _reach(frame, costly)).value
         if mp.isinf(value):
             raise DomainError("The value is infinite at these values.")
         return +value

@@ -11,6 +11,7 @@ from sympy.core.relational import Relational
 from derive.numeric.nodes import Computed, Search
 
 BINDERS = (sp.Integral, sp.Sum, Search)
+STEEP = (sp.gamma, sp.factorial, sp.binomial, sp.beta)
 MOST_BRANCHES = 32
 
 
@@ -72,9 +73,13 @@ def _parts(expr: sp.Basic, x: sp.Symbol, enclosed: bool) -> Iterator[tuple[sp.Ba
                 yield part, deep
 
 
+def _is_small(exponent: sp.Expr) -> bool:
+    return bool(exponent.is_Number and abs(exponent) < 20)
+
+
 def _is_hump(term: sp.Expr, x: sp.Symbol) -> bool:
     factors = [factor for factor in sp.Mul.make_args(term) if factor.has(x)]
-    steep = [f for f in factors if isinstance(f, sp.exp) or (f.is_Pow and not (f.exp.is_Number and abs(f.exp) < 20))]
+    steep = [f for f in factors if isinstance(f.as_base_exp()[0], STEEP) or not _is_small(f.as_base_exp()[1])]
     return len(steep) > 1 or any(isinstance(f, sp.exp) and f.exp.is_Add and not f.exp.is_polynomial(x) for f in steep)
 
 

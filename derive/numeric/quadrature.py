@@ -98,6 +98,7 @@ class _Trapezoid:
         for side in (1, -1):
             self._march(side * step)
         total, agreed = self._total(step), 0.0
+        slight = self.scale + self.log_width - self.survey.peaks[0].mass  # bits by which this piece is below the whole
         patience = max(4, math.ceil(math.log2(self.bits)) - 1)
         for level in range(patience + 2):
             step /= 2
@@ -105,7 +106,8 @@ class _Trapezoid:
             previous, total = total, self._total(step)
             before, agreed = agreed, self.scale - max(magnitude(total - previous), self.negligible)
             # The change measures the error of the coarser sum. Digits double at best; trust only the gain that shows.
-            right = agreed + (0.6 * agreed if agreed >= 1.5 * before else 0.6 * max(agreed - before, 0))
+            own, own_before = agreed - slight, before - slight
+            right = agreed + 0.6 * max(own if own >= 1.5 * own_before else own - own_before, 0)
             noise = max(term.error for term in self.terms.values())
             if level and (right >= self.bits or self.scale - agreed <= noise):
                 missed = self._missed(step, min(agreed, 40))

@@ -158,18 +158,25 @@ def bessel_k(order: mpf, x: mpf) -> mpf:
     return _integral(lambda t: t**exponent * exp(-half * (t + ONE / t)), mp.zero, mp.inf) / 2
 
 
+def _hypergeometric(series: Callable[..., mpf], *arguments: mpf) -> mpf | None:
+    return _series(lambda: series(*arguments, maxterms=10 * MODERATE, maxprec=20 * mp.prec + MODERATE))
+
+
+def _beta_mean(f: Function, p: mpf, total: mpf, converges: bool) -> mpf:
+    """Euler's integral for a hypergeometric function: the mean of f under Beta(p, total - p)."""
+    if not converges:
+        raise Unreliable("A hypergeometric function could not be computed reliably at these values.")
+    q = shift(total, mp.fneg(p, exact=True))
+    kernel = _beta_kernel(p, q)
+    return _integral(lambda t: kernel(t) * f(t), mp.zero, mp.one) / complete_beta(p, q)
+
+
 def confluent(a: mpf, b: mpf, z: mpf) -> mpf:
     """1F1(a; b; z)."""
     euler = b > a > 0
-    if not euler or abs(z) < MODERATE / 4 or abs(z) < min(b / 2, MODERATE / 4 * b / a):
-        value = _series(lambda: mp.hyp1f1(a, b, z, maxterms=10 * MODERATE, maxprec=20 * mp.prec + MODERATE))
-        if value is not None:
-            return value
-    if not euler:
-        raise Unreliable("The function 1F1 could not be computed reliably at these values.")
-    rest = shift(b, mp.fneg(a, exact=True))
-    kernel = _beta_kernel(a, rest)
-    return _integral(lambda t: kernel(t) * exp(Ball(z) * t), mp.zero, mp.one) / complete_beta(a, rest)
+    quick = not euler or abs(z) < max(MODERATE / 4, min(b / 2, MODERATE / 4 * b / a))
+    value = _hypergeometric(mp.hyp1f1, a, b, z) if quick else None
+    return _beta_mean(lambda t: exp(Ball(z) * t), a, b, euler) if value is None else value
 
 
 def gauss(a: mpf, b: mpf, c: mpf, z: mpf) -> mpf:
@@ -177,16 +184,8 @@ def gauss(a: mpf, b: mpf, c: mpf, z: mpf) -> mpf:
     if not c > b > 0:
         a, b = b, a
     euler = c > b > 0 and z < 1
-    if not euler or max(abs(a), b, c) < 100:
-        value = _series(lambda: mp.hyp2f1(a, b, c, z, maxterms=10 * MODERATE, maxprec=20 * mp.prec + MODERATE))
-        if value is not None:
-            return value
-    if not euler:
-        raise Unreliable("The function 2F1 could not be computed reliably at these values.")
-    rest = shift(c, mp.fneg(b, exact=True))
-    kernel = _beta_kernel(b, rest)
-    total = _integral(lambda t: kernel(t) / (ONE - Ball(z) * t) ** Ball(a), mp.zero, mp.one)
-    return total / complete_beta(b, rest)
+    value = _hypergeometric(mp.hyp2f1, a, b, c, z) if not euler or max(abs(a), b, c) < 100 else None
+    return _beta_mean(lambda t: (ONE - Ball(z) * t) ** -Ball(a), b, c, euler) if value is None else value
 
 
 def gamma_quantile(shape: mpf, level: mpf) -> mpf:

@@ -21,6 +21,7 @@ from derive.numeric.ball import (
     Function,
     Unreliable,
     add,
+    ball,
     fixed,
     goal,
     multiply,
@@ -62,7 +63,7 @@ def summate(
             if not smooth:
                 raise Unreliable("A sum could not be computed reliably: it has too many irregular terms.")
             total = add(total, ramp.stretch(terms, before, after))
-    return Ball(total.value, max(total.error, terms.floor))
+    return ball(total.value, max(total.error, terms.floor))
 
 
 def _merge(blocks: list[tuple[End, End]], gap: int) -> list[tuple[End, End]]:

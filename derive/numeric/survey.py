@@ -5,8 +5,9 @@ bracket the peaks, and the outermost tell how the tails behave.
 """
 
 import math
-from bisect import bisect_left
+from bisect import bisect_left, insort
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -31,6 +32,7 @@ from derive.numeric.ball import (
 
 NEAR = (0.75, 1.5, 2.5, 4, 6, 10, 20, 48)
 FAR = (160, 512, *(2**k for k in (11, 13, 16, 19, 26, 34, 48, 64, 90, 128)))
+DEEP = (512, 8000, 8192)  # a term that diverges may lie under a huge convergent one until this far out
 TOP = 6  # bits: a peak is resolved when the probes beside it are no further below it
 
 
@@ -73,7 +75,9 @@ class Survey:
         with mp.workprec(ROUGH if costly else mp.prec):
             self.probes = [self._probe(mp.zero)]
             for side in (-1, 1):
-                self._walk(side, NEAR + FAR[:2] if axis.is_free(side) and not costly else NEAR[: 7 if costly else 8])
+                self._walk(side, NEAR + FAR[:1] if axis.is_free(side) and not costly else NEAR[: 7 if costly else 8])
+                for distance in () if costly else DEEP:
+                    self._glance(mpf(side * distance))
             self.witnesses = [self._probe(u) for u in sorted({axis.position(x) for x in marks if axis.holds(x)})]
             for witness in self.witnesses:
                 self._add_if_top(witness)
@@ -143,6 +147,13 @@ class Survey:
                 self.probes.sort(key=lambda probe: probe.u)
         return True
 
+    def _glance(self, u: mpf) -> None:
+        """Add a probe if it comes at no extra precision."""
+        with suppress(Doubt, Unreliable):
+            probe = Probe(u, self.density(u))
+            if probe.value.error < probe.value.size - 8:
+                insort(self.probes, probe, key=lambda p: p.u)
+
     def _outermost(self, side: int) -> list[Probe]:
         return (self.probes[::-side] * 2)[:2]
 
@@ -172,7 +183,7 @@ class Survey:
         """Probe outwards until the tail is negligible and falling. Says whether it became so."""
         for distance in (*NEAR, *FAR, None):
             outer, inner = self._outermost(side)
-            falling = outer.height < inner.height or not outer.value.value
+            falling = inner.height - outer.height > 1e-4 or not outer.value.value
             if outer.height == EXACT or (outer.mass < self._floor() and falling):
                 return True
             if abs(outer.u) >= 48 and outer.height > inner.height + 20 and not self.axis.is_free(side):
@@ -199,6 +210,7 @@ class Survey:
             step = (ahead if ahead > behind else -behind) / 2
             if mp.isinf(bend):
                 if max(behind, ahead) < mp.ldexp(1, -self._depth):  # a jump that nothing announced
+                    width = mp.one
                     break
             elif behind + ahead < 0.7 * before:
                 step = (rise / behind / bend - behind) / 2 if bend else step

@@ -3,7 +3,7 @@ import sympy as sp
 from mpmath import mpf
 from sympy import Abs, Piecewise, Rational, exp, gamma, log, oo, pi, sqrt
 
-from derive.errors import DomainError
+from derive.errors import DeriveError, DomainError
 from derive.numeric.evaluate import evaluate
 from derive.numeric.nodes import Integral, Sum
 from derive.symbols import bound, indicator, symbol
@@ -60,6 +60,7 @@ KNOWN = {
     "an indicator in an inner integral": (Integral(integral(indicator(x < y), 0, 1) ** 2, (y, 0, 1)), Rational(1, 3)),
     "power-law sum": (Sum((k + 1) ** Rational(-11, 10), (k, 0, oo)), sp.zeta(Rational(11, 10))),
     "kinked sum": (Sum(Abs(k - Rational(2001, 2)), (k, 0, 5000)), sum(abs(i - Rational(2001, 2)) for i in range(5001))),
+    "zero sum": (Sum((k - 3) * 3**k / sp.factorial(k), (k, 0, oo)), sp.S.Zero),
     "alternating sum": (Sum((-1) ** k / sp.factorial(k), (k, 0, oo)), exp(-1)),
 }
 
@@ -71,6 +72,16 @@ def test_known_values(name):
 
 def test_a_peak_under_another_terms_tail():
     check(integral(GAMMA * B**A / gamma(A) + exp(-x)), Rational(2), {A: 1e6, B: 1e5})
+
+
+def test_a_sum_with_two_far_peaks():
+    masses = (mean**k * exp(-mean) / sp.factorial(k) for mean in (A, B))
+    check(Sum(sum(masses), (k, 0, oo)), Rational(2), {A: 3e6, B: 3.9e6})
+
+
+def test_jumps_that_cannot_be_listed_are_refused():
+    with pytest.raises(DeriveError, match="Piecewise"):
+        evaluate(integral(sp.floor(x) * exp(-x)), {})
 
 
 def test_fifty_digits():

@@ -72,6 +72,14 @@ def test_what_does_not_exist():
         exponential(SQUARED).bayes_risk()
 
 
+@pytest.mark.parametrize("high", [sp.S.One, sp.Rational(3, 10)])
+def test_a_huge_action_does_not_hide_a_divergence(high):
+    prior = Law(theta, sp.S.One, sp.S.Zero, high)
+    setup = Setup(theta, a, theta**6 * (high - theta), (prior,), SQUARED, theta / (high - theta))
+    with pytest.raises(DomainError):
+        Reference(setup, {}, 13).estimator()
+
+
 def test_averages_over_the_data():
     reference = binomial(SQUARED)
     assert reference.marginal_density(3) == approx(1 / 5)
