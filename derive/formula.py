@@ -63,12 +63,14 @@ class Formula:
 
     @cached_property
     def expr(self) -> sp.Expr:
-        # SymPy would write sqrt(sigma^2*...) with abs(sigma), not knowing the sign.
-        roots = [p for p in self.short.atoms(sp.Pow) if p.base in self.names and not p.exp.is_Integer]
-        plain = {
-            p: tidy(full, self.facts) for p in sorted(roots, key=str) if (full := substitute(p, self.names)).has(sp.Abs)
-        }
-        return substitute(self.short.xreplace(plain) if plain else self.short, self.names)
+        full = substitute(self.short, self.names)
+        # SymPy writes sqrt(sigma^2*...) with abs(sigma), not knowing the sign.
+        bars = [bar for bar in full.atoms(sp.Abs) if self.facts.nonnegative(bar.args[0])]
+        roots = [
+            p for p in full.atoms(sp.Pow) if bars and p.base.is_Pow and p.base.exp == -1 and self.facts.positive(p.base)
+        ]
+        plain = {bar: bar.args[0] for bar in bars} | {root: root.base.base**-root.exp for root in roots}
+        return full.xreplace(plain)
 
     @cached_property
     def symbols(self) -> dict[str, sp.Symbol]:

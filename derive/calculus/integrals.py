@@ -105,7 +105,7 @@ def _attempts(
     elementary = not (low.is_infinite or high.is_infinite) and all(
         e.is_Integer and abs(e) <= 4 for e in powers.values()
     )
-    if early := depth < MOST_REWRITES and elementary and len(powers) > 1 and expr.is_rational_function(x):
+    if early := depth < MOST_REWRITES and elementary and set(powers) - {x} and expr.is_rational_function(x):
         yield from _rewritten(powers, whole, sums, x, low, high, facts, depth)
     for match in matches(expr, x, low, high, facts):
         value = match.kernel.integral(match.change.low, match.change.high, facts)

@@ -132,6 +132,8 @@ def _product(expr: sp.Expr, facts: Facts) -> sp.Expr:
 
 def _reads_backwards(total: sp.Expr, facts: Facts) -> bool:
     """w - 1 is better written -(1 - w)."""
+    if all(term.could_extract_minus_sign() for term in total.args):
+        return True
     return all(term.as_coeff_Mul()[1].is_Atom for term in total.args) and facts.sign(total) == -1
 
 

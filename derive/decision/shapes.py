@@ -13,7 +13,7 @@ from derive.calculus.factoring import factored
 from derive.calculus.facts import NONNEGATIVE, POSITIVE, Facts, between, relation_of
 from derive.calculus.growth import limit_at
 from derive.calculus.kernels import Gauss
-from derive.calculus.monotone import image, invert
+from derive.calculus.monotone import direction, image, invert
 from derive.calculus.pieces import Piece, Uncuttable, has_kink, pieces
 from derive.calculus.products import linear_in, powers_in, product_of, split_log
 from derive.calculus.recognition import change_to, matches
@@ -93,8 +93,9 @@ def by_quantile(loss: sp.Expr, estimand: sp.Expr, a: sp.Symbol, measure: Measure
         )
         if point is not None:
             quantile = estimand.xreplace({theta: change.backward}).xreplace({change.t: point})
+            within = (values.low, values.high) if kink == a else (-sp.oo, sp.oo)
             if solution := invert(kink, a, quantile, facts):
-                return Shaped(solution[0], _balance(level, estimand, weight.xreplace({theta: estimand})), needs)
+                return Shaped(solution[0], _balance(level, estimand, weight.xreplace({theta: estimand})), needs, within)
     return None
 
 
@@ -106,16 +107,22 @@ def _balance(level: sp.Expr, estimand: sp.Expr, weight: sp.Expr) -> Phrase:
 
 
 def _peak(component: Component, theta: sp.Symbol, facts: Facts) -> tuple[sp.Symbol, sp.Expr, sp.Expr] | None:
-    """(t, theta in terms of t, the point from which the law of t falls away symmetrically): normal, or Student's."""
+    """(t, theta in terms of t, the point from which the law of t falls away alike on both sides)."""
     if match := component.match:
         whole = (match.change.low, match.change.high) == (-sp.oo, sp.oo)
         normal = whole and isinstance(match.kernel, Gauss) and not match.kernel.moment
         return (match.change.t, match.change.backward, match.kernel.mean) if normal else None  # type: ignore[attr-defined]
-    (base, exponent), *others = powers_in(component.kernel, theta, facts)[1].items() or [(theta, theta)]
-    line = linear_in(derivative(base, theta), theta)
-    if others or not line or (component.low, component.high) != (-sp.oo, sp.oo) or facts.sign(exponent * line[1]) != -1:
+    if (component.low, component.high) != (-sp.oo, sp.oo):
         return None
-    return theta, theta, tidy(-line[0] / line[1], facts)
+    kernel, away = component.kernel, bound("away")
+    # A kink or a quadratic in the kernel says where its centre would be.
+    hints = [kink.args[0] for kink in kernel.atoms(sp.Abs)] + [
+        derivative(total, theta) for total in kernel.atoms(sp.Add)
+    ]
+    lines = [line for hint in sorted(hints, key=sp.default_sort_key) if (line := linear_in(hint, theta))]
+    centre, outward = tidy(-lines[0][0] / lines[0][1], facts) if lines else sp.S.Zero, facts.given(away > 0)
+    right, left = (tidy(kernel.xreplace({theta: centre + side * away}), outward) for side in (1, -1))
+    return (theta, theta, centre) if right == left and direction(right, away, outward) == -1 else None
 
 
 def by_symmetry(loss: sp.Expr, estimand: sp.Expr, a: sp.Symbol, measure: Measure, facts: Facts) -> Shaped | None:
