@@ -32,20 +32,6 @@ def in_order(factors: Sequence[sp.Expr], inline: bool) -> list[sp.Expr]:
     return sorted(factors, key=rank)
 
 
-def by_member(terms: Sequence[sp.Expr]) -> list[sp.Expr]:
-    """f(c_U) - f(c_L) with the terms of each end together, and in the same order; any other sum as it is."""
-    marks = [{s.name.partition("_")[2] for s in term.free_symbols} - {""} for term in terms]
-    ends = sorted(set().union(*marks), reverse=True)
-    if len(terms) < 4 or len(ends) != 2 or any(len(own) != 1 for own in marks):
-        return list(terms)
-    first, second = ([term for term, own in zip(terms, marks, strict=True) if end in own] for end in ends)
-    if len(first) != len(second) or sum(map(is_negative, terms)) != len(first):
-        return list(terms)
-    if all(map(is_negative, first)):
-        first, second = second, first
-    return first + sorted(second, key=lambda term: not is_negative(term))
-
-
 def stands_beside(factor: sp.Expr, below: Sequence[sp.Expr]) -> bool:
     """Whether it follows the fraction, as the kernel of a density follows its constant."""
     if isinstance(factor, OPERATORS):

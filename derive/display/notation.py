@@ -66,7 +66,7 @@ class Notation(Latex):
             return sorted(
                 expr.args, key=lambda term: sorted(s.name for call in term.atoms(Call) for s in call.free_symbols)
             )
-        return arrangement.by_member(ordered_terms(expr))
+        return ordered_terms(expr)
 
     def sum(self, expr: sp.Add, factored: bool = True) -> str:
         return super().sum(WrittenSum(*self.terms(expr), evaluate=False), factored)
