@@ -21,7 +21,7 @@ from derive.explanation import Condition, Step, phrase
 from derive.numeric.evaluate import evaluate, exact, holds
 from derive.numeric.nodes import Search
 from derive.numeric.solve import solve_for
-from derive.symbols import by_name, size, substitute
+from derive.symbols import by_name, size, substitute, symbol
 from derive.syntax import read_expression, read_name, to_latex, to_text
 
 LONGEST_WITHOUT_NAMES = 30  # by symbols.size; a longer formula is shown in its abbreviations
@@ -125,7 +125,8 @@ class Formula:
         return numbers
 
     def _symbol(self, name: str) -> sp.Symbol:
-        found, known = self.symbols.get(name) or read_name(name), {*self.accepted, *self.symbols}
+        known = {*self.accepted, *self.symbols}
+        found = symbol(name) if name in known else read_name(name)
         if found.name not in known:
             hint = nearest(found.name, known) or f" Its symbols are {', '.join(self.symbols) or 'none'}."
             raise DeriveError(f"The {self.title} has no symbol '{name}'.{hint}")
