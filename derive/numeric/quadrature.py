@@ -167,6 +167,8 @@ class _Trapezoid:
             nearby = [term.size for node, term in self.terms.items() if abs(t - node) <= step]
             if max(nearby, default=EXACT) < self.negligible:
                 wrong = probe.value.size > self.negligible + 4 and probe.value.value
+            elif max(*nearby, probe.value.size) < self.scale - bits + 12:  # it matters, but is too low to judge
+                wrong = True
             else:
                 phases = ((math.pi * (t - node) / step, value) for node, value in values)
                 implied = math.fsum(value * (math.sin(phase) / phase if phase else 1) for phase, value in phases)

@@ -48,6 +48,10 @@ KNOWN = {
         integral((1 - exp(-((x - 1) ** 2) * 10**10)) * exp(-(x**2)), -oo),
         sqrt(pi) - sqrt(pi / (1 + 10**10)) * exp(Rational(-(10**10), 1 + 10**10)),
     ),
+    "narrow dip in a tail": (
+        integral((1 - exp(-((x - 5) ** 2) * 9999)) * exp(-(x**2)), -oo),
+        sqrt(pi) * (1 - exp(Rational(-25 * 9999, 10**4)) / 100),
+    ),
     "kink": (integral(Abs(x - 13 * TENTH) * exp(-x)), 3 * TENTH + 2 * exp(-13 * TENTH)),
     "two close jumps": (
         integral(indicator(x * exp(-x) > Rational(367, 1000))),
