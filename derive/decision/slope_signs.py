@@ -23,6 +23,8 @@ def way_of(signs: Signs) -> int | None:
 
 def signs_of(expr: sp.Expr, facts: Facts, anchors: Sequence[Anchor] = (), depth: int = 2) -> Signs:
     """As Facts.signs, with up to `depth` derivatives taken from one of the anchors."""
+    if expr.has(sp.Derivative, sp.Subs):  # as of a quantile in its shape
+        return ANY
     signs = facts.signs(expr)
     if way_of(signs) or size(expr) > LARGEST_STUDIED:
         return signs

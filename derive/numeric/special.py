@@ -151,11 +151,25 @@ def bessel_k(order: mpf, x: mpf) -> mpf:
     if x == mp.inf:
         return mp.zero
     order = mp.fneg(order, exact=True) if order < 0 else order
-    quick = order < 200 and (x > mp.prec + order**2 or x < mp.prec)
-    if quick and (value := _series(lambda: mp.besselk(order, x))) is not None:
-        return value
+    if order < 200 and 2**-30 < x < MODERATE:
+        return _bessel_trapezoid(order, x)
     half, exponent = Ball(mp.ldexp(x, -1)), Ball(shift(order, -1))
     return _integral(lambda t: t**exponent * exp(-half * (t + ONE / t)), mp.zero, mp.inf) / 2
+
+
+def _bessel_trapezoid(order: mpf, x: mpf) -> mpf:
+    """The integral of exp(-x cosh t) cosh(order t) over t > 0. Its growth a unit off the real line sets the step."""
+    bits = mp.prec + 8
+    with mp.workprec(bits + 24):
+        step = mpf(6 / (0.7 * bits + 0.5 * float(x) + 0.7 * float(order) + 10))
+        growth, tilt = mp.exp(step), mp.exp(order * step)
+        total, up, weight = mp.exp(-x), mp.one, mp.one
+        while True:
+            up, weight = up * growth, weight * tilt
+            term = mp.exp(-x * (up + 1 / up) / 2) * (weight + 1 / weight)
+            total += term
+            if magnitude(term) < magnitude(total) - bits:
+                return total * step / 2
 
 
 def _hypergeometric(series: Callable[..., mpf], *arguments: mpf) -> mpf | None:

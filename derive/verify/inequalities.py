@@ -89,9 +89,9 @@ def _is_unbroken(facts: Facts, x: sp.Symbol) -> bool:
 
 
 def _has_signs(expr: sp.Expr, signs: Signs, facts: Facts) -> bool:
-    if size(expr) > LARGEST_PROVED or expr.has(sp.Derivative, *IMPLICIT):
+    if size(expr) > LARGEST_PROVED or expr.has(*IMPLICIT):
         return False
-    names = [name for name in by_name(expr) if not expr.diff(name).has(sp.Derivative)]
+    names = by_name(expr)
     anchors = [(name, sp.S.Zero) for name in names] + [
         (x, y) for x, y in permutations(names, 2) if facts.positive(x - y)
     ]

@@ -3,6 +3,10 @@ import sympy as sp
 from mpmath import mp, mpf
 
 from derive import DeriveError, DomainError, Problem
+from derive.calculus.facts import Facts
+from derive.decision.slope_signs import signs_of, way_of
+from derive.numeric.nodes import gamma_quantile
+from derive.symbols import symbol
 from derive.syntax import read_expression
 
 EXAMPLE_9 = {"alpha": 0.0463428034159, "beta": 57.9216170679, "n": 50, "s": 49.97, "a": 0.46}
@@ -117,6 +121,12 @@ def test_the_quantile_loss_has_its_greatest_risk_inside():
     assert ranges.loss_range(**SMALL) == approx(0.7 * (1.2 - shape / rate))
     assert ranges.prgm.closed_form
     assert ranges.prgm(**SMALL) == approx(shape / rate - (at_high - at_low) / 0.7)
+
+
+def test_a_slope_that_sympy_cannot_work_out_has_no_known_sign():
+    shape = symbol("A")
+    slope = gamma_quantile(shape, sp.S.Half).diff(shape) - shape
+    assert way_of(signs_of(slope, Facts([shape > -1]), [(shape, sp.S.One)])) is None
 
 
 def test_a_box_of_priors():
