@@ -4,6 +4,7 @@ First everything is taken apart (powers of products, logarithms of products, rat
 cancel; sums take their shortest form; then what belongs together is joined again, as in log(1 + c/B).
 """
 
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from functools import reduce
 
@@ -65,7 +66,8 @@ def _node(part: sp.Expr, facts: Facts) -> sp.Expr:
     """One node, whose arguments are already taken apart."""
     if part not in facts.tidied:
         if part.is_Add:
-            facts.tidied[part] = _shortest_sum(part, facts)
+            shortest = _shortest_sum(part, facts)
+            facts.tidied[part] = _product(shortest, facts) if shortest.is_Mul else shortest
         elif part.is_Mul or part.is_Pow or isinstance(part, sp.exp):
             facts.tidied[part] = _distributed(_product(part, facts), facts)
         else:
@@ -268,7 +270,7 @@ def _joined_logs(total: sp.Expr) -> sp.Expr:
     """p*log(u) - p*log(v) = p*log(u/v)."""
     if not (total.is_Add and total.has(sp.log)):
         return total
-    arguments: dict[sp.Expr, Powers] = {}
+    arguments: dict[sp.Expr, Counter[sp.Expr]] = defaultdict(Counter)
     others = []
     for term in total.args:
         logs = _log_factors(term)
@@ -277,7 +279,7 @@ def _joined_logs(total: sp.Expr) -> sp.Expr:
             continue
         weight = term / logs[0]
         side = -1 if weight.could_extract_minus_sign() else 1
-        arguments.setdefault(side * weight, {})[logs[0].args[0]] = sp.S(side)
+        arguments[side * weight][logs[0].args[0]] += side
     for weight, powers in arguments.items():
         side, ratio = _ratio(powers)
         others.append(side * weight * sp.log(ratio))
@@ -286,7 +288,7 @@ def _joined_logs(total: sp.Expr) -> sp.Expr:
 
 def _joined_powers(product: sp.Expr, facts: Facts) -> sp.Expr:
     """u^p * v^(-p) = (u/v)^p, where p is not a whole number."""
-    groups: dict[sp.Expr, Powers] = {}
+    groups: dict[sp.Expr, Counter[sp.Expr]] = defaultdict(Counter)
     others = []
     for factor in product.args:
         base, exponent = factor.as_base_exp()
@@ -294,8 +296,8 @@ def _joined_powers(product: sp.Expr, facts: Facts) -> sp.Expr:
             others.append(factor)
         else:
             side = -1 if exponent.could_extract_minus_sign() else 1
-            groups.setdefault(side * exponent, {})[base] = sp.S(side)
-    if all(len(powers) == 1 for powers in groups.values()):
+            groups[side * exponent][base] += side
+    if len(groups) + len(others) == len(product.args):
         return product
     for exponent, powers in groups.items():
         side, ratio = _ratio(powers)
@@ -303,11 +305,11 @@ def _joined_powers(product: sp.Expr, facts: Facts) -> sp.Expr:
     return sp.Mul(*others)
 
 
-def _ratio(powers: Powers) -> tuple[int, sp.Expr]:
+def _ratio(powers: Counter[sp.Expr]) -> tuple[int, sp.Expr]:
     """A product of powers as ratio**side, preferring 1 + c/B to B/(B + c), and u to 1/u."""
     if len(powers) == 2 and sum(powers.values()) == 0:
         long, short = sorted(powers, key=lambda base: (-size(base), -powers[base]))
         if long.is_Add and size(excess := multiply_out(long - short)) < size(long) and not short.is_number:
-            return int(powers[long]), 1 + excess / short
+            return powers[long], 1 + excess / short
     side = -1 if all(exponent < 0 for exponent in powers.values()) else 1
     return side, sp.Mul(*(base ** (side * exponent) for base, exponent in powers.items()))

@@ -56,6 +56,11 @@ def test_a_condition_on_every_value_is_weak_at_an_open_end_and_strict_at_a_close
     assert [to_text(simplified(r, known)) for r in found] == ["c >= -beta", "c > -beta"]
 
 
+def test_opposite_powers_of_one_base_cancel():
+    r, p, q = map(symbol, "rpq")
+    assert tidy(r ** (p + q) * r ** (-p - q) + sp.log(r) * (p - q) + sp.log(r) * (q - p), facts("r > 0")) == 1
+
+
 def random_expression(rng, depth):
     if depth == 0:
         return rng.choice([*map(symbol, "pwcn"), sp.Rational(rng.choice([-2, -1, 1, 3]), rng.choice([1, 2]))])

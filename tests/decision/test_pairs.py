@@ -99,6 +99,17 @@ def test_special_closed_forms(model, loss):
     assert_agrees(problem, VALUES, ("estimator", "posterior_risk"))
 
 
+def test_a_risk_with_many_symbolic_powers():
+    problem = Problem(
+        "geometric-beta",
+        "(theta - a)^2/(theta^k*a^w)",
+        estimand="r*(1 - theta)/theta",
+        assume=["r > 0", "k > 0", "0 < w < 1"],
+    )
+    assert problem.posterior_risk.closed_form
+    assert_agrees(problem, VALUES, ("posterior_risk",))
+
+
 POSTERIORS = {
     "Gamma(shape=alpha, rate=beta)": ["theta", "1/theta", "sqrt(theta)", "exp(-theta*t)", "(1 + t)^(-theta)"],
     "InverseGamma(shape=alpha, scale=beta)": ["theta", "theta^2", "exp(-t/theta)"],
