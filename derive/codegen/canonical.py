@@ -4,12 +4,13 @@ Powers, roots and gamma functions become `Exp` of a sum of logarithms, and a log
 factors of its argument. What is left between them is rational, where SymPy cancels exactly.
 """
 
+import math
 from collections.abc import Callable
 from functools import lru_cache
 
 import sympy as sp
 
-_FACTOR_OPERATIONS = 120  # beyond this, factoring can take seconds
+MOST_BULK = 300  # beyond this, multiplying out takes seconds and gives nothing worth computing
 
 
 class Primitive(sp.Function):
@@ -46,11 +47,21 @@ def is_rational(expr: sp.Expr) -> bool:
     return not expr.free_symbols and not expr.has(Primitive)
 
 
+def bulk(expr: sp.Expr) -> int:
+    """A bound on the number of terms above or below the line, once the expression is one fraction multiplied out."""
+
+    def terms(e: sp.Expr) -> int:
+        if e.is_Pow and e.exp.is_Integer:
+            return math.comb(terms(e.base) + abs(int(e.exp)) - 1, abs(int(e.exp)))
+        return sum(map(terms, e.args)) if e.is_Add else math.prod(map(terms, e.args)) if e.is_Mul else 1
+
+    return max(map(terms, sp.fraction(sp.together(expr))))
+
+
 @lru_cache(maxsize=4096)
 def factored(expr: sp.Expr) -> sp.Expr:
     """A rational expression with its cancellations carried out, if it is small enough; any other as it is."""
-    small = is_rational(expr) and sp.count_ops(expr) <= _FACTOR_OPERATIONS
-    return sp.factor(expr) if small and all(abs(p.exp) <= 8 for p in expr.atoms(sp.Pow)) else expr
+    return sp.factor(expr) if is_rational(expr) and bulk(expr) <= MOST_BULK else expr
 
 
 def exp_of(exponent: sp.Expr) -> sp.Expr:

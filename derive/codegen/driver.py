@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from derive.codegen.kernels import Array
 
-BLOCK = 16000  # elements at a time, so that the temporaries stay in the cache
+BLOCK = 32000  # elements at a time, so that the temporaries stay in the cache
 TOLERANCE = 800  # in units of 2^-53: a little under 1e-13
 NUDGE = 2.0**-40
 

@@ -19,6 +19,7 @@ from typing import Protocol
 import sympy as sp
 
 from derive.codegen.canonical import (
+    MOST_BULK,
     BesselRest,
     DigammaRest,
     Exp,
@@ -29,6 +30,7 @@ from derive.codegen.canonical import (
     Log,
     Log1pRest,
     StirlingRest,
+    bulk,
     exp_of,
     factored,
     is_rational,
@@ -237,7 +239,7 @@ def bessels_opened(expr: sp.Expr) -> sp.Expr:
 
 def centred(expr: sp.Expr, action: sp.Symbol) -> sp.Expr:
     """A polynomial in one function of the action, written about its centre: a squared loss becomes regret plus risk."""
-    if expr.count(action) < 2 or sp.count_ops(expr) > 200:
+    if expr.count(action) < 2:
         return expr
     hidden: dict[sp.Expr, sp.Symbol] = {}
 
@@ -247,6 +249,8 @@ def centred(expr: sp.Expr, action: sp.Symbol) -> sp.Expr:
             return e.func(*map(hide, e.args))
         return e if e.is_Atom or e.has(action) else hidden.setdefault(e, sp.Symbol(f"#{len(hidden)}"))
 
+    if bulk(hide(expr)) > MOST_BULK:
+        return expr
     numerator, denominator = sp.fraction(sp.together(sp.expand(hide(expr), power_base=False, log=False)))
     if numerator.has(sp.Piecewise) or not numerator.has(action):
         return expr

@@ -163,10 +163,13 @@ def either(first: Node, second: Node) -> Node:
 
 def total(terms: Iterable[Node]) -> Node:
     """A sum that adds terms of like sign first, so that there are as few subtractions as can be."""
-    by_sign = {1: ZERO, -1: ZERO, 0: ZERO}
-    for term in terms:
-        by_sign[term.sign] += term
-    return reduce(Node.__add__, by_sign.values())
+
+    def in_halves(nodes: list[Node]) -> Node:
+        half = len(nodes) // 2
+        return reduce(Node.__add__, nodes, ZERO) if half < 4 else in_halves(nodes[:half]) + in_halves(nodes[half:])
+
+    listed = list(terms)
+    return in_halves([in_halves([term for term in listed if term.sign == sign]) for sign in (1, -1, 0)])
 
 
 def in_order(*roots: Node) -> list[Node]:

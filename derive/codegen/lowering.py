@@ -67,7 +67,7 @@ class Lowering:
         with suppress(Inexpressible):
             self.probes.move_near(self.inputs[symbol], self.bounds.of(self.stable(centre)).value)
         self.probes.keep(self._inside)
-        self.guards, self._known, self.effort_left = guards, dict(self.inputs), _EFFORT
+        self.guards, self.effort_left = guards, _EFFORT
 
     def relation(self, relation: sp.Basic) -> Node:
         if isinstance(relation, (sp.Not, sp.ITE)):
@@ -121,7 +121,8 @@ class Lowering:
 
     def sign(self, expr: sp.Expr) -> int:
         full = expr.xreplace(self._abbreviations)
-        return self._lower(expr).sign or (not full.has(Primitive) and self._facts.sign(full)) or 0
+        is_plain = not full.has(Primitive) and size(full) <= 60
+        return self._lower(expr).sign or (is_plain and self._facts.sign(full)) or 0
 
     def upright(self, expr: sp.Expr) -> sp.Expr:
         return -expr if np.mean(self.probes(self.bounds.of(self._lower(expr)).value) < 0) > 0.5 else expr

@@ -5,11 +5,10 @@ import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
-import sympy as sp
-
 from derive.codegen.listing import comment
 from derive.codegen.program import Roles, Routine, routine
 from derive.errors import DeriveError
+from derive.formula import Formula
 from derive.problem import Problem
 from derive.problem_file import ProblemFile
 from derive.rendering import checked_name
@@ -34,7 +33,7 @@ def package(file: ProblemFile, quantities: Collection[str] = ()) -> Package:
     for problem, suffix in zip(file.problems, _suffixes(file), strict=True):
         found = results(file, problem, quantities or TITLES, {})
         estimator = results(file, problem, ["estimator"], {})["estimator"].formula
-        roles = _roles(file, problem, estimator.expr if estimator and estimator.closed_form else None)
+        roles = _roles(file, problem, estimator)
         for quantity, result in found.items():
             if result.formula is None:
                 refused[quantity + suffix] = str(result.refusal)
@@ -78,7 +77,7 @@ def _suffixes(file: ProblemFile) -> list[str]:
     return [f"_{name.replace('-', '_')}" if plain[i] else f"_{i + 1}" for i, name in enumerate(names)]
 
 
-def _roles(file: ProblemFile, problem: Problem, estimator: sp.Expr | None) -> Roles:
+def _roles(file: ProblemFile, problem: Problem, estimator: Formula | None) -> Roles:
     setup = problem.setup
     own = (setup.loss.free_symbols | setup.estimand.free_symbols) - {setup.action, setup.parameter}
     small = {symbol.name for symbol in own}

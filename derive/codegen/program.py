@@ -15,7 +15,7 @@ from derive.explanation import Condition, phrase
 from derive.formula import Formula
 from derive.symbols import size
 
-_LARGEST_OPENED = 150
+_LARGEST, _LARGEST_OPENED = 800, 150  # by symbols.size
 _EXPONENT_RANGE = 880  # of the 1022 that doubles have; the rest is left to constants and cancellation
 _SPECIAL = {
     **dict.fromkeys(("erf", "erfc", "erfinv"), "the error function"),
@@ -71,7 +71,7 @@ class Roles:
     action: sp.Symbol
     parameter: sp.Symbol
     small: Collection[str]  # the parameters of the loss and the estimand
-    estimator: sp.Expr | None  # if it has a closed form
+    estimator: Formula | None
 
 
 def routine(name: str, summary: str, formula: Formula, roles: Roles) -> Routine:
@@ -104,12 +104,19 @@ def _spellings(formula: Formula, roles: Roles) -> Iterator[sp.Expr]:
 def _program(formula: Formula, roles: Roles) -> Program:
     if not formula.closed_form:
         raise Inexpressible("numerical integration or a search")
+    if size(formula.short) > _LARGEST:
+        raise Inexpressible("too long a formula")
     symbols = [formula.symbols[name] for name in sorted(formula.symbols)]
     lowering = Lowering(symbols, formula.conditions, roles.small, roles.action)
-    if roles.estimator is not None and roles.action in symbols and roles.estimator.free_symbols <= set(symbols):
-        lowering.move_near(roles.action, roles.estimator)
-
     labels = {lowering.define(symbol, expr): symbol.name for symbol, expr in formula.names.items()}
+    if (
+        roles.estimator
+        and roles.estimator.closed_form
+        and roles.action in symbols
+        and roles.estimator.expr.free_symbols <= set(symbols)
+    ):
+        own = {name: expr for name, expr in roles.estimator.names.items() if formula.names.get(name) != expr}
+        lowering.move_near(roles.action, roles.estimator.short.xreplace(own))
     forms = []
     for spelling in _spellings(formula, roles):
         try:

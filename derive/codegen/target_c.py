@@ -58,7 +58,7 @@ _RESERVED = re.compile(
     r"""asm|auto|bool|break|case|catch|char|class|const|continue|default|delete|do|double|else|enum|extern|false|float
     |for|friend|goto|if|inline|int|long|new|operator|private|public|register|restrict|return|short|signed|sizeof|static
     |struct|switch|template|this|throw|true|try|typedef|typeof|union|unsigned|using|virtual|void|volatile|while
-    |and|or|not|xor|linux|unix|errno|math_errhandling|x|alone|least|total|lesser|size_unless_0|bound|ball|truth|exactly|rounded|settled|moderate
+    |and|or|not|xor|linux|unix|errno|math_errhandling|x|alone|usable|least|total|lesser|size_unless_0|bound|ball|truth|exactly|rounded|settled|moderate
     |one_element|larger|smaller|fabs|sqrt|erf|erfc|erfinv|hurwitz|\w+_(rest|quick|careful)|(ball|vector)_\w*[a-z]
     |[A-Z]{3}\w*[^_]|[A-Z]{3}|(M|FP)_\w*[^_]""",
     re.VERBOSE,
@@ -118,6 +118,6 @@ def _quick(program: Program, names: dict[str, str]) -> dict[str, object]:
             sizes[name] = name if test.op == "gt" else f"fabs({name})"
         else:
             others.append(test)
-    roots = {"value": program.value, "error": program.error, "inside": all_of(others)}
+    roots = {"value": program.value, "error": program.error, "accurate": program.accurate, "inside": all_of(others)}
     code = listing(DOUBLES, names, program.labels, _is_reserved, **roots)
     return {"lines": code.lines, "results": code.results, "sizes": sizes, "span": program.span}

@@ -206,7 +206,7 @@ def test_any_name_may_be_a_symbol_and_text_stays_text(tmp_path):
     by_name = {name.replace("lambda", "lambda_"): x for name, x in zip(arguments, values, strict=True)}
     got = [
         module.posterior_risk(**by_name),
-        module._posterior_risk_exact(*values),
+        module._on_doubles(module._posterior_risk_exact)(*values),
         *c_values(c_library(tmp_path / "odd_1.c"), "odd_1_posterior_risk", [[x] for x in values]),
         *r_values(tmp_path / "odd_1.R", [f"posterior_risk({', '.join(map(str, values))})"])[0],
     ]
