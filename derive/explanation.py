@@ -1,7 +1,7 @@
 """The words that travel with a result: its conditions with their reasons, and its steps."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import sympy as sp
 
@@ -36,9 +36,10 @@ class Condition:
     relation: sp.Basic  # a relation, or an And or Or of them
     reason: Phrase
     given: bool = False  # stated by the problem (an assumption, a distribution's domain), not found by us
+    of_method: bool = False  # the quantity exists beyond it, but we cannot derive it there
 
     def substitute(self, mapping: Mapping[sp.Symbol, sp.Expr]) -> "Condition":
-        return Condition(substitute(self.relation, mapping), self.reason.substitute(mapping), self.given)
+        return replace(self, relation=substitute(self.relation, mapping), reason=self.reason.substitute(mapping))
 
     def __str__(self) -> str:
         return f"{to_text(self.relation)} ({self.reason})"

@@ -115,7 +115,8 @@ class Formula:
             involved = by_name(condition.relation)
             if all(s in numbers for s in involved) and not holds(condition.relation, numbers):
                 here = ", ".join(f"{s.name} = {_decimal(numbers[s])}" for s in involved)
-                raise DomainError(f"The {self.title} needs {condition}, which fails{f' at {here}' if here else ''}.")
+                refusal = DeriveError if condition.of_method else DomainError
+                raise refusal(f"The {self.title} needs {condition}, which fails{f' at {here}' if here else ''}.")
         return numbers
 
     def _numbers(self, values: Mapping[str, Any], unknown: sp.Symbol | None = None) -> dict[sp.Symbol, sp.Rational]:

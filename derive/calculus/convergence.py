@@ -3,7 +3,7 @@
 import sympy as sp
 
 from derive.calculus.conditions import simplified
-from derive.calculus.facts import NEGATIVE, NONPOSITIVE, NONZERO, POSITIVE, ZERO, Facts, relation_of
+from derive.calculus.facts import NEGATIVE, NONPOSITIVE, NONZERO, POSITIVE, ZERO, Facts, between, relation_of
 from derive.calculus.growth import Growth, Rates, Undecided, combined
 from derive.calculus.linear import ONE
 from derive.calculus.monotone import invert
@@ -12,7 +12,7 @@ from derive.numeric.nodes import Computed
 from derive.symbols import by_name
 
 MOST_SPLITS = 2  # nested case distinctions on a sign
-_POLES_UNKNOWN = (sp.tan, sp.cot, sp.sec, sp.csc, sp.coth)
+_PERIODIC = (sp.tan, sp.cot, sp.sec, sp.csc, sp.coth)
 
 
 def convergence(expr: sp.Expr, variable: sp.Symbol, low: sp.Expr, high: sp.Expr, facts: Facts) -> sp.Basic | None:
@@ -20,6 +20,8 @@ def convergence(expr: sp.Expr, variable: sp.Symbol, low: sp.Expr, high: sp.Expr,
     for opaque in expr.atoms(Computed):  # it brings its own test, since algebra does not look into it
         return opaque.finite(expr, variable, low, high, facts)
     try:
+        if any(f.has(variable) for f in expr.atoms(*_PERIODIC)):
+            return sp.false if _diverges_at_a_period(expr, variable, low, high, facts) else None
         parts = [converges_at(expr, variable, low, 1, facts), converges_at(expr, variable, high, -1, facts)]
         for pole in _poles(expr, variable, facts.within(variable, low, high)):
             outside = [relation_of(gap, NONPOSITIVE) for gap in (pole - low, high - pole) if not gap.is_infinite]
@@ -30,9 +32,16 @@ def convergence(expr: sp.Expr, variable: sp.Symbol, low: sp.Expr, high: sp.Expr,
     return simplified(sp.And(*parts), facts)
 
 
+def _diverges_at_a_period(expr: sp.Expr, variable: sp.Symbol, low: sp.Expr, high: sp.Expr, facts: Facts) -> bool:
+    """tan has too many poles to judge them all, but one at which the integral diverges settles it."""
+    lines = filter(None, (linear_in(f.args[0], variable) for f in expr.atoms(*_PERIODIC)))
+    poles = [(turn * sp.pi / 2 - line[0]) / line[1] for line in lines for turn in (1, -1, 2)]
+    quotient = expr.replace(sp.tan, lambda u: sp.sin(u) / sp.cos(u)).replace(sp.cot, lambda u: sp.cos(u) / sp.sin(u))
+    inner = (pole for pole in poles if all(map(facts.implies, between(low, pole, high))))
+    return any(converges_at(quotient, variable, pole, 1, facts) is sp.false for pole in inner)
+
+
 def _poles(expr: sp.Expr, variable: sp.Symbol, inside: Facts) -> list[sp.Expr]:
-    if any(f.has(variable) for f in expr.atoms(*_POLES_UNKNOWN)):
-        raise Undecided
     poles = []
     for power in sorted(expr.atoms(sp.Pow), key=sp.default_sort_key):
         if not power.base.has(variable) or inside.nonnegative(power.exp) or inside.nonzero(power.base):

@@ -20,6 +20,7 @@ from derive.decision.averages import Averager, averaged
 from derive.decision.measure import Measure, of_density
 from derive.decision.model import Model
 from derive.decision.naming import distribution
+from derive.decision.observation import totals_one
 from derive.decision.sample import Sample
 from derive.distribution import Distribution
 from derive.errors import DeriveError
@@ -97,12 +98,20 @@ def _uses_names(relation: sp.Basic, prior: Measure) -> bool:
 def _require_density(sample: Sample) -> None:
     """A posterior needs only a kernel, but an average over the data needs a density."""
     law, facts, theta = sample.observation, sample.facts, sample.parameter
-    finite = convergence(law.density, law.variable, law.low, law.high, facts)
-    total = integrate(law.density, law.variable, law.low, law.high, facts) if finite is sp.true else None
-    if finite is sp.false or (total is not None and facts.nonzero(tidy(derivative(tidy(total, facts), theta), facts))):
+    if sample.law is None:  # then we average over the typed function itself
+        wrong = not totals_one(law, facts)
+    elif law.discrete:
+        wrong = False
+    else:
+        finite = convergence(law.density, law.variable, law.low, law.high, facts)
+        total = integrate(law.density, law.variable, law.low, law.high, facts) if finite is sp.true else None
+        wrong = finite is sp.false or (
+            total is not None and facts.nonzero(tidy(derivative(tidy(total, facts), theta), facts))
+        )
+    if wrong:
         raise DeriveError(
-            f"{to_text(law.density)} is not a density on {to_text(law.low)} < x < {to_text(law.high)}: its integral "
-            f"is infinite or varies with {theta}. Check it, and state the range of x in `assume`."
+            f"{to_text(law.density)} is not a density on {to_text(law.low)} < x < {to_text(law.high)}: its total "
+            "is not 1. Check it, and state the range of x in `assume`."
         )
 
 
@@ -126,7 +135,7 @@ class DataLaws:
     @cached_property
     def _law(self) -> Law:
         """Of the statistic; or of one observation, where that of a larger sample is not known."""
-        if self.model.own_density and not self._sample.observation.discrete:
+        if self.model.own_density:
             _require_density(self._sample)
         return self._sample.law or self._sample.observation
 
@@ -141,6 +150,7 @@ class DataLaws:
             Condition(
                 sp.Eq(self._sample.size, 1),
                 phrase("the law of this model's statistic is known for one observation only"),
+                of_method=True,
             ),
         )
 

@@ -46,6 +46,7 @@ class Component:
     mass: sp.Expr
     match: Match | None = None
     share: sp.Expr = sp.S.One
+    weight: sp.Expr = sp.S.One  # before any data; it is zero just where the share is
 
 
 def integral_of(expr: sp.Expr, variable: sp.Symbol, low: sp.Expr, high: sp.Expr) -> sp.Expr:
@@ -86,7 +87,7 @@ class Measure:
         if any(part is None for part in parts):
             return None
         # A component that has no weight sets no condition.
-        unused = [sp.false if facts.nonzero(c.share) else sp.Eq(c.share, 0) for c in self.components]
+        unused = [sp.false if facts.nonzero(c.weight) else sp.Eq(c.weight, 0) for c in self.components]
         return sp.And(*map(sp.Or, parts, unused))
 
     def closed(self, expr: sp.Expr, facts: Facts) -> sp.Expr | None:
@@ -156,7 +157,9 @@ def normalised(
         shares = [
             names.name(f"W{suffix}", own / sp.Add(*evidence)) for own, suffix in zip(evidence, suffixes, strict=True)
         ]
-        components = [replace(c, share=share) for c, share in zip(components, shares, strict=True)]
+        components = [
+            replace(c, share=s, weight=p.weight) for c, s, p in zip(components, shares, supported, strict=True)
+        ]
     return Measure(variable, tuple(components), known, names.definitions, knowing(names.definitions, facts))
 
 

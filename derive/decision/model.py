@@ -69,7 +69,10 @@ def build_model(
 
     No statistic takes a name that is `reserved`, and no abbreviation one that is `taken`.
     """
-    is_sample = isinstance(likelihood, Call) or likelihood.has(X)
+    bounds_x = any(
+        c.relation.has(X) and c.relation.has(parameter) for c in relations
+    )  # as 0 < x < theta does for 1/theta
+    is_sample = isinstance(likelihood, Call) or likelihood.has(X) or bounds_x
     on_x = [c.relation for c in relations if is_sample and c.relation.has(X)]
     support = [c.relation for c in relations if c.relation.has(parameter) and c.relation not in on_x]
     conditions = [c for c in relations if c.relation not in on_x + support]

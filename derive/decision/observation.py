@@ -1,6 +1,7 @@
 """A density that the user typed: its sample space, and whether it counts."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import sympy as sp
@@ -9,10 +10,13 @@ from derive.calculus.domain import stretch
 from derive.calculus.facts import Facts
 from derive.decision.sample import Sample, sample_of
 from derive.errors import DeriveError
+from derive.numeric.evaluate import evaluate, holds
+from derive.numeric.nodes import Integral, Sum
 from derive.numeric.setup import Law
-from derive.symbols import symbol
+from derive.symbols import bound, by_name, symbol
 
 X = symbol("x")
+_TRIAL_VALUES = tuple(sp.Rational(text) for text in ("7/11", "17/13", "19/7", "4", "3/31", "37/3", "-5/7", "101"))
 
 
 def own_sample(
@@ -25,9 +29,8 @@ def own_sample(
 ) -> Sample:
     observation = _own_observation(density, on_x, facts)
     sample = sample_of(observation, parameter, size, facts, taken)
-    if not _counts(sample):
-        return sample
-    return replace(sample, observation=_on_whole_numbers(observation, sp.Tuple(density, *on_x)))
+    masses = _on_whole_numbers(observation, sp.Tuple(density, *on_x))
+    return replace(sample, observation=masses) if _counts(sample, masses) else sample
 
 
 def _own_observation(density: sp.Expr, on_x: Sequence[sp.Basic], facts: Facts) -> Law:
@@ -52,11 +55,33 @@ def _on_whole_numbers(law: Law, stated: sp.Basic) -> Law:
     return replace(law, low=low, high=high, step=sp.S.One)
 
 
-def _counts(sample: Sample) -> bool:
-    """Whether a user's own density is a mass function: its variance says so, or its factorials do."""
-    density = sample.observation.density
-    if any(f.has(X) for f in density.atoms(sp.factorial, sp.binomial, sp.gamma)):
+def _counts(sample: Sample, masses: Law) -> bool:
+    """Whether a typed density is a mass function: its factorials say so, or its variance does, or it sums to one."""
+    if any(f.has(X) for f in masses.density.atoms(sp.factorial, sp.binomial, sp.gamma)):
         return True
-    if [statistic.term for statistic in sample.statistics] != [X]:
-        return False
-    return sample.law is not None and sample.law.discrete
+    if sample.law is not None:
+        return sample.law.discrete
+    return bool(masses.low.is_Integer) and totals_one(masses, sample.facts)
+
+
+def totals_one(law: Law, facts: Facts) -> bool:
+    """Tried at one unremarkable point, where a sum or an integral is 1 only by design."""
+    inner = bound(X.name)
+    total = (Sum if law.discrete else Integral)(law.density.xreplace({X: inner}), (inner, law.low, law.high))
+    point = _some_point(by_name(sp.Tuple(total, *facts.relations)), facts, {})
+    with suppress(DeriveError):  # it diverges, or is not defined at some whole number
+        return point is not None and abs(evaluate(total, point, 10) - 1) < 1e-9
+    return False
+
+
+def _some_point(
+    unknowns: list[sp.Symbol], facts: Facts, point: dict[sp.Symbol, sp.Expr]
+) -> dict[sp.Symbol, sp.Expr] | None:
+    if facts.given(*(sp.Eq(s, value) for s, value in point.items())).contradictory:
+        return None
+    if not all(holds(relation, point) for relation in facts.relations if relation.free_symbols <= point.keys()):
+        return None
+    if not unknowns:
+        return point
+    tries = (_some_point(unknowns[1:], facts, point | {unknowns[0]: value}) for value in _TRIAL_VALUES)
+    return next((found for found in tries if found is not None), None)

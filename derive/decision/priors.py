@@ -32,7 +32,7 @@ def holding_throughout(
     if everywhere is not None and facts.decide(everywhere) is False:
         raise DomainError(
             f"{to_text(relation)} is needed ({reason}), but the {subject} gives weight to {variable} outside that. "
-            "Change the prior or its `support`, or what needs it."
+            f'Change the prior or what needs it, or give a `support` such as "{variable} > 0".'
         )
     return Condition(sp.true if everywhere is None else everywhere, reason)
 

@@ -127,6 +127,12 @@ def _checked(statement: Statement) -> Statement:
         )
     if statement.likelihood.is_number and statement.likelihood <= 0:
         raise DeriveError("A likelihood is positive. Write 1 to make the prior the posterior.")
+    if "x_i" in _names(statement.likelihood):
+        raise DeriveError("Write the density of one observation in x, not x_i. The sample of size n is then implied.")
+    if action == A and statement.loss.has(hat := symbol(f"{theta}hat")):
+        raise DeriveError(
+            f"The loss holds {hat}, but the action is {A}. If {hat} is the estimate, give it as `action`."
+        )
     if action.name in _names(statement.likelihood, statement.prior, statement.estimand):
         raise DeriveError(
             f"{action} is the action, so the model cannot use it too. Rename one; `action` names the action."

@@ -81,7 +81,13 @@ def test_conditions_are_exact(integrand, interval, condition):
 
 @pytest.mark.parametrize(
     ("integrand", "interval"),
-    [("exp(-t)/t", "0 oo"), ("exp(-t^2)/t^2", "-oo oo"), ("1/(t*log(t))", "2 oo"), ("exp(v*t - log(t)^2)", "0 oo")],
+    [
+        ("exp(-t)/t", "0 oo"),
+        ("tan(t)*exp(-t)", "0 oo"),
+        ("exp(-t^2)/t^2", "-oo oo"),
+        ("1/(t*log(t))", "2 oo"),
+        ("exp(v*t - log(t)^2)", "0 oo"),
+    ],
 )
 def test_divergence_is_seen(integrand, interval):
     assert convergence(read_expression(integrand), T, *ends(*interval.split()), KNOWN) is sp.false

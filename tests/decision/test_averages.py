@@ -92,8 +92,15 @@ def test_a_statistic_with_no_known_law_serves_one_observation_only():
     assert risk(theta=1, n=1) == pytest.approx(
         mpmath.quad(lambda x: (x - 1) ** 2 * (1 + x) * mpmath.exp(-x) / 2, [0, mpmath.inf])
     )
-    with pytest.raises(DomainError, match="one observation"):
+    with pytest.raises(DeriveError, match="one observation") as refusal:
         risk(theta=1, n=2)
+    assert not isinstance(refusal.value, DomainError)  # it exists; we cannot derive it
+
+
+def test_a_typed_mass_function_is_summed():
+    problem = Problem(likelihood="-theta^x/(x*log(1 - theta))", prior="Beta(2, 2)", loss="squared", assume="x >= 1")
+    truth = mpmath.nsum(lambda x: (x - 0.5) ** 2 * 0.5**x / (x * mpmath.log(2)), [1, mpmath.inf])
+    assert problem.risk_of("s")(n=1, theta=0.5) == pytest.approx(truth)
 
 
 @pytest.mark.parametrize(

@@ -57,6 +57,7 @@ def test_the_general_rule_is_among_the_steps():
         ({"likelihood": "theta^x*exp(-theta)/x!"}, "Gamma(shape=A + s, rate=B + n)"),
         ({"likelihood": "Uniform(0, theta)", "prior": "1/theta"}, "Pareto(shape=n, scale=m)"),
         ({"likelihood": "Rayleigh(scale=theta)", "prior": "jeffreys"}, "1/theta^2 ~ Gamma(shape=n, rate=s/2)"),
+        ({"likelihood": "1/theta", "assume": "0 < x < theta", "prior": "jeffreys"}, "Pareto(shape=n, scale=m)"),
         ({"support": "theta > 2"}, "Gamma(shape=A, rate=B) truncated to theta > 2"),
     ],
 )
