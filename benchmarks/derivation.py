@@ -4,7 +4,7 @@
 
 SymPy gets positive symbols, expands the loss, integrates term by term with meijerg=True, simplifies and solves.
 Each attempt is the better of two runs with every cache cleared, timed in CPU seconds from the definitions to the
-estimator, the expected loss included. A ratio is taken only where SymPy's estimator is right.
+estimator, the expected loss included. Where SymPy gives no right answer, its time is what it spent, up to the limit.
 """
 
 import argparse
@@ -14,6 +14,7 @@ import statistics
 import time
 from collections.abc import Callable
 from functools import _lru_cache_wrapper
+from itertools import product
 from typing import Any
 
 import sympy as sp
@@ -81,7 +82,10 @@ def measure(method: Callable[[str, str], list[sp.Expr]], posterior: str, loss: s
             cached.cache_clear()
     gc.collect()
     start = time.process_time()
-    roots = method(posterior, loss)
+    try:
+        roots = method(posterior, loss)
+    except (DomainError, NotImplementedError):
+        roots = []
     seconds = time.process_time() - start
     explicit = [root for root in roots if not root.has(sp.Integral)]
     return seconds, [complex(r.subs({s: VALUES[s.name] for s in r.free_symbols}).evalf(20)) for r in explicit]
@@ -92,12 +96,12 @@ def best_of_two(*arguments: Any) -> Timing:
     return min((measure(*arguments) for _ in range(2)), key=lambda timing: timing[0])
 
 
-def attempt(limit: float, *arguments: Any) -> Timing | None:
+def attempt(limit: float, *arguments: Any) -> Timing:
     with multiprocessing.get_context("fork").Pool(1) as pool:
         try:
             return pool.apply_async(best_of_two, arguments).get(2 * limit)
-        except (multiprocessing.TimeoutError, DomainError, NotImplementedError, TypeError, ValueError):
-            return None
+        except multiprocessing.TimeoutError:
+            return limit, []
 
 
 def main() -> None:
@@ -107,24 +111,25 @@ def main() -> None:
     for method in (with_derive, with_sympy):  # imports and tables are loaded once, outside the timing
         method("gamma", "squared")
     ratios: dict[tuple[str, str], float] = {}
-    own_times = []
+    answered, own_times = [], []
     print(f"{'posterior':14}{'loss':18}{'derive, ms':>11}{'SymPy, ms':>12}{'ratio':>8}")
-    for posterior in POSTERIORS:
-        for loss in LOSSES:
-            if (own := attempt(limit, with_derive, posterior, loss)) is None:
-                print(f"{posterior:14}{loss:18}  has no estimator")
-                continue
-            own_times.append(own[0])
-            peer = attempt(limit, with_sympy, posterior, loss)
-            outcome = f"{'no answer':>12}"
-            if peer and any(abs(root / own[1][0] - 1) < 1e-9 for root in peer[1]):
-                ratios[posterior, loss] = peer[0] / own[0]
-                outcome = f"{peer[0] * 1000:12.0f}{ratios[posterior, loss]:8.1f}"
-            print(f"{posterior:14}{loss:18}{own[0] * 1000:11.0f}{outcome}", flush=True)
+    for pair in product(POSTERIORS, LOSSES):
+        seconds, estimates = attempt(limit, with_derive, *pair)
+        if not estimates:
+            print(f"{pair[0]:14}{pair[1]:18}  has no estimator")
+            continue
+        peer_seconds, roots = attempt(limit, with_sympy, *pair)
+        own_times.append(seconds)
+        ratios[pair] = peer_seconds / seconds
+        if right := any(abs(root / estimates[0] - 1) < 1e-9 for root in roots):
+            answered.append(ratios[pair])
+        figures = f"{seconds * 1000:11.0f}{peer_seconds * 1000:12.0f}{ratios[pair]:8.1f}"
+        print(f"{pair[0]:14}{pair[1]:18}{figures}{'' if right else '  SymPy gave no right answer'}", flush=True)
     gammas = [ratio for (posterior, _), ratio in ratios.items() if "gamma" in posterior]
     print(f"derive answered {len(own_times)} pairs, in {statistics.median(own_times) * 1000:.0f} ms at the median")
-    print(f"SymPy answered {len(ratios)}; on those, derive is {statistics.median(ratios.values()):.1f} times as fast")
-    print(f"on the gamma and inverse gamma pairs alone, {statistics.median(gammas):.1f} times")
+    print(f"median ratio on all of them: {statistics.median(ratios.values()):.1f}")
+    print(f"on the {len(answered)} that SymPy answered: {statistics.median(answered):.1f}")
+    print(f"on the gamma and inverse gamma pairs: {statistics.median(gammas):.1f}")
 
 
 if __name__ == "__main__":

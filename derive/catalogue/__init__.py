@@ -11,13 +11,18 @@ from typing import Any
 @dataclass(frozen=True)
 class Family:
     arguments: Sequence[str]
-    density: str
+    constant: str
+    kernel: str
     support: Sequence[str]
     requires: Sequence[str]
     named: Sequence[str] = ()
     instead: Mapping[str, Sequence[str]] = field(default_factory=dict)
     defaults: Mapping[str, str] = field(default_factory=dict)
     counts: bool = False
+
+    @property
+    def density(self) -> str:
+        return self.constant if self.kernel == "1" else f"{self.constant} * {self.kernel}".removeprefix("1 * ")
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """A named distribution with its arguments, as a density and the conditions that it sets."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 
@@ -20,12 +21,17 @@ _read_relation = cache(read_relation)
 class Named:
     """The density is constant * kernel, and only the kernel holds the variable."""
 
-    constant: sp.Expr
+    family: Family
+    values: Mapping[sp.Symbol, sp.Expr]
     kernel: sp.Expr
     low: sp.Expr
     high: sp.Expr
     counts: bool
     conditions: tuple[Condition, ...]
+
+    @property
+    def constant(self) -> sp.Expr:
+        return substitute(_read(self.family.constant), self.values)
 
     @property
     def density(self) -> sp.Expr:
@@ -37,17 +43,16 @@ def named_distribution(call: Call, variable: sp.Symbol) -> Named:
     given = _arguments(call, family)
     values, conditions = {_X: variable}, []
     for name, value in given.items():
-        argument, formula = family.instead.get(name, (name, name))
-        values[symbol(argument)] = _read(formula).xreplace({symbol(name): value})
+        argument, formula = family.instead.get(name, (name, None))
+        values[symbol(argument)] = _read(formula).xreplace({symbol(name): value}) if formula else value
     own = {symbol(family.instead.get(name, [name])[0]): value for name, value in given.items()}
     for text in family.requires:  # an alternative (a scale for a rate) has the same domain as its argument
         relation = _read_relation(text)
         if (stated := relation.xreplace(own)) is sp.false:
             raise DeriveError(f"{call.name} needs {text}, and the arguments given break that.")
         conditions.append(Condition(stated, phrase(f"the {call.name} distribution needs it"), given=True))
-    constant, kernel = _read(family.density).as_independent(_X, as_Add=False)
     low, high = ({"oo": sp.oo, "-oo": -sp.oo}.get(end) or _read(end).xreplace(values) for end in family.support)
-    return Named(substitute(constant, values), substitute(kernel, values), low, high, family.counts, tuple(conditions))
+    return Named(family, values, substitute(_read(family.kernel), values), low, high, family.counts, tuple(conditions))
 
 
 def _arguments(call: Call, family: Family) -> dict[str, sp.Expr]:

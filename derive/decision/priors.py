@@ -50,7 +50,14 @@ def weighted_parts(
         if named.counts:
             raise DeriveError(f"{call.name} is a law of counts, and the {subject} must have a density.")
         factor, tilt = weight.as_independent(variable, as_Add=False)
-        parts.append(Weighted(held_product(factor, named.constant), tilt * named.kernel, named.low, named.high))
+        parts.append(
+            Weighted(
+                held_product(factor, named.constant) if call != expr else factor,
+                tilt * named.kernel,
+                named.low,
+                named.high,
+            )
+        )
         conditions += named.conditions
         conditions.append(Condition(relation_of(factor, NONNEGATIVE), phrase("a mixture's weights are not negative")))
     parts = parts or [Weighted(sp.S.One, expr, -sp.oo, sp.oo)]

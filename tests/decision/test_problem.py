@@ -5,7 +5,10 @@ import pytest
 import sympy as sp
 
 from derive import DeriveError, DomainError, Problem
-from derive.syntax import to_text
+from derive.catalogue import FAMILIES
+from derive.catalogue.families import named_distribution
+from derive.symbols import symbol
+from derive.syntax import read_expression, to_text
 
 GAMMA, NORMAL = "Gamma(shape=A, rate=B)", "Normal(mean=M, sd=S)"
 
@@ -181,3 +184,16 @@ def test_refusals_name_the_cause(keys, words):
 def test_wrong_values_are_refused(values, words):
     with pytest.raises(DeriveError, match=words):
         own().estimator(**values)
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+def test_every_family_has_total_one(name):
+    family = FAMILIES[name]
+    values = {"low": 0.5, "mode": 1, "high": 3, "p": 0.6, "trials": 4, "df": 3.5}
+    arguments = ", ".join(f"{argument}={values.get(argument, 1.7)}" for argument in family.arguments)
+    named = named_distribution(read_expression(f"{name}({arguments})", distributions=FAMILIES), x := symbol("x"))
+    density = sp.lambdify(x, named.density, "mpmath")
+    low, high = (mpmath.mpf(float(end)) for end in (named.low, named.high))
+    breaks = [point for point in (1, 1.7) if low < point < high]
+    total = mpmath.nsum(density, [low, high]) if family.counts else mpmath.quad(density, [low, *breaks, high])
+    assert total == pytest.approx(1, rel=1e-8)
