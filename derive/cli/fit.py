@@ -24,20 +24,23 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def add_data(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("the data (a column is its header, or its position from 1; - is standard input)")
     group.add_argument("--column", metavar="COLUMN", help="the observations; needless if there is no other column")
-    group.add_argument("--event", metavar="COLUMN", help="1 for a failure, 0 for a right-censored time")
+    group.add_argument("--event", metavar="COLUMN", help="1 for a failure, 0 if censored; COLUMN=0 for the reverse")
     group.add_argument("--count", metavar="COLUMN", help="how often each row was observed")
     group.add_argument("--decimal", choices=("point", "comma"), help="the decimal mark, where the file leaves it open")
+    group.add_argument("--header", choices=("yes", "no"), help="whether a first row that holds numbers is the header")
 
 
 def read_data(path: str, args: argparse.Namespace) -> "Observations":
     from derive.data.csv_file import read_csv
 
-    return read_csv(path, args.column, args.event, args.count, args.decimal)
+    return read_csv(path, args.column, args.event, args.count, args.decimal, args.header and args.header == "yes")
 
 
 def run(args: argparse.Namespace) -> int:
     from derive.data.fit import fit_file
 
+    if len(args.words) > 1 and options.is_data_file(args.words[0]) and not options.is_data_file(args.words[-1]):
+        args.words.append(args.words.pop(0))
     if not args.words or args.words[-1].lower().endswith(".toml") or args.words[-1] in LOSSES:
         raise DeriveError("The data file is missing. Give it after the problem, or give - for standard input.")
     path = args.words.pop()
@@ -74,7 +77,7 @@ def _sections(fit: "Fit", stated: "Problem") -> Iterator[str]:
     ]
     lines = [table(rows, indent=2), *(wrap(note, 2) for note in fit.notes)]
     if fit.survival is not None:
-        lines.append(f"  {fit.censored} are right-censored, and enter by the survival function")
+        lines.append(f"  right-censored: {fit.censored} of the {fit.size}, entering by the survival function")
         lines.append(wrap(f"P(X > x) = {to_text(fit.survival)}", 4))
     yield describe.section(f"Data: column {fit.column} of {fit.source}", lines)
 

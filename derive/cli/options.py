@@ -47,12 +47,19 @@ def add_json(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON in place of text")
 
 
-def load(args: argparse.Namespace, excused: Collection[str] = ()) -> "ProblemFile":
+def load(args: argparse.Namespace, excused: Collection[str] = (), needs_loss: bool = True) -> "ProblemFile":
     """The problem that the arguments state. `excused` names symbols that the command itself brings in."""
     from derive.problem_file import read_table
     from derive.verify.claims_file import PAPERS
 
     words = list(args.words)
+    if stray := next((word for word in words if re.match(r"\s*\\?\w+\s*=", word) and not os.path.isfile(word)), None):
+        raise DeriveError(
+            f"{stray!r} follows no flag. A flag takes one word, so join values with commas, as in --set n=5,s=3, "
+            "or repeat the flag."
+        )
+    if words and is_data_file(words[0]):
+        raise DeriveError(f"{words[0]} is data, not a problem. Use `derive fit PROBLEM {words[0]}`.")
     flags_state_the_model = bool(args.model or (args.likelihood and args.prior))
     if words and _is_path(words[0], may_be_loss=flags_state_the_model):
         return override(read_table(words[0]), args, Path(words[0]).stem, words[1:], excused)
@@ -63,7 +70,7 @@ def load(args: argparse.Namespace, excused: Collection[str] = ()) -> "ProblemFil
         raise DeriveError("No problem is given. Give a problem file, or a model and a loss: exponential-gamma linex.")
     names = [args.model or table.get("model", ""), *words, *args.loss]
     name = "_".join(names) if all(re.fullmatch(r"[\w-]+", word) for word in names) else "problem"
-    return override(table, args, name, words, excused)
+    return override(table if needs_loss else table | {"loss": "squared"}, args, name, words, excused)
 
 
 def override(
@@ -127,6 +134,10 @@ def _ends(name: str, text: str) -> list[str]:
         if len(ends) == 2:
             return ends
     raise DeriveError(f"--over takes two ends, as in {name}=1,5 or {name}={name}_L,{name}_U; not {text!r}.")
+
+
+def is_data_file(word: str) -> bool:
+    return word == "-" or word.lower().endswith((".csv", ".tsv"))
 
 
 def _is_path(word: str, may_be_loss: bool) -> bool:

@@ -10,13 +10,14 @@ import sys
 import unicodedata
 from array import array
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from charset_normalizer import from_bytes
 
+from derive.data import doubts
 from derive.data.cells import Column, is_number, marks_shown
 from derive.data.observations import Observations, from_columns
 from derive.errors import DeriveError, nearest
@@ -28,7 +29,6 @@ _POSITION = re.compile(r"[1-9][0-9]{0,2}")
 _DATA_LIKE = re.compile(
     r"\W*\d[\W\d]*(\w+[\W\d]*)?|\S+ +-?[\d.,]+|[lo][\d.,]+|[-+]?inf|nan?|n/a|null|none|#\S+!|#n/a|[-?.]", re.I
 )
-_SUMMARY = re.compile(r"((grand |sub)?totals?|sum|mean|average)\W*", re.I)
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,7 @@ class _Layout:
     first: int  # the line of the first row of data
     above: list[tuple[int, list[str]]]  # the rows above the header
     rows: list[list[str]]  # the first rows of data
+    row_names: bool = False  # each row starts with a name that has no header cell, as R writes, and is no column
 
     @property
     def width(self) -> int:
@@ -56,17 +57,24 @@ def read_csv(
     event: str | None = None,
     count: str | None = None,
     decimal: str | None = None,
+    header: bool | None = None,
 ) -> Observations:
-    """Columns are named by their header, or by their position from 1. The path - is standard input."""
+    """Columns are named by their header, or by their position from 1. The path - is standard input.
+
+    `event` may end in =1 or =0, the mark of a failure. `header` says whether a first row that holds numbers is one.
+    """
     if decimal not in (None, "point", "comma"):
         raise DeriveError(f"The decimal mark is 'point' or 'comma', not {decimal!r}.")
     source = "standard input" if path == "-" else str(path)
     lines = _open(sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes(), source)
     wanted = {role: str(name) for role, name in (("values", column), ("event", event), ("count", count)) if name}
+    if marked := re.fullmatch(r"(.+?) *= *([01])", wanted.get("event", "")):
+        wanted["event"] = marked[1]
     layout = _find_table(list(islice(lines, _HEAD_LINES)), wanted, decimal, source)
+    layout = _with_numeric_header(layout, header, source)
     positions = _positions(layout, wanted, source)
     lines.seek(0)
-    places, empty, cells = _take(islice(lines, layout.start, None), layout, list(positions.values()), source)
+    places, empty, cells, last = _take(islice(lines, layout.start, None), layout, list(positions.values()), source)
     shown = marks_shown(cell for row in layout.rows for cell in row)
     likely = tuple(sorted(shown)) or ("comma" if layout.delimiter == ";" else "point",)
     names = [layout.header[i].strip() if layout.header else str(i + 1) for i in positions.values()]
@@ -74,7 +82,18 @@ def read_csv(
         role: Column(name, taken, places, source, decimal, likely, empty)
         for role, name, taken in zip(positions, names, cells, strict=True)
     }
-    return from_columns(**columns)
+    if event and not marked and doubts.may_mark_censoring(name := columns["event"].name):
+        raise DeriveError(
+            f"{source}: in a column called {name!r}, 1 may mark a censored time. Say what marks a failure: "
+            f"--event '{wanted['event']}=0' if 1 is censored, or --event '{wanted['event']}=1' if 1 is a failure."
+        )
+    if label := doubts.summary_label(last):
+        raise DeriveError(f"{source}, row {places[-1]}: {label!r} marks a summary, not an observation. Delete the row.")
+    observations = from_columns(**columns)
+    if not count and doubts.may_be_total(observations.values, last, layout.rows[: len(places) - 1]):
+        cause = "is the sum of the rows above. Delete the row if it is a total; if it is an observation, move it up"
+        raise observations.fault(-1, cause)
+    return replace(observations, failed=~observations.failed) if marked and marked[2] == "0" else observations
 
 
 def _open(content: bytes, source: str) -> io.TextIOWrapper:
@@ -97,6 +116,7 @@ def _find_table(head: list[str], wanted: dict[str, str], decimal: str | None, so
         raise DeriveError(f"{source} cannot be read as CSV: {error}.") from None
     if not layouts:
         raise DeriveError(f"{source} has no row of numbers in its first {_HEAD_LINES} lines.")
+    layouts = [layout for layout in layouts if layout.row_names] or layouts
     layouts = [layout for layout in layouts if layout.delimiter != " "] or layouts
     best = max(layouts, key=lambda layout: min(layout.width, max(map(len, layout.rows), default=0)))
     unsplit = layouts[0]
@@ -123,14 +143,46 @@ def _layouts(head: list[str], names: set[str]) -> list[_Layout]:
         if first is not None:
             start, header = numbered[first - 1] if first else (0, [])
             line = numbered[first][0] if first < len(rows) else start + 1
-            layouts.append(_Layout(delimiter, header, start, line, numbered[: max(first - 1, 0)], rows[first:]))
+            layout = _Layout(delimiter, header, start, line, numbered[: max(first - 1, 0)], rows[first:])
+            if header and layout.rows and _has_row_names(layout, head[line - 1]):
+                layout = replace(layout, rows=[row[1:] for row in layout.rows], row_names=True)
+            layouts.append(layout)
     return layouts
 
 
+def _has_row_names(layout: _Layout, first_line: str) -> bool:
+    """Every row has one cell too many. Unless it is quoted or ends at a tab, it may be a part of a number."""
+    if not all(len(row) == layout.width + 1 and row[-1].strip() for row in layout.rows):
+        return False
+    names = [row[0] for row in layout.rows]
+    return len(set(names)) == len(names) and (first_line.startswith('"') or layout.delimiter == "\t")
+
+
+def _with_numeric_header(layout: _Layout, header: bool | None, source: str) -> _Layout:
+    """Where there is no header of words, but at most a title, the first row of numbers may be one."""
+    if not layout.rows or header is False:
+        return layout
+    first, *below = layout.rows
+    if layout.header and (len(first) == 1 or any(map(str.strip, layout.header[1:])) or is_number(layout.header[0])):
+        return layout
+    if below and (header or doubts.is_pandas_header(first)):
+        return replace(layout, header=first, start=layout.first, first=layout.first + 1, rows=below)
+    if doubts.may_be_header(first, below):
+        raise DeriveError(
+            f"{source}, row {layout.first}: {layout.delimiter.join(first)[:40]!r} may be the header, or a row of data. "
+            "Say which, with --header yes or --header no."
+        )
+    return layout
+
+
 def _below_names(rows: list[list[str]], names: set[str]) -> int | None:
-    """The row after the header. A title may repeat the header's word, so the last of a run is the header."""
+    """The row after the header. A title may repeat the header's word, so the last of a run is the header.
+
+    A name that is a number may be repeated by the data instead, so then it is the first.
+    """
     matches = [names <= set(map(_folded, row)) for row in rows] + [False]
-    return next((i + 1 for i in range(len(rows)) if matches[i] and not matches[i + 1]), None)
+    numeric = all(map(is_number, names))
+    return next((i + 1 for i in range(len(rows)) if matches[i] and (numeric or not matches[i + 1])), None)
 
 
 def _first_numbers(rows: list[list[str]]) -> int | None:
@@ -196,13 +248,13 @@ def _folded(name: str) -> str:
 
 def _take(
     lines: Iterator[str], layout: _Layout, positions: list[int], source: str
-) -> tuple[array, int, list[list[str]]]:
-    """Each row's line, the number of empty rows above the last, and the cells at `positions`."""
+) -> tuple[array, int, list[list[str]], list[str]]:
+    """Each row's line, the number of empty rows above the last, the cells at `positions`, and the last row."""
     reader = _reader(lines, layout.delimiter, strict=True)
     places, empty, columns = array("q"), array("q"), [(position, list[str]()) for position in positions]
     start, width, first, last = layout.start, layout.width, positions[0], []
     try:
-        for row in reader:
+        for row in (row[1:] for row in reader) if layout.row_names else reader:
             if len(row) != width or not row[first].strip():
                 if not "".join(row).strip() and (row, width) != ([""], 1):  # that is "", a missing value
                     empty.append(len(places))
@@ -220,6 +272,4 @@ def _take(
     except csv.Error as error:
         line = (places[-1] if places else start) + 1
         raise DeriveError(f"{source}, from row {line}: {error}. Look for a quote that is not closed.") from None
-    if label := next((cell for cell in last if _SUMMARY.fullmatch(cell.strip())), None):
-        raise DeriveError(f"{source}, row {places[-1]}: {label!r} marks a summary, not an observation. Delete the row.")
-    return places, sum(before < len(places) for before in empty), [cells for _, cells in columns]
+    return places, sum(before < len(places) for before in empty), [cells for _, cells in columns], last

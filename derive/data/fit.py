@@ -105,6 +105,7 @@ def fit(
     count: Any = None,
     column: str | None = None,
     decimal: str | None = None,
+    header: bool | None = None,
     over: Mapping[str, Sequence[Any]] | None = None,
     **values: Any,
 ) -> Fit:
@@ -116,7 +117,7 @@ def fit(
         problem = read_problem_file(problem)
     file = problem if isinstance(problem, ProblemFile) else ProblemFile.of(problem)
     if isinstance(data, str | Path):
-        observations = read_csv(data, column, event, count, decimal)
+        observations = read_csv(data, column, event, count, decimal, header)
     else:
         observations = from_sequences(data, event, count)
     return fit_file(file.given(values, over or {}), observations)

@@ -115,7 +115,8 @@ class _Builder:
             require_values(factor.expr.free_symbols - {self.x, self.parameter}, self.values)
         numbers = {symbol(name): value for name, value in self.values.items() if name != self.parameter.name}
         numbers |= {s.symbol: s.value for s in self.statistics}
-        g = product(unused_name("g", self.taken), factors, self.x, self.parameter, numbers)
+        counts = {s.symbol: s.value for s in self.statistics if s.kind == "count"}
+        g = product(unused_name("g", self.taken), factors, self.x, self.parameter, numbers, counts)
         return Likelihood(tuple(self.statistics), kernel * g, tail, g, tuple(factors))
 
     def _split(self, factor: sp.Expr) -> tuple[Factorisation, sp.Expr]:

@@ -5,7 +5,7 @@ to the next, so each value of g is remembered.
 """
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cache, cached_property, partialmethod, reduce
@@ -14,6 +14,7 @@ from typing import Any
 import sympy as sp
 from mpmath import mp
 
+from derive.calculus.conditions import simplified
 from derive.calculus.convergence import convergence
 from derive.data.observations import Observations
 from derive.errors import DeriveError
@@ -23,7 +24,7 @@ from derive.numeric.compiler import Compiler
 from derive.numeric.evaluate import exact, frame_of, holds
 from derive.numeric.landmarks import landmarks
 from derive.numeric.nodes import Computed
-from derive.symbols import substitute
+from derive.symbols import bound, substitute
 from derive.syntax import to_text
 
 MAX_DISTINCT = 500
@@ -49,8 +50,10 @@ class Factor:
         return tally
 
 
-def product(name: str, factors: Sequence[Factor], x: sp.Symbol, parameter: sp.Symbol, numbers: Numbers) -> sp.Expr:
-    """`numbers` holds the value of every other symbol that has one."""
+def product(
+    name: str, factors: Sequence[Factor], x: sp.Symbol, parameter: sp.Symbol, numbers: Numbers, counts: Numbers
+) -> sp.Expr:
+    """`numbers` holds the value of every other symbol that has one, and `counts` those that count rows."""
     for factor in factors:
         _check_size(factor, parameter, sum(len(other.tally) for other in factors))
     points = [(factor, {x: exact(value)}, count) for factor in factors for value, count in sorted(factor.tally.items())]
@@ -60,7 +63,7 @@ def product(name: str, factors: Sequence[Factor], x: sp.Symbol, parameter: sp.Sy
     members = {
         "compute": staticmethod(_multiplier(powers, parameter, numbers)),
         "kinks": tuple(kink for kink in dict.fromkeys(kinks) if kink.is_real),
-        "finite": partialmethod(_finite, factors, x, parameter, numbers),
+        "finite": partialmethod(_finite, factors, x, parameter, numbers, counts),
     }
     return sp.FunctionClass(name, (Computed,), members)(parameter)
 
@@ -100,25 +103,43 @@ def _multiplier(powers: list[sp.Expr], parameter: sp.Symbol, numbers: Numbers) -
 
 
 def _finite(
-    node: sp.Expr, factors: Sequence[Factor], x: sp.Symbol, parameter: sp.Symbol, numbers: Numbers, *integral: Any
+    node: sp.Expr,
+    factors: Sequence[Factor],
+    x: sp.Symbol,
+    parameter: sp.Symbol,
+    numbers: Numbers,
+    counts: Numbers,
+    *integral: Any,
 ) -> sp.Basic | None:
-    """A relation that holds at these numbers and is enough for the integral to be finite; None if none is found.
+    """The relation under which the integral is finite; or else one that is enough, and holds at these numbers.
 
-    By Hoelder's inequality, h times a product of n factors is integrable if h times the n-th power of each is.
+    At an end of the interval the product's rate of growth is the mean of its n factors' rates, times n. So if the n-th
+    power of a factor gives one verdict wherever its observation lies, that is the verdict on the product. A pole that
+    moves with the observation is milder in the product, so then, as with a ceiling, the verdict is only enough.
     """
     expr, variable, low, high, facts = integral
     if (rest := expr / node).has(node):
         return None
-    size = sum(factor.rows.size for factor in factors)
+    places = [bound(f"{x}_{i}") for i in range(len(factors))]
+    for factor, place in zip(factors, places, strict=True):
+        facts = facts.given(place >= exact(min(factor.tally)), place <= exact(max(factor.tally)))
 
-    def judged(factor: Factor) -> sp.Basic | None:
-        inside = facts.given(x >= exact(min(factor.tally)), x <= exact(max(factor.tally)))
-        for bound in filter(None, (factor.ceiling, factor.expr)):
-            one = substitute(bound, {**numbers, parameter: node.args[0]})
-            relation = convergence(rest * one**size, variable, low, high, inside)
-            if relation is not None and relation.free_symbols <= numbers.keys() and holds(relation, numbers):
-                return relation
-        return None
+    def typical(exprs: Iterable[sp.Expr]) -> sp.Expr:
+        at = {**numbers, parameter: node.args[0]}
+        rows = zip(exprs, places, factors, strict=True)
+        return sp.Mul(*(substitute(e, at | {x: place}) ** factor.rows.size for e, place, factor in rows))
 
-    relations = list(map(judged, factors))
-    return None if None in relations else sp.And(*relations)
+    def judged(stand_in: sp.Expr) -> sp.Basic | None:
+        relation = convergence(rest * stand_in, variable, low, high, facts)
+        # The numbers of rows are built into g, so a condition may not treat them as free.
+        return None if relation is None or relation.has(*places) else simplified(substitute(relation, counts), facts)
+
+    own, ceiling = typical(f.expr for f in factors), typical(f.ceiling or f.expr for f in factors)
+    enough = judged(ceiling)
+    verdict = enough if enough is sp.true or ceiling == own else judged(own)
+    inside = facts.within(variable, low, high)
+    powers = (power for power in own.atoms(sp.Pow) if power.base.has(variable) and power.base.has(*places))
+    if verdict is not None and all(inside.nonnegative(p.exp) or inside.nonzero(p.base) for p in powers):
+        return verdict
+    known = (r for r in (verdict, enough) if r is not None and r.free_symbols <= numbers.keys())
+    return next((relation for relation in known if holds(relation, numbers)), None)

@@ -134,3 +134,69 @@ def test_standard_input(monkeypatch):
 def test_a_fault_is_named_with_its_row(read, content, columns, message):
     with pytest.raises(DeriveError, match=message):
         read(content, *columns)
+
+
+@pytest.mark.parametrize(
+    ("content", "column"),
+    [
+        (",0\n0,1.5\n1,20\n2,0.25\n", "2"),
+        (",0\n0,1.5\n1,20\n2,0.25\n", "0"),
+        ("id,2020,2021\na,1.5,2\nb,20,3\nc,0.25,4\n", "2020"),
+        ('"time" "status"\n"1" 1.5 1\n"2" 20 0\n"3" 0.25 1\n', "time"),
+        ('"time" "status"\n"1" 1.5 1\n"2" 20 0\n"3" 0.25 1\n', "1"),
+        ('"x"\n"1" 1.5\n"2" 20\n"3" 0.25\n', None),
+        ("time\tstatus\na\t1.5\t1\nb\t20\t0\nc\t0.25\t1\n", "time"),
+    ],
+)
+def test_headers_as_pandas_and_r_write_them(read, content, column):
+    assert numbers(read(content, column).exact) == numbers(HOURS)
+
+
+@pytest.mark.parametrize("title", ["", "Yields,,\n"])
+@pytest.mark.parametrize(
+    "content",
+    ["id,2020,2021\na,1.5,2\nb,2.5,3\n", "id,10,20\n1,1.5,2\n2,2.5,3\n", "0,1,2\n7,1.5,2\n8,2.5,3\n"],
+)
+def test_a_first_row_that_may_be_a_header_is_not_guessed(read, title, content):
+    with pytest.raises(DeriveError, match=f"row {1 + bool(title)}.*--header"):
+        read(title + content, "2")
+    assert read(title + content, "2", header=True).values.tolist() == [1.5, 2.5]
+    assert read(title + content, "2", header=False).size == 3
+
+
+def test_a_header_of_words_costs_no_row_of_data(read):
+    assert read(PLAIN, "2", header=True).size == 3
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "id,time\n1,1.5\n2,2.5\n,4\n",
+        "id;time\n1;1,5\n2;2,5\nZusammen;4\n",
+        "id;time\nHamburg;1,5\nBerlin;2,5\nGesamt;4\n",
+        "time\n0.1\n0.2\n0.7\n1.3\n2\n4.3\n",
+    ],
+)
+def test_a_last_row_that_adds_up_the_rest_is_named(read, content):
+    with pytest.raises(DeriveError, match=f"row {len(content.splitlines())}.*Delete the row"):
+        read(content, "time")
+
+
+@pytest.mark.parametrize("content", ["time\n1\n2\n3\n", "id,time\n1,1\n2,2\n3,3\n", "id,time\na,1\nb,2\nc,3\n"])
+def test_a_sum_by_chance_is_an_observation(read, content):
+    assert read(content, "time").size == 3
+
+
+@pytest.mark.parametrize("name", ["censored", "Cens", "is_censored", "rightCensored", "CNSR"])
+def test_a_column_that_may_mark_censoring_needs_its_meaning(read, name):
+    content = PLAIN.replace("failed", name)
+    for event in (name, "3"):
+        with pytest.raises(DeriveError, match=f"{event}=0"):
+            read(content, "hours", event)
+    assert read(content, "hours", f"{name}=0").censored.values.tolist() == [1.5, 0.25]
+    assert read(content, "hours", f"{name}=1").censored.values.tolist() == [20]
+
+
+@pytest.mark.parametrize("name", ["uncensored", "not_censored", "licensed"])
+def test_other_names_mark_failures(read, name):
+    assert read(PLAIN.replace("failed", name), "hours", name).failed.tolist() == [True, False, True]

@@ -239,3 +239,34 @@ def test_values_are_checked():
         derive.fit(Problem("exponential-gamma", "theta^s*(a - theta)^2"), [1], alpha=1, beta=1, s=2)
     fit = derive.fit(RATE, [1], alpha=1, beta=1, n=50)
     assert (fit.estimator, fit.notes) == (1, ("The data replace the values given for n.",))
+
+
+def test_the_condition_on_a_product_is_exact():
+    problem = Problem(likelihood=LIFETIMES["lindley"][0], assume=["x > 0"], prior=GAMMA, loss="linex")
+    fit = derive.fit(problem, [1.5, 2.5, 3], event=[1, 0, 1], c=1)
+    conditions = fit.rows[0].results["estimator"].formula.conditions
+    assert [str(c) for c in conditions if {"c", "s"} <= set(map(str, c.free_symbols))] == ["c > -s - 1"]
+    for c in (-8, -9):  # E[exp(-c*theta)] has the tail theta^2*exp(-(8 + c)*theta)
+        with pytest.raises(DomainError, match="must be finite"):
+            derive.fit(problem, [1] * 7, event=[1] + [0] * 6, c=c)
+
+
+@pytest.mark.parametrize("loss", ["squared", "absolute"])
+def test_censored_times_alone_leave_a_flat_prior_improper(loss):
+    problem = Problem(likelihood="Normal(mean=theta, sd=1)", prior="1", loss=loss)
+    with pytest.raises(DomainError, match="improper"):
+        derive.fit(problem, [1, 2, 4], event=[0, 0, 0])
+
+
+def test_a_typed_mass_function_is_censored_as_a_count():
+    def mass(x, t):
+        return t**2 * (x + t + 2) / (t + 1) ** (x + 3)
+
+    def survival(x, t):
+        return (t**2 + (x + 3) * t + 1) / (t + 1) ** (x + 3)
+
+    counts = [0, 2, 1, 3, 1, 4, 2]
+    problem = Problem(likelihood="theta^2*(x+theta+2)/(theta+1)^(x+3)", assume=["x >= 0"], prior=GAMMA, loss="squared")
+    fit = derive.fit(problem, counts, event=FAILED, count=COUNTS)
+    expected = moments(mass, survival, [0, 0.5, 1, 2, 4, 10, mp.inf], counts)
+    assert (fit.estimator, fit.posterior_risk) == pytest.approx(expected, rel=1e-11)
