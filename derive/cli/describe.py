@@ -153,19 +153,23 @@ def _cell(result: Result | None) -> str:
 
 def problem_json(file: ProblemFile) -> dict[str, Any]:
     problem = file.problems[0]
-    posterior, statistics = problem.posterior, problem.sample.statistics if problem.sample else ()
+    statistics = problem.sample.statistics if problem.sample else ()
     return {
         "name": file.name,
         "likelihood": to_text(problem.setup.likelihood),
         "statistics": [{"symbol": s.symbol.name, "kind": s.kind, "term": to_text(s.term)} for s in statistics],
         "estimand": to_text(problem.setup.estimand),
-        "posterior": {
-            "text": str(posterior),
-            "family": posterior.family,
-            "parameters": {name: to_text(expr) for name, expr in posterior.parameters.items()},
-            "conditions": conditions_json(posterior.requirements),
-        },
+        "posterior": distribution_json(problem.posterior),
         "values": file.values,
+    }
+
+
+def distribution_json(law: Distribution) -> dict[str, Any]:
+    return {
+        "text": str(law),
+        "family": law.family,
+        "parameters": {name: to_text(expr) for name, expr in law.parameters.items()},
+        "conditions": conditions_json(law.requirements),
     }
 
 

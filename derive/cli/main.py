@@ -6,6 +6,7 @@ inside functions, so that help does not wait for SymPy.
 
 import argparse
 import os
+import re
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -54,7 +55,18 @@ def _dispatch(words: list[str]) -> int:
     summary = COMMANDS[name]
     parser = argparse.ArgumentParser(prog=f"derive {name}", description=f"{summary[0].upper()}{summary[1:]}.")
     command.configure(parser)
-    return command.run(parser.parse_intermixed_args(rest))
+    return command.run(parser.parse_intermixed_args(_with_signs_joined(rest)))
+
+
+def _with_signs_joined(words: list[str]) -> list[str]:
+    """argparse takes the value in `--true -1,1` or `--estimand -log(theta)` for a flag, but not after an = sign."""
+    joined: list[str] = []
+    for word in words:
+        if joined and re.fullmatch(r"--[\w-]+", joined[-1]) and re.match(r"-([\d.(\\]|\w+[(*/^])", word):
+            joined[-1] += f"={word}"
+        else:
+            joined.append(word)
+    return joined
 
 
 def _overview(words: list[str]) -> int:

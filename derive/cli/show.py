@@ -8,13 +8,16 @@ from derive.cli import options
 from derive.cli.output import number, print_json, progress, wrap
 
 if TYPE_CHECKING:
+    from derive.distribution import Distribution
     from derive.problem import Problem
     from derive.problem_file import ProblemFile
     from derive.results import Result
 
+    Laws = dict[str, Distribution]
     Rows = list[tuple[Problem, dict[str, Result]]]
 
 USUAL = ("expected_loss", "estimator", "posterior_risk", "loss_range", "risk_range", "estimator_range", "e_bayes")
+LAWS = {"prior": "Prior", "posterior": "Posterior", "marginal": "Marginal law of the data"}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -24,7 +27,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--quantity",
         action="append",
         metavar="NAME",
-        help="what to derive, such as estimator, bayes_risk or prgm; repeat it, or write 'all'",
+        help="what to derive, such as estimator, bayes_risk or marginal; repeat it, or write 'all'",
     )
     parser.add_argument("--steps", action="store_true", help="show how each result was reached")
     parser.add_argument("--latex", action="store_true", help="print the mathematics as LaTeX")
@@ -34,13 +37,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from derive.results import TITLES, check_quantities, results
 
-    file = options.load(args)
     asked = [name.strip().lower().replace("-", "_") for word in args.quantity or () for name in word.split(",")]
-    check_quantities(file, [name for name in asked if name != "all"])
-    names = list(TITLES) if "all" in asked else asked or USUAL
+    quantities = [name for name in asked if name not in ("all", *LAWS)]
+    names = list(TITLES) if "all" in asked else quantities if asked else USUAL
+    file = options.load(args, needs_loss=bool(names))
+    check_quantities(file, quantities)
+    laws = {name: getattr(file.problems[0], name) for name in LAWS if name in (*asked, "posterior")}
     rows = []
     with progress() as show:
-        for problem in file.problems:
+        for problem in file.problems if names else ():
             show(f"Deriving under {problem.loss_name}")
             rows.append((problem, results(file, problem, names, file.values)))
     # One refusal among answers is shown in its place. With no estimator at all, or nothing asked for, it is the answer.
@@ -49,20 +54,20 @@ def run(args: argparse.Namespace) -> int:
     if refusals and len(refusals) == len(wanted):
         raise refusals[0]
     if args.json:
-        print_json(_document(file, rows, args.steps))
+        print_json(_document(file, laws, rows, args.steps))
     else:
-        print(*_sections(file, rows, args.steps, args.latex), sep="\n\n")
+        print(*_sections(file, laws, rows, args.steps, args.latex), sep="\n\n")
     return 0
 
 
-def _sections(file: "ProblemFile", rows: "Rows", steps: bool, latex: bool) -> Iterator[str]:
+def _sections(file: "ProblemFile", laws: "Laws", rows: "Rows", steps: bool, latex: bool) -> Iterator[str]:
     from derive.cli import describe
 
     if file.title:
         yield describe.section(file.title, ())
     yield describe.problem_text(file, latex)
-    posterior = file.problems[0].posterior
-    yield describe.section("Posterior", describe.distribution_text(posterior, latex))
+    for name, law in laws.items():
+        yield describe.section(LAWS[name], describe.distribution_text(law, latex))
     if file.values:
         yield describe.section("Values", [describe.listing("", describe.values_text(file.values))])
     told: list[Any] = []  # a step that leads to several results is shown once
@@ -89,10 +94,11 @@ def _sections(file: "ProblemFile", rows: "Rows", steps: bool, latex: bool) -> It
         yield describe.values_table(rows)
 
 
-def _document(file: "ProblemFile", rows: "Rows", steps: bool) -> dict[str, Any]:
+def _document(file: "ProblemFile", laws: "Laws", rows: "Rows", steps: bool) -> dict[str, Any]:
     from derive.cli import describe
 
-    return describe.problem_json(file) | {
+    document = describe.problem_json(file) | {name: describe.distribution_json(law) for name, law in laws.items()}
+    return document | {
         "results": [
             describe.loss_json(problem) | {name: describe.result_json(r, steps) for name, r in found.items()}
             for problem, found in rows

@@ -110,3 +110,27 @@ def test_fit_with_censoring_and_frequencies(cli, tmp_path):
         "product of"
         in cli("fit", "--likelihood", "Gamma(shape=2, rate=theta)", "exponential-gamma", "squared", path, *flags).out
     )
+
+
+def test_show_gives_the_distributions_by_name(cli):
+    text = cli("show", "exponential-gamma", "-q", "posterior").out
+    assert "Gamma(shape=alpha + n, rate=beta + s)" in text and "estimator" not in text
+    document = cli("show", "exponential-gamma", "linex", "-q", "marginal,prior,estimator", "--json").json
+    assert document["prior"]["parameters"] == {"shape": "alpha", "rate": "beta"}
+    assert "beta" in document["marginal"]["text"] and "estimator" in document["results"][0]
+
+
+def test_a_value_that_lost_its_flag_is_not_taken_for_a_loss(cli):
+    assert "--set n=5,s=3" in cli("show", "exponential-gamma", "linex", "--set", "n=5", "s=3", status=2).err
+
+
+def test_the_data_may_come_before_the_problem(cli):
+    problem, data = EXAMPLES / "aircondit.toml", EXAMPLES / "aircondit.csv"
+    assert cli("fit", data, problem, "--column", "hours").out == cli("fit", problem, data, "--column", "hours").out
+    assert "is data, not a problem" in cli("show", data, status=2).err
+
+
+def test_a_flag_takes_a_value_that_starts_with_a_minus(cli):
+    model = ("--likelihood", "Normal(mean=theta, sd=1)", "--prior", "Normal(mean=0, sd=1)", "--loss", "squared")
+    rows = cli("risk", *model, "--sizes", "3", "--true", "-1,1", "--json").json["rows"]
+    assert {row["true"] for row in rows} == {-1, 1}
