@@ -101,10 +101,10 @@ def _tabulate(w: Writer, caption: Text, header: Sequence[Text], rows: Sequence[S
 def write_data(w: Writer, fit: "Fit") -> None:
     w.paragraph()
     w.say(
-        f"The data are {fit.size} observations",
+        f"The data are {fit.size} observation{'s' * (fit.size != 1)}",
         f", from the column {fit.column} of {PurePath(fit.source or '').name}" * bool(fit.source),
     )
-    w.sentence(f", of which {fit.censored} are right-censored" * bool(fit.censored))
+    w.sentence(f", of which {fit.censored} {'is' if fit.censored == 1 else 'are'} right-censored" * bool(fit.censored))
     if fit.survival is not None:
         w.sentence(
             "A time ", X, " that is censored enters the likelihood through the chance of surviving it, ", fit.survival

@@ -5,10 +5,10 @@ from dataclasses import replace
 import sympy as sp
 
 from derive.display.notation import Math
-from derive.explanation import Phrase
+from derive.explanation import Condition, Phrase
 from derive.report.blocks import Strong, Text
 from derive.report.conditions import state_conditions
-from derive.report.writer import Equation, Writer, listed, unfolded
+from derive.report.writer import Equation, Writer, unfolded
 from derive.verify.verdicts import Audit, Judgement
 
 _LABEL_SHARE = 0.18  # of the line
@@ -53,14 +53,17 @@ def _statement(w: Writer, statement: Phrase, room: float) -> Text:
 
 
 def _unstated(w: Writer, audit: Audit) -> None:
-    """Each condition once, with all the claims that leave it out."""
+    """Each condition once. Those that the same claims leave out share a sentence."""
     conditions = {c.relation: c for j in reversed(audit.judgements) for c in j.unstated}
+    omitted: dict[tuple[str, ...], list[Condition]] = {}
     for relation in dict.fromkeys(c.relation for j in audit.judgements for c in j.unstated):
-        labels = [j.label for j in audit.judgements if any(c.relation == relation for c in j.unstated)]
-        lead = "".join(listed(labels, " and ") if len(labels) < 3 else ["; ".join(labels)])
-        state_conditions(
-            w, [replace(conditions[relation], given=False)], (), f"A condition is left unstated in {lead}: "
-        )
+        labels = tuple(j.label for j in audit.judgements if any(c.relation == relation for c in j.unstated))
+        omitted.setdefault(labels, []).append(replace(conditions[relation], given=False))
+    if omitted:
+        w.sentence("Some conditions are left unstated")
+    for labels, group in omitted.items():
+        claims = " and ".join(labels) if len(labels) < 3 else "; ".join(labels)
+        state_conditions(w, group, (), f"What we derive for {claims} holds if ")
 
 
 def _details(w: Writer, judgement: Judgement) -> None:

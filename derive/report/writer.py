@@ -34,8 +34,10 @@ class Equation:
 
 
 def listed(items: Iterable[Any], last: str = " and ") -> list[Any]:
-    """a, b and c. An item may be a list of pieces."""
+    """a, b and c. An item may be a list of pieces. Among others, one that holds an "or" is put in brackets."""
     groups = [list(item) if isinstance(item, list | tuple) else [item] for item in items]
+    if len(groups) > 1:
+        groups = [["(", *group, ")"] if any(isinstance(p, sp.Or) for p in group) else group for group in groups]
     joints = ["", *[", "] * (len(groups) - 2), last]
     return [piece for joint, group in zip(joints, groups, strict=False) for piece in (joint, *group)]
 

@@ -8,6 +8,8 @@ import pytest
 
 import derive
 from derive.report.export import verdicts_latex
+from derive.report.writer import listed
+from derive.symbols import symbol
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 VALUES = "alpha=2,beta=1,n=10,s=8"
@@ -190,3 +192,20 @@ def test_bad_flags_are_refused(cli, tmp_path, flags, said):
 def test_a_bad_figure_is_refused(cli, tmp_path, table, said):
     (tmp_path / "p.toml").write_text(f'model = "poisson-gamma"\nloss = "squared"\n[[figure]]\n{table}')
     assert said in cli("report", tmp_path / "p.toml", "--out", tmp_path, status=2).err
+
+
+def test_an_alternative_among_other_conditions_is_bracketed():
+    b, c = map(symbol, "bc")
+    either = (c > 0) | (b > 1)
+    assert listed([c >= 0, either]) == ["", c >= 0, " and ", "(", either, ")"]
+    assert listed([either]) == ["", either]
+
+
+def test_conditions_that_a_claim_omits_share_a_sentence(report, tmp_path):
+    claims = tmp_path / "claims.toml"
+    claims.write_text(
+        'model = "exponential-gamma"\nloss = "linex"\n'
+        '[[claim]]\nlabel = "(1)"\nquantity = "estimator"\nformula = "(alpha + n)/c*log(1 + c/(beta + s))"\n'
+    )
+    text = report(claims)
+    assert text.count("left unstated") == text.count("What we derive for (1) holds if") == 1
