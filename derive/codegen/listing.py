@@ -26,7 +26,8 @@ _LONGEST = 92  # of an expression, before its parts get lines of their own
 _SIGN_TESTS = ("positive", "nonnegative", "zero", "nonzero")
 _TESTS = (*_SIGN_TESTS, "gt", "ge", "lt", "le", "eq", "ne", "and", "or")
 RESTS = ("log1p_rest", "expm1_rest", "digamma_rest", "lgamma_rest", "stirling_rest", "hurwitz")
-BALL_OPERATIONS = (*_SIGN_TESTS, "abs", "sqrt", "exp", "expm1", "log", "max", "min", "where", "either")
+_FUNCTIONS = ("abs", "sqrt", "exp", "expm1", "log", "erf", "erfc", "erfinv", "max", "min")
+BALL_OPERATIONS = (*_SIGN_TESTS, *_FUNCTIONS, "where", "either")
 OPERATORS = {
     "add": "{} + {}",
     "sub": "{} - {}",

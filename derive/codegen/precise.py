@@ -11,7 +11,7 @@ from typing import Any
 from mpmath import mp
 
 from derive.errors import DeriveError, DomainError
-from derive.numeric.ball import ONE, ZERO, Ball, Doubt, sharpen, working_to
+from derive.numeric.ball import ONE, ZERO, Ball, Doubt, answer, sharpen, working_to
 from derive.numeric.rational import to_ball
 
 MP_LOCK = threading.RLock()  # mpmath has one precision for the whole process
@@ -52,7 +52,7 @@ def on_doubles(formula: Callable[..., tuple]) -> Callable[..., float]:
             reach += 2 * max((abs(math.frexp(x)[1]) for x in arguments), default=0)
             try:
                 if all(sharpen(partial(_decided, condition), 1, reach=reach) is ONE for condition in conditions):
-                    result = sharpen(value, bits, reach=reach).value
+                    result = answer(value, bits, reach).value
                     return float(result) if mp.isfinite(result) else math.nan
             except DomainError:
                 pass  # the quantity does not exist here

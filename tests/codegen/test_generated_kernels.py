@@ -106,7 +106,7 @@ def table(name):
     source.seed(name)
     draw, definition = DEFINITIONS[name]
     rows = [draw() for _ in range(25 if name in LIBRARY_ERROR or name == "bessel_rest" else 250)]
-    with mp.workdps(40 if name in LIBRARY_ERROR and name != "gamma_above" else 90):
+    with mp.workdps(40 if name.endswith(("below", "quantile", "besselk")) else 90):
         exact = [definition(*map(mpf, row)) for row in rows]
         if name in OWN_ERROR:
             allowed = [OWN_ERROR[name] * abs(y) for y in exact]
@@ -136,9 +136,11 @@ def check(name, got):
 def check_balls(name, high, low, error):
     with mp.workdps(90):
         for hi, lo, radius, y in zip(high, low, error, table(name)[1], strict=True):
-            assert abs(mpf(hi) + lo - y) - 1e-80 * abs(y) <= radius <= 1e-26 * (abs(y) + (name == "stirling_rest")), (
-                name
-            )
+            assert (
+                abs(mpf(hi) + lo - y) - 1e-80 * abs(y)
+                <= radius
+                <= (1e-23 if "erf" in name else 1e-26) * (abs(y) + (name == "stirling_rest"))
+            ), name
 
 
 def test_every_function_in_the_table_is_measured():

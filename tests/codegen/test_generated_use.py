@@ -221,3 +221,24 @@ def test_a_formula_without_symbols_is_a_function_without_arguments(tmp_path, fol
         derive.generate(keys, target, tmp_path, quantities=["estimator"])
     assert [python_module(tmp_path / name).estimator() for name in ("fixed.py", "fixed_c.py")] == [1.5, 1.5]
     assert r_values(tmp_path / "fixed.R", ["estimator()"]) == [1.5]
+
+
+@pytest.mark.c
+@pytest.mark.r
+def test_c_and_r_answer_where_error_functions_cancel(tmp_path):
+    truncated = {"likelihood": "Indicator(theta > low)*Indicator(theta < 1.2)", "prior": "Normal(mean=0, sd=1)"}
+    for target in ("c", "r"):
+        keys = truncated | {"name": "cut", "loss": "linex", "assume": "low < 1.2"}
+        derive.generate(keys, target, tmp_path, quantities=["posterior_risk"])
+
+    def exact(c):
+        def integral(f):
+            return mp.quad(lambda t: f(t) * mp.npdf(t), [0.1, mpf("1.2")])
+
+        with mp.workdps(40):
+            mass = integral(lambda t: 1)
+            return float(c * integral(lambda t: t) / mass + mp.log(integral(lambda t: mp.exp(-c * t)) / mass))
+
+    expected = pytest.approx([exact(c) for c in (1, -9, 1e-5)], rel=1e-13, abs=0)
+    assert c_values(c_library(tmp_path / "cut.c"), "cut_posterior_risk", [[1, -9, 1e-5], [0.1] * 3]) == expected
+    assert r_values(tmp_path / "cut.R", ["posterior_risk(c(1, -9, 1e-5), 0.1)"])[0] == expected
