@@ -268,8 +268,13 @@ class Builder:
                 name = INVERSES[name]
             else:
                 exponent *= value
-        called = Expect(arguments[0], EXPECTATIONS[name]) if name in EXPECTATIONS else apply(name, arguments)
-        return power(called, exponent)
+        if name in EXPECTATIONS and not exponent.is_Rational:
+            raise Unreadable(f"Only a number may be the power of {name}. For the posterior, write {name}[...] alone")
+        return power(self.moment(name, arguments[0]) if name in EXPECTATIONS else apply(name, arguments), exponent)
+
+    def moment(self, name: str, body: sp.Expr) -> sp.Expr:
+        mean = Expect(body, EXPECTATIONS[name])
+        return mean if name.startswith("E") else Expect(body**2, mean.under) - mean**2
 
 
 class LiteralBuilder(Builder):

@@ -16,6 +16,7 @@ class Lexeme:
     text: str
     place: int
     upright: bool = False  # a word set as an operator, such as \operatorname{B}
+    given: bool = False  # may belong to the |x of E[\theta|x]
 
 
 _SPELLINGS = {
@@ -36,7 +37,6 @@ _SPELLINGS = {
     ("_AND", "and"): r"∧ && \land \wedge",
     ("_OR", "or"): r"∨ \lor \vee",
     ("_COLUMN", "&"): "&",
-    ("_ROW", "\\\\"): r"\\",
     ("_COMMA", ","): ", ;",
     ("OPEN", "("): "(",
     ("OPEN", "["): r"[ \lbrack",
@@ -51,6 +51,8 @@ _SPELLINGS = {
     ("BAR", "|"): r"| \vert \lvert \rvert \mid",
     ("FRACTION", "frac"): r"\frac \dfrac \tfrac \cfrac \nicefrac",
     ("FRACTION", "binom"): r"\binom \dbinom \tbinom",
+    ("INFIX", "frac"): r"\over",
+    ("INFIX", "binom"): r"\choose",
     ("ROOT", "sqrt"): r"\sqrt √",
     ("WORD", "oo"): r"∞ \infty",
     ("WORD", "Indicator"): r"\mathbf{1} \mathbb{1} \mathbbm{1} \mathds{1} \mathbb{I} 𝟙",
@@ -66,14 +68,15 @@ _MARK = re.compile(
     )
 )
 _KEYWORDS = {"and": ("_AND", "and"), "or": ("_OR", "or"), "otherwise": ("WORD", "True"), "else": ("WORD", "True")}
-_LOOKS = re.compile(
-    r"""(?: [\s~] | \\[,;:!> ] | \\(?:hspace|label|tag)\*?\{[^{}]*\} | \\(?:left|right)\.
-    | \\(?:m?left|m?right|[bB]igg?[lrm]?|q?quad|(?:display|text|script)style|(?:neg)?thinspace|nonumber|rm)(?![A-Za-z])
-    | \\(?:text|mbox|textrm)\{\s*(?:if|for|when)\s*\} | \{\}(?!_) )*""",
-    re.VERBOSE,
-)
-_WRAPPING = re.compile(r"\s*(?:\$+|\\[\[(]|\\begin\{equation\*?\})?")
-_ENDING = re.compile(r"(?:[\s.,;$]|\\[\]),;! ]|\\end\{equation\*?\})*(?<!\\right\.)\Z")
+LOOKS = r"""(?x: [\s~] | \\[,;:!> ] | \\(?:hspace|label|tag)\*?\{[^{}]*\} | \\(?:left|right)\.
+    | \\(?:m?left|m?right|middle|[bB]igg?[lrm]?|q?quad|(?:display|text|script)style|(?:neg)?thinspace)(?![A-Za-z])
+    | \\(?:nonumber|notag|rm)(?![A-Za-z])
+    | \\(?:begin|end)\{(?:equation|align|aligned|split|eqnarray|multline|gather)\*?\}
+    | \\(?:text|mbox|textrm)\{\s*(?:if|for|when)\s*\} | \{\}(?!_) )"""
+_LOOKS = re.compile(f"{LOOKS}*")
+WRAPPING = re.compile(r"\s*(?:\$+|\\[\[(])?")
+ENDING = re.compile(rf"(?:{LOOKS}|[.,;$]|\\[\])\\])*+\Z")
+_ROW = re.compile(r"\\\\(?:\[-?[0-9.]+(?:pt|mm|cm|em|ex)\])?")
 _NUMBER = re.compile(r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
 _LATEX_NUMBER = re.compile(r"[0-9]*\.?[0-9]+(?:(?<=\.[0-9])[0-9]*[eE][+-]?[0-9]+)?")
 _RAISED = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻ⁿ", "0123456789+-n")
@@ -94,9 +97,14 @@ _SUBSCRIPT = re.compile(
     re.VERBOSE,
 )
 _POWER_FIRST = re.compile(r"\^(?:\{([0-9])\}|([0-9]))(?=_)")
-_GIVEN_DATA = re.compile(r"_\{\s*\\?[a-z]+\s*(?:\||\\mid)\s*[xX]\s*\}")
+_SAMPLE = rf"(?:{_FONT}|\\(?:underline|underbar|vec|bm|tilde))\s*(?:\{{\s*[xXyY]\s*\}}|[xXyY])|\{{\\bf\s+[xXyY]\}}"
+_LISTED = r"[xXyY]_\{?1\}?\s*,(?:\s*[xXyY]_\{?2\}?\s*,)?\s*(?:\\[lc]?dots|\.\.\.|…)\s*,\s*[xXyY]_\{?n\}?"
+_DATA = rf"(?:{_SAMPLE}|{_LISTED}|{_FONT}\{{(?:data|D)\}}|data|[xXyYD])"
+_GIVEN_DATA = re.compile(rf"(?:\||\\mid|\\vert)(?=({LOOKS}*+{_DATA}(?:\s*=\s*{_DATA})?){LOOKS}*+(?:[)\]}}]|\\\}}))")
+_UNDER_POSTERIOR = re.compile(rf"[_^]\{{\s*(?:\\?[a-z]+\s*\(\s*)?\\?[a-z]+\s*(?:\||\\mid)\s*{_DATA}\s*\)?\s*\}}")
 _PRIMES = re.compile(r"['′]+|\^\{(?:\\prime\s*)+\}|\^\\prime")
 _BRACKET_AHEAD = re.compile(r"\s*(?:\\left)?\(")
+MOMENTS = ("E", "Var", "var")
 _COMBINING = {"\u0304": "bar", "\u0305": "bar", "\u0302": "hat", "\u0303": "tilde"}
 _ADVICE = {
     "sum": " Name the statistic instead, such as s.",
@@ -121,7 +129,7 @@ class Scanner:
     def __init__(self, text: str, latex: bool, names: Collection[str]) -> None:
         self.text, self.latex, self.names = text, latex, names
         self.place = 0
-        self.take(_WRAPPING)
+        self.take(WRAPPING)
 
     def take(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
         if match := pattern.match(self.text, self.place):
@@ -129,9 +137,16 @@ class Scanner:
         return match
 
     def __iter__(self) -> Iterator[Lexeme]:
-        while self.take(_LOOKS) and not _ENDING.match(self.text, self.place):
+        cases = "cases}" in self.text
+        while self.take(_LOOKS) and not ENDING.match(self.text, self.place):
             start = self.place
-            if match := self.take(_MARK):
+            if match := self.take(_GIVEN_DATA):
+                yield from self.given(start, match.end(1))
+            elif self.take(_ROW):
+                if (doubled := _COMMAND.match(self.text, start + 1)) and len(doubled[1]) > 1 and not cases:
+                    raise Unreadable(f"The backslash of {doubled[0]} is doubled; write it once", start)
+                yield Lexeme("_ROW", "\\\\", start)
+            elif match := self.take(_MARK):
                 yield Lexeme(*_MARKS[match[0]], start)
             elif match := self.take(_LATEX_NUMBER if self.latex else _NUMBER):
                 yield Lexeme("NUMBER", match[0], start)
@@ -141,6 +156,14 @@ class Scanner:
                 yield from (Lexeme(*part, start) for part in [("POWER", "^"), ("OPEN", "("), *raised, ("CLOSE", ")")])
             else:
                 yield from self.word()
+
+    def given(self, start: int, end: int) -> Iterator[Lexeme]:
+        """A bar and the data before a closing bracket. One letter stays a word, for this may be the end of (|a|x)."""
+        yield Lexeme("BAR", "|", start, given=True)
+        self.take(_LOOKS)
+        if end - self.place > 1:
+            yield Lexeme("WORD", self.text[self.place : end], self.place, given=True)
+            self.place = end
 
     def word(self) -> Iterator[Lexeme]:
         start = self.place
@@ -155,8 +178,8 @@ class Scanner:
             parts = [("WORD", "digamma"), ("SUBSCRIPT", "_"), ("NUMBER", str(order))]
             yield from (Lexeme(*part, start) for part in parts)
             return
-        if name == "E":
-            self.take(_GIVEN_DATA)  # E_{\theta|x} is what E means
+        if name in MOMENTS and self.take(_UNDER_POSTERIOR):
+            name += "_posterior"
         power = None
         if not self.takes_scripts(name, styled):
             power = self.take(_POWER_FIRST)  # \sigma^2_0
@@ -205,7 +228,8 @@ class Scanner:
         assert match is not None
         run = _spelt(match[0])
         spelt_by_known = set(match[0]) <= set(self.names) and len(match[0]) > 1  # nu, in a problem with n and u
-        if is_short(run) and not spelt_by_known or function_named(run) or run in (*self.names, *_KEYWORDS, "True"):
+        words = (*self.names, *_KEYWORDS, "True", "Var")
+        if is_short(run) and not spelt_by_known or function_named(run) or run in words:
             return run
         called = _BRACKET_AHEAD.match(self.text, self.place) and len(run) > 2
         keyword = self.text[self.place :].lstrip().startswith("=") and self.text[:start].rstrip().endswith(("(", ","))

@@ -9,9 +9,10 @@ from derive.syntax import limits
 from derive.syntax.functions import FUNCTIONS, function_named
 from derive.syntax.limits import Unreadable
 from derive.syntax.names import GREEK, is_short
-from derive.syntax.scanner import Lexeme, Scanner
+from derive.syntax.scanner import MOMENTS, Lexeme, Scanner
 
-EXPECTATIONS = {"E": "posterior", "E_posterior": "posterior", "E_prior": "prior", "E_data": "data"}
+_UNDER = {"": "posterior", "_posterior": "posterior", "_prior": "prior", "_data": "data"}
+EXPECTATIONS = {moment + suffix: law for moment in MOMENTS for suffix, law in _UNDER.items()}  # and variances
 _CLOSERS = {"(": ")", "[": "]", "{": "}", r"\{": r"\}", "cases": "cases", "|": "|"}
 _ENDS_OPERAND = ("NUMBER", "WORD", "CLOSE", "_END_BAR", "BANG")
 
@@ -34,7 +35,29 @@ class Vocabulary:
 
 def tokenise(text: str, vocabulary: Vocabulary) -> list[Lexeme]:
     lexemes = list(_single_digits(list(Scanner(text, vocabulary.latex, vocabulary.names))))
-    return _Context(lexemes, vocabulary).settle()
+    return _Context(_prefixed(lexemes), vocabulary).settle()
+
+
+def _prefixed(lexemes: list[Lexeme]) -> list[Lexeme]:
+    """{a \\over b} as {\\frac{a}{b}}."""
+    done: list[Lexeme] = []
+    opened: list[int] = []
+    split: set[int] = set()
+    for lexeme in lexemes:
+        left, right = Lexeme("OPEN", "{", lexeme.place), Lexeme("CLOSE", "}", lexeme.place)
+        if lexeme.kind == "INFIX":
+            if not opened or done[opened[-1]].text != "{" or opened[-1] in split:
+                raise Unreadable("Put braces round this fraction, as in {a \\over b}", lexeme.place)
+            split.add(opened[-1])
+            done[opened[-1] + 1 : opened[-1] + 1] = [replace(lexeme, kind="FRACTION"), left]
+            done += [right, replace(left)]
+            continue
+        if lexeme.kind in ("OPEN", "CASES"):
+            opened.append(len(done))
+        elif lexeme.kind == "CLOSE" and opened and opened.pop() in split:
+            done.append(right)
+        done.append(lexeme)
+    return done
 
 
 def _single_digits(lexemes: list[Lexeme]) -> Iterator[Lexeme]:
@@ -57,6 +80,8 @@ class _Context:
         self.lexemes, self.vocabulary = lexemes, vocabulary
         self.closer: dict[int, int] = {}
         self.inside: dict[int, list[Lexeme]] = {}  # what each bracket holds, deeper brackets apart
+        self.conditioned: set[int] = set()  # the expectations that say |x
+        self.relations = [index for index, lexeme in enumerate(lexemes) if lexeme.kind == "RELATION"]
 
     def kind(self, index: int) -> str:
         return self.lexemes[index].kind if 0 <= index < len(self.lexemes) else ""
@@ -64,6 +89,8 @@ class _Context:
     def settle(self) -> list[Lexeme]:
         self.pair_brackets()
         for index, lexeme in enumerate(self.lexemes):
+            if lexeme.kind == "WORD" and lexeme.given:
+                raise Unreadable("The data may stand only after the bar of an expectation in a claim", lexeme.place)
             if lexeme.kind == "WORD":
                 lexeme.kind, lexeme.text = self.meaning(index)
             elif lexeme.text == "[" and self.kind(index - 1) == "ROOT":
@@ -80,12 +107,12 @@ class _Context:
             opener = self.lexemes[opened[-1]] if opened else None
             if opener:
                 self.inside[opened[-1]].append(lexeme)
-            if lexeme.kind == "BAR" and opener and opener.kind == "OPEN" and self.is_given_data(index):
-                lexeme.kind = self.lexemes[index + 1].kind = "SPARE"
+            if lexeme.kind == "BAR" and opener and opener.kind == "OPEN" and lexeme.given:
+                self.condition(index, opened)
             if lexeme.kind == "BAR" and opener and opener.kind == "BAR" and self.kind(index - 1) in _ENDS_OPERAND:
                 lexeme.kind = "_END_BAR"
-            if lexeme.kind == "_COLUMN" and not (opener and opener.kind == "CASES"):
-                lexeme.kind = "_AND"
+            if lexeme.kind in ("_COLUMN", "_ROW") and not (opener and opener.kind == "CASES"):
+                lexeme.kind = "_AND" if self.joins_relations(index) else "SPARE"
             if lexeme.kind in ("OPEN", "CASES", "BAR"):
                 opened.append(index)
                 self.inside[index] = []
@@ -101,10 +128,46 @@ class _Context:
             opener = self.lexemes[opened[-1]]
             raise Unreadable(f"The bracket '{opener.text}' is never closed", opener.place)
 
-    def is_given_data(self, bar: int) -> bool:
-        """Whether this is the |x of E[\\theta|x], which says what E means anyway."""
-        closes = self.kind(bar + 2) == "CLOSE" and self.lexemes[bar + 1].text in ("x", "X", "data")
-        return closes and self.vocabulary.expectations and any(word.text == "E" for word in self.lexemes[:bar])
+    def joins_relations(self, index: int) -> bool:
+        """Whether this & means `and`. In LaTeX it may only align lines, which \\\\ breaks."""
+        lexeme = self.lexemes[index]
+        neighbours = self.lexemes[max(index - 1, 0) : index + 4]
+        if re.match(r"-(\\\\|&)+-", "".join(other.text for other in neighbours)):
+            raise Unreadable("A minus sign stands on both sides of this break; write it once", lexeme.place)
+        if lexeme.kind == "_ROW" or not self.vocabulary.latex:
+            return lexeme.kind == "_COLUMN"
+        aligns = {self.kind(index - 1), self.kind(index + 1)} & {"RELATION", "SPARE", "_COLUMN", "_ROW"}
+        return not aligns and bool(self.relations) and self.relations[0] < index < self.relations[-1]
+
+    def is_moment(self, index: int) -> bool:
+        return self.kind(index) == "WORD" and self.lexemes[index].text.partition("_")[0] in MOMENTS
+
+    def condition(self, bar: int, opened: list[int]) -> None:
+        """Take up the |x of E[\\theta|x], which says that the expectation is the posterior's."""
+        heads = (i for i in reversed(range(bar)) if self.is_moment(i) and self.after_scripts(i + 1) in opened)
+        if (head := next(heads, None)) is not None:
+            self.conditioned.add(head)
+            self.lexemes[bar].kind = self.lexemes[bar + 1].kind = "SPARE"
+
+    def moment(self, index: int) -> str:
+        """The name of an expectation or a variance, with a paper's subscript turned into ours."""
+        lexeme = self.lexemes[index]
+        stem, _, subscript = lexeme.text.partition("_")
+        if index in self.conditioned:
+            if EXPECTATIONS.get(lexeme.text, "posterior") != "posterior":
+                raise Unreadable(f"{lexeme.text} is not conditional on the data", lexeme.place)
+            return stem
+        if lexeme.text in EXPECTATIONS:
+            return lexeme.text
+        # Beside an expectation that is marked as the posterior's, E_\theta is likely to be the prior's.
+        contrasted = self.conditioned or any(other.text.endswith("_posterior") for other in self.lexemes)
+        if subscript == "theta" and not contrasted:
+            return stem
+        raise Unreadable(
+            f"{lexeme.text} does not say which law it is under. Write {stem}[...] for the posterior, "
+            f"{stem}_{{prior}}[...] for the prior, or {stem}_{{data}}[...] for the data",
+            lexeme.place,
+        )
 
     def after_scripts(self, index: int) -> int:
         while self.kind(index) in ("SUBSCRIPT", "POWER"):
@@ -137,10 +200,11 @@ class _Context:
         distribution = vocabulary.distribution(word)
         if distribution and direct and (compares or self.is_distribution(index, count)):
             return "FUNCTION", f"~{distribution}"
-        if word in EXPECTATIONS:
-            if vocabulary.expectations and (word not in vocabulary.names or self.lexemes[bracket].text == "["):
-                return "FUNCTION", word
-            if self.lexemes[bracket].text == "[":
+        if self.is_moment(index):
+            marked = index in self.conditioned or (word in EXPECTATIONS and self.lexemes[bracket].text == "[")
+            if vocabulary.expectations and (word not in vocabulary.names or marked):
+                return "FUNCTION", self.moment(index)
+            if marked:
                 raise Unreadable("An expectation may stand only in a claim", lexeme.place)
         if word == "I" and compares:
             return "FUNCTION", "Indicator"

@@ -15,8 +15,10 @@ from derive.explanation import Phrase, phrase
 from derive.problem_file import ProblemFile, as_text, by_symbol, exact_number, known_keys
 from derive.symbols import Call, Expect, by_name, conjuncts, symbol
 from derive.syntax import read_as_written, read_expression, read_name, read_relation
+from derive.syntax.equation import split_equation
 from derive.syntax.layout import in_written_order
 from derive.syntax.names import is_short
+from derive.syntax.scanner import looks_like_latex
 from derive.verify.quantities import DENSITIES, Quantities
 from derive.verify.verdicts import Point, equations, joined
 
@@ -39,6 +41,7 @@ class Claim:
     note: str
     formula: sp.Expr | None = None
     written: sp.Expr | None = None  # the formula with nothing collected
+    left_side: str = ""  # the paper's name for the quantity, as typed before the formula
     proportional: bool = False
     variable: sp.Symbol | None = None  # of a limit or a shape
     target: sp.Expr | None = None  # of a limit
@@ -66,7 +69,10 @@ class Claim:
         if self.where:
             parts.append(joined([phrase("with"), equations(self.where)], " "))
         parts += [phrase("given {}", self.given)] * (self.given is not None)
-        return joined(parts + [phrase("if {}", relation) for relation in self.assume])
+        parts += [phrase("if {}", relation) for relation in self.assume]
+        if self.left_side:
+            parts.append(phrase(f"reading {self.left_side.replace('{}', '{ }')} as {{}}", self.quantity))
+        return joined(parts)
 
 
 def read_claim(table: Mapping[str, Any], number: int, file: ProblemFile, quantities: Quantities) -> Claim:
@@ -148,14 +154,10 @@ class _Reader:
         if key == "number":
             return self.number(claim, as_text(key, value))
         is_density = claim.quantity.is_Symbol and claim.quantity.name in DENSITIES
-        options: dict[str, Any] = {
-            "latex": True if key == "latex" else None,
-            "distributions": FAMILIES if is_density else (),
-        }
-        if isinstance(value, str) and re.match(r"[^(){}\[\]]*(\{[^{}]*\}[^(){}\[\]]*)*(?<![<>!])=", value):
-            raise DeriveError(
-                f"`{key}` takes the right side of the equation alone; `quantity` says what the left side is."
-            )
+        latex = key == "latex" or (isinstance(value, str) and looks_like_latex(value))
+        options: dict[str, Any] = {"latex": latex, "distributions": FAMILIES if is_density else ()}
+        if isinstance(value, str):
+            claim, value = self.unwrapped(claim, key, value, latex)
         formula = self.read(key, value, **options)
         self.require_known(key, formula)
         for call in formula.atoms(Call):
@@ -179,6 +181,19 @@ class _Reader:
         if formula.has(variable) or target.has(variable):
             raise DeriveError(f"A limit in {variable} cannot itself hold {variable}.")
         return replace(claim, kind="limit", variable=variable, target=target)
+
+    def unwrapped(self, claim: Claim, key: str, text: str, latex: bool) -> tuple[Claim, str]:
+        """The claim with the left side and the conditions that are printed round its formula, and the formula."""
+        equation = split_equation(text)
+        if equation.name in self.quantities.names and symbol(equation.name) != claim.quantity:
+            raise DeriveError(f"The left side of `{key}` is {equation.name}, and `quantity` is something else.")
+        try:
+            conditions = [self.read(key, part, read_relation, latex=latex) for part in equation.conditions]
+        except DeriveError as error:
+            advice = 'What follows the formula is read as conditions. Put them in `assume`, as in ["a > 0", "b > 0"].'
+            raise DeriveError(f"{advice} {error}") from None
+        self.require_known(key, sp.Tuple(*conditions))
+        return replace(claim, left_side=equation.name, assume=(*claim.assume, *conditions)), equation.formula.strip()
 
     def variable(self, key: str, name: str, claim: Claim) -> sp.Symbol:
         variable = read_name(name)

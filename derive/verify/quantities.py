@@ -1,5 +1,6 @@
 """The names that a claim may use, and the formula that each stands for."""
 
+import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -51,7 +52,10 @@ class Quantities:
         return {*(name for problem in self.file.problems for name in problem.symbols), *(s.name for s in brought)}
 
     def advice(self, name: str) -> str:
-        """Why a quantity is not on offer here."""
+        """Why a quantity or a statistic is not on offer here."""
+        if re.fullmatch("[xXyY]bar", name) and (sample := self.problem.sample):
+            for total in (s.symbol for s in sample.statistics if s.kind == "sum" and s.term.is_Symbol):
+                return f' For the sample mean, add where = {{ {total} = "{sample.size}*{name}" }}.'
         if f"{name}_1" in self.names:
             return f" There are several losses, so say which: {name}_1, {name}_2."
         if name in OF_CLASS:

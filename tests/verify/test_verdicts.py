@@ -193,7 +193,7 @@ def test_a_quantity_with_no_closed_form():
         ({"quantity": "risk_range", "formula": "1"}, "needs a class"),
         ({"fromula": "1"}, "Unknown key 'fromula'.*'formula'"),
         ({"formula": "1", "latex": "1"}, "exactly one"),
-        ({"latex": r"\hat\theta_{B} = \alpha"}, "right side"),
+        ({"latex": r"2\hat\theta_{B} = \alpha"}, "right side"),
         ({"latex": r"\frac{\alpha}{c"}, "never closed"),
         ({"formula": "1", "where": {"z": 1}}, "no symbol or quantity 'z'"),
         ({"formula": "1", "where": {"c": "oo"}}, "use `limit`"),

@@ -1,0 +1,100 @@
+import pytest
+
+import derive
+from derive.errors import DeriveError
+from derive.problem_file import from_table
+from derive.syntax import read_expression, read_relation
+
+linex = from_table({"model": "exponential-gamma", "loss": "linex"})
+RIGHT = r"\frac{\alpha+n}{c}\ln\left(1+\frac{c}{\beta+s}\right)"
+
+
+def judge(latex, quantity="estimator", **claim):
+    (judgement,) = derive.check(linex, quantity=quantity, latex=latex, **claim).judgements
+    return judgement
+
+
+@pytest.mark.parametrize(
+    "mean",
+    [
+        r"E_{\pi}[\exp(-c\theta)|\mathbf{x}]",
+        r"E_\theta\left(e^{-c\theta}\right)",
+        r"E(e^{-c\theta}\mid\underline{x})",
+        r"\mathbb{E}\left[e^{-c\theta} \,\middle|\, X = x\right]",
+        r"E\{e^{-c\theta} \big| x_1, \ldots, x_n\}",
+        r"E^{\pi(\theta|x)}[e^{-c\theta}]",
+        r"E_{\theta \mid \underline{x}}[e^{-c\theta}]",
+        r"E[e^{-c\theta} | \text{data}]",
+    ],
+)
+def test_posterior_expectations(mean):
+    judgement = judge(rf"-\frac{{1}}{{c}}\ln {mean}")
+    assert judgement.verdict == "proved"
+    assert "E[exp(-c*theta)]" in str(judgement.statement)
+
+
+@pytest.mark.parametrize(
+    ("latex", "plain"),
+    [
+        (r"\mathrm{Var}(\theta|x)", "E[theta^2] - E[theta]^2"),
+        (r"Var_{prior}\left[\ln\theta\right]", "E_prior[log(theta)^2] - E_prior[log(theta)]^2"),
+        (r"{a + 1 \over {b \over c} + 2}^2 {n \choose s}", "((a + 1)/(b/c + 2))^2*binomial(n, s)"),
+        (r"\begin{aligned} & a \left(b \right. \nonumber \\[2mm] & \left. - c\right), \\ \end{aligned}", "a*(b - c)"),
+        (r"E[(|\theta|x)]", "E[abs(theta)*x]"),
+    ],
+)
+def test_notation(latex, plain):
+    assert read_expression(latex, expectations=True) == read_expression(plain, expectations=True)
+
+
+def test_an_ampersand_between_relations_still_joins_them():
+    assert read_relation(r"\alpha > 0 & c < 1") == read_relation("alpha > 0 and c < 1")
+
+
+@pytest.mark.parametrize(
+    "name", [r"\hat\theta_B", r"\hat{\theta}_{\mathrm{BL}}", r"R(\alpha,\beta)", r"\delta^{*}(\underline{x})", "θ̂"]
+)
+def test_a_left_side_names_the_quantity(name):
+    judgement = judge(rf"$${name} &= {RIGHT}. \nonumber$$")
+    assert judgement.verdict == "proved"
+    assert str(judgement.statement).endswith(f"reading {name} as estimator")
+
+
+@pytest.mark.parametrize("tail", [r",\quad c > 0", r"\qquad c>0.", r"\quad\text{for } c>0,\ n \geq 2", r", \; (c > 0)"])
+def test_a_trailing_condition_is_assumed(tail):
+    right_for_positive_c = RIGHT.replace("{c}", "{|c|}")
+    assert judge(right_for_positive_c + r",\quad c\neq 0").verdict == "refuted"
+    judgement = judge(right_for_positive_c + tail)
+    assert judgement.verdict == "proved"
+    assert "if c > 0" in str(judgement.statement)
+
+
+def test_the_hint_for_the_sample_mean_works():
+    latex = RIGHT.replace("+s", r"+n\bar{x}")
+    with pytest.raises(DeriveError, match=r'where = \{ s = "n\*xbar" \}'):
+        judge(latex)
+    assert judge(latex, where={"s": "n*xbar"}).verdict == "proved"
+
+
+@pytest.mark.parametrize(
+    ("latex", "fix"),
+    [
+        (r"E_\pi[\theta]", "for the prior"),
+        (r"E_{\theta}[\theta] - E_{\theta|X}[\theta]", "for the prior"),
+        (r"E(\theta|x) - E_\theta(\theta)", "for the prior"),
+        (r"E_{prior}[\theta|x]", "not conditional"),
+        (r"E^{\pi}[\theta]", "Only a number"),
+        (r"\alpha \over \beta", "braces"),
+        (r"\alpha - \\ - \beta", "write it once"),
+        (r"\\frac{\\alpha}{c}", "doubled"),
+        (r"\ln(\hat\theta) = \alpha", "right side alone"),
+        (r"\hat\theta - c = \alpha", "right side alone"),
+        (r"\hat\theta = E[\theta] = \alpha", "one equation"),
+        (r"\alpha/T, \quad T = \beta + s", "`where`"),
+        (r"\alpha, \quad \alpha, \beta > 0", "`assume`"),
+        (r"posterior_risk = \alpha", "something else"),
+    ],
+)
+def test_what_is_ambiguous_is_refused_with_the_fix(latex, fix):
+    with pytest.raises(DeriveError, match=fix):
+        judge(latex)
