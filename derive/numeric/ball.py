@@ -215,6 +215,7 @@ def sharpen(compute: Point, bits: float, floor: float = EXACT, reach: int = REAC
     """Raise the precision until the result has `bits` right, or an error below 2^floor."""
     start, settling = mp.prec, _effort.settling
     _effort.settling = False
+    errors = [math.inf, math.inf]  # of the last two tries
     try:
         while True:
             if time.process_time() > _effort.deadline:
@@ -223,6 +224,9 @@ def sharpen(compute: Point, bits: float, floor: float = EXACT, reach: int = REAC
                 result = compute()
             except Doubt:
                 result = Ball(mp.zero, math.inf)
+            if _effort.settling and magnitude(result.value) - 2 <= errors[1] < errors[0] - 4 < math.inf:
+                return ZERO  # what is left is no larger than what was taken for 0, which may have cancelled it
+            errors = [errors[1], result.error]
             allowed = max(floor, magnitude(result.value) - bits)
             if result.error <= allowed:
                 return result
@@ -263,7 +267,7 @@ def answer(compute: Point, bits: int, reach: int) -> Ball:
             if effort > reach or not settled:
                 raise
         else:
-            if result.value or not settled or all(x.size < -reach / 2 for x in tries[-2:]):
+            if result.value or not settled or (not tries[-1].value and all(x.size < -reach / 2 for x in tries[-2:])):
                 return result
     raise Unreliable("The value could not be computed reliably: too many digits cancel.")
 

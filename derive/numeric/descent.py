@@ -50,7 +50,7 @@ def descend(f: Function, bracket: list[Sample], locate: bool) -> tuple[Ball, Bal
     """
     bits = goal()
     valley = _Valley(f, bracket, bits)
-    least = valley.narrow()
+    least = valley.narrow(unique=locate)
     if not locate:
         return Ball(valley.best.x, magnitude(bracket[-1].x - bracket[0].x)), least
     bracket = valley.confine()
@@ -89,10 +89,12 @@ class _Valley:
         insort(self.samples, new, key=lambda s: s.x)
         return new
 
-    def narrow(self) -> Ball:
+    def narrow(self, unique: bool = False) -> Ball:
         """Step to the bottom of a parabola or of a V, changing model after a miss, and bisecting when both are slow."""
         corner, widths = False, [mp.inf] * 3
         for _ in range(12 * mp.prec):
+            if unique:
+                self._refuse_flat()
             i = self.index
             left, best, right = self.samples[i - 1 : i + 2]
             behind, ahead = best.x - left.x, right.x - best.x
@@ -103,9 +105,10 @@ class _Valley:
             gain_behind, gain_ahead = max(climb, noise / 16) * behind / ahead, max(rise, noise / 16) * ahead / behind
             if max(gain_behind, gain_ahead) <= 4 * noise:
                 return ball(best.y.value, error + 1)
-            if max(behind, ahead) <= 2 * self.tolerance:
-                return ball(best.y.value, max(error, magnitude(min(rise, climb))))
             side, excess = (ahead, climb) if ahead > behind else (-behind, rise)
+            halfway = between(best.x, best.x + side)
+            if abs(side) <= 2 * self.tolerance or halfway in (left.x, best.x, right.x):
+                return ball(best.y.value, max(error, magnitude(min(rise, climb))))
             x = self._corner(i) if corner else self._vertex()
             modelled = x is not None and left.x < x < right.x
             if x is not None and modelled:
@@ -116,12 +119,20 @@ class _Valley:
                 elif min(behind, ahead, abs(x - best.x)) > widths[-3] / 2 or min(x - left.x, right.x - x) < least / 2:
                     modelled = False
             stalled = len(widths) % 6 == 2 and len(widths) > 6 and self._stalled(widths, behind + ahead)
-            if x is None or not modelled or stalled:
-                x = between(best.x, best.x + side)
+            if x is None or not modelled or stalled or x in (left.x, best.x, right.x):
+                x = halfway
             widths.append(abs(x - best.x))
             if self._add(x).y.value >= best.y.value and (widths[-1] > min(behind, ahead) / 64 or not modelled):
                 corner = not corner
         raise Unreliable("A search for a minimum did not settle.")
+
+    def _refuse_flat(self) -> None:
+        """Three least values that are equal with no rounding lie on a flat bottom."""
+        least = self.best.y.value
+        level = [s.x for s in self.samples if s.y.error == EXACT and s.y.value == least]
+        if len(level) > 2 and mp.isfinite(least):
+            low, high = (mp.nstr(x, 6) for x in (level[0], level[-1]))
+            raise DomainError(f"The minimum is attained at several actions: it is the same from {low} to {high}.")
 
     def _stalled(self, steps: list[mpf], width: mpf) -> bool:
         return steps[-1] > steps[-5] / 16 or steps[-1] <= 2 * self.tolerance < width / 16

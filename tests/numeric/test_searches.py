@@ -102,6 +102,26 @@ def test_a_minimax_whose_worst_member_is_inside():
     assert close(evaluate(plain(Supremum((a - c * exp(-c)) ** 2, Tuple((c, 0, 3)))), {}, 15), lambda: mp.exp(-1) / 2)
 
 
+@pytest.mark.parametrize("centre", [Rational(1, 2), 1, 2])
+def test_cancellation_near_an_end_makes_no_valley(centre):
+    """The objective is positive, and of the order of a^2 near 0."""
+    objective = exp(a * centre) / (1 + a / 9) ** 12 - a * (centre - Rational(4, 3)) - 1
+    with pytest.raises(DomainError, match="no minimum.*tends to 0"):
+        evaluate(plain(objective, low=0), {})
+
+
+def test_what_is_left_of_a_cancelled_sum_is_not_its_value():
+    got = evaluate((1 - sp.erf(A)) * A + exp(-(A**2)), {A: 40})
+    assert close(got, lambda: 40 * mp.erfc(40) + mp.exp(-1600))
+
+
+def test_a_flat_bottom_is_refused():
+    """Every action from 0.1 to 0.15 is within 0.15 of every value of x(1 - x)."""
+    missed = Integral(x**4 * (1 - x) ** 5 * indicator(sp.Abs(a - x * (1 - x)) > Rational(3, 20)), (x, 0, 1))
+    with pytest.raises(DomainError, match="several actions"):
+        evaluate(plain(missed, low=0), {})
+
+
 def test_solving_searches_the_whole_region():
     assert close(solve_for(log(A) + B, [A > 0], A, -40, {B: 1}), lambda: mp.exp(-41))
     assert close(solve_for(1 / (A - B), [A > B], A, 1e9, {B: 1e6}), lambda: 10**6 + mpf(10) ** -9)
