@@ -9,8 +9,10 @@ from derive.errors import DomainError
 from derive.numeric.ball import (
     COSTLY_REACH,
     EXACT,
+    ROUGH,
     Ball,
     Function,
+    Point,
     Unreliable,
     ball,
     compare,
@@ -23,6 +25,19 @@ from derive.numeric.ball import (
 class Sample(NamedTuple):
     x: mpf
     y: Ball
+
+
+class Flat(DomainError):
+    """A valley whose bottom is a stretch."""
+
+    def __init__(self, ends: list[mpf], least: Ball) -> None:
+        super().__init__("The minimum is attained at several actions.")
+        self.bottoms = [(Ball(end), least) for end in ends]
+
+
+def vanishes(compute: Point) -> bool:
+    with mp.workprec(ROUGH):
+        return not sharpen(compute, 2, reach=COSTLY_REACH).value
 
 
 def between(a: mpf, b: mpf) -> mpf:
@@ -50,9 +65,11 @@ def descend(f: Function, bracket: list[Sample], locate: bool) -> tuple[Ball, Bal
     """
     bits = goal()
     valley = _Valley(f, bracket, bits)
-    least = valley.narrow(unique=locate)
+    least = valley.narrow()
     if not locate:
         return Ball(valley.best.x, magnitude(bracket[-1].x - bracket[0].x)), least
+    if stretch := valley.flat_stretch():
+        raise Flat(stretch, least)
     bracket = valley.confine()
     missing = magnitude(bracket[-1].x - bracket[0].x) - magnitude(valley.tolerance)
     if missing > 6:
@@ -89,12 +106,10 @@ class _Valley:
         insort(self.samples, new, key=lambda s: s.x)
         return new
 
-    def narrow(self, unique: bool = False) -> Ball:
+    def narrow(self) -> Ball:
         """Step to the bottom of a parabola or of a V, changing model after a miss, and bisecting when both are slow."""
         corner, widths = False, [mp.inf] * 3
         for _ in range(12 * mp.prec):
-            if unique:
-                self._refuse_flat()
             i = self.index
             left, best, right = self.samples[i - 1 : i + 2]
             behind, ahead = best.x - left.x, right.x - best.x
@@ -126,13 +141,14 @@ class _Valley:
                 corner = not corner
         raise Unreliable("A search for a minimum did not settle.")
 
-    def _refuse_flat(self) -> None:
-        """Three least values that are equal with no rounding lie on a flat bottom."""
-        least = self.best.y.value
-        level = [s.x for s in self.samples if s.y.error == EXACT and s.y.value == least]
-        if len(level) > 2 and mp.isfinite(least):
-            low, high = (mp.nstr(x, 6) for x in (level[0], level[-1]))
-            raise DomainError(f"The minimum is attained at several actions: it is the same from {low} to {high}.")
+    def flat_stretch(self) -> list[mpf]:
+        """The ends of a wide run of least samples that more precision cannot part, if there is one."""
+        best, width = self.best, self.samples[-1].x - self.samples[0].x
+        tied = [s.x for s in self.samples if not compare(s.y, best.y)]
+        ends = [tied[0], tied[-1]]
+        wide = len(tied) > 2 and ends[1] - ends[0] > width / 256
+        inner = [Ball(ends[0] + (ends[1] - ends[0]) * share) for share in (0.3125, 0.5625)]
+        return ends if wide and vanishes(lambda: self.f(inner[0]) - self.f(inner[1])) else []
 
     def _stalled(self, steps: list[mpf], width: mpf) -> bool:
         return steps[-1] > steps[-5] / 16 or steps[-1] <= 2 * self.tolerance < width / 16

@@ -26,7 +26,7 @@ from derive.numeric.ball import (
     sharpen,
     shift,
 )
-from derive.numeric.descent import Sample, between, descend, sample
+from derive.numeric.descent import Flat, Sample, between, descend, sample, vanishes
 from derive.numeric.roots import find_root, scan
 
 OUTWARD = (0, 2, 5, 12, 30)  # the grid goes on beyond the hints by their span times 2 to these powers
@@ -65,7 +65,7 @@ def minimise(
         with mp.workprec(precision):
             grid = _look(f, places + (_beyond(axis, inside, FURTHER) if attempt else []))
         valleys, ends = valleys_of(grid)
-        bottoms = [_polish(f, slope, valley, locate) for valley in valleys]
+        bottoms = [bottom for valley in valleys for bottom in _bottoms(f, slope, valley, locate)]
         history.one_valley &= len(valleys) == 1 and not ends
         best = min(bottoms, key=lambda bottom: bottom[1].value, default=None)
         if best and all(compare(end.y, best[1]) > 0 for end in ends):
@@ -74,6 +74,8 @@ def minimise(
                 bottoms = [(place, sample(f, place.value, bits=goal() - 4).y) for place in rivals]
                 best = min(bottoms, key=lambda bottom: bottom[1].value)
                 rivals = [place for place, value in bottoms if compare(value, best[1]) == 0]
+            if locate and slope and len(rivals) == 1:
+                rivals = _level_with(slope, grid, *best) or rivals
             if locate and len(rivals) > 1:
                 raise DomainError(f"The minimum is attained at several actions: {_listed(rivals)}.")
             return best[not locate]
@@ -91,6 +93,21 @@ def minimise(
         raise DomainError("There is no single minimum: the objective does not change with the action.")
     towards = axis.ends[min(ends, key=lambda end: end.y.value) is not grid[0]].value
     raise DomainError(f"There is no minimum: the objective keeps falling as the action tends to {mp.nstr(towards, 6)}.")
+
+
+def _bottoms(f: Function, slope: Function | None, valley: list[Sample], locate: bool) -> list[tuple[Ball, Ball]]:
+    try:
+        return [_polish(f, slope, valley, locate)]
+    except Flat as flat:  # another valley may yet be lower
+        return flat.bottoms
+
+
+def _level_with(slope: Function, grid: list[Sample], place: Ball, least: Ball) -> list[Ball]:
+    """The outermost samples that tie with the least value, if the slope is still 0 at the further one."""
+    tied = [Ball(s.x) for s in grid if not compare(s.y, least)]
+    if len(tied) > 1 and vanishes(partial(slope, max(tied, key=lambda x: abs(x.value - place.value)))):
+        return [tied[0], tied[-1]]
+    return []
 
 
 def _on_plateau(

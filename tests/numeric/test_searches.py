@@ -122,6 +122,19 @@ def test_a_flat_bottom_is_refused():
         evaluate(plain(missed, low=0), {})
 
 
+@pytest.mark.parametrize("sloped", [True, False])
+def test_a_median_in_a_gap_is_refused(sloped):
+    """Half the mass lies below 1 and half above 2."""
+    kernel = indicator((x < 1) | (x > 2))
+    objective, slope = (Integral(term * kernel, (x, 0, 3)) for term in (sp.Abs(a - x), sp.sign(a - x)))
+    with pytest.raises(DomainError, match="several actions"):
+        evaluate(Minimiser(objective, Tuple((a, 0, 3)), Tuple(*[slope] * sloped), Tuple()), {}, 15)
+
+
+def test_a_flat_valley_does_not_hide_a_lower_one():
+    assert close(evaluate(plain(sp.Min(sp.Max(1, a**2), (a - 5) ** 2)), {}), lambda: 5)
+
+
 def test_solving_searches_the_whole_region():
     assert close(solve_for(log(A) + B, [A > 0], A, -40, {B: 1}), lambda: mp.exp(-41))
     assert close(solve_for(1 / (A - B), [A > B], A, 1e9, {B: 1e6}), lambda: 10**6 + mpf(10) ** -9)
