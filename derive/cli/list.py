@@ -41,7 +41,9 @@ def _entries(kind: str) -> Entries:
         from derive.verify.claims_file import PAPERS
 
         return {name: {"about": tomllib.loads(path.read_text("utf-8"))["title"]} for name, path in PAPERS.items()}
-    records: dict[str, Any] = {"models": MODELS, "losses": LOSSES, "distributions": FAMILIES}
+    if kind == "distributions":
+        return {name: asdict(family) | {"density": family.density} for name, family in FAMILIES.items()}
+    records: dict[str, Any] = {"models": MODELS, "losses": LOSSES}
     return {name: asdict(record) for name, record in records[kind].items()}
 
 
