@@ -12,10 +12,11 @@ import sympy as sp
 from derive.calculus.conditions import essential
 from derive.calculus.facts import Facts
 from derive.decision.averages import plainest
-from derive.errors import DeriveError, DomainError, nearest
+from derive.errors import DeriveError, DomainError
 from derive.explanation import Condition
 from derive.formula import Formula
-from derive.syntax import read_name, to_latex, to_text
+from derive.problem import Problem, checked_values
+from derive.syntax import to_latex, to_text
 
 TIE = 1e-12  # gains closer than this, relatively, are beyond what the numeric path tells apart
 
@@ -41,7 +42,7 @@ class Preference:
     tie: bool = False
 
     def __str__(self) -> str:
-        notable = [to_text(c.relation) for c in self.conditions if not c.given or isinstance(c.relation, sp.Ne)]
+        notable = [to_text(c.relation) for c in self.conditions if c.notable]
         where = f"for all {' and '.join(notable)}" if notable else "for all values"
         if self.tie:
             return f"{self.better} ties with {self.worse} {where}"
@@ -94,16 +95,13 @@ def _gain_text(gain: Gain, write: Any) -> str:
     return " = ".join(parts + [mpmath.nstr(gain.value, 10)] * (gain.value is not None))
 
 
-def compare(problems: Sequence[Any], /, **values: Any) -> Comparison:
+def compare(problems: Sequence[Problem], /, **values: Any) -> Comparison:
     """Ranks problems that differ only in their loss. Values serve where the order cannot be proved."""
     if len(problems) < 2:
         raise DeriveError("A comparison needs two losses or more.")
     if len({(p.statement.likelihood, p.statement.prior) for p in problems}) > 1:
         raise DeriveError("The criterion compares losses under one model, and these problems have different models.")
-    known = {name for problem in problems for name in problem.symbols}
-    values = {read_name(name).name: value for name, value in values.items()}
-    for name in values.keys() - known:
-        raise DeriveError(f"The problems have no symbol '{name}'.{nearest(name, known)}")
+    values = checked_values(problems, values)
     gains = [_gain(problem, values) for problem in problems]
     usable = [gain for gain in gains if gain.refusal is None]
     pairs = list(combinations(usable, 2))
@@ -115,7 +113,7 @@ def compare(problems: Sequence[Any], /, **values: Any) -> Comparison:
     return Comparison((*usable, *(gain for gain in gains if gain.refusal)), preferences, basis)
 
 
-def _gain(problem: Any, values: Mapping[str, Any]) -> Gain:
+def _gain(problem: Problem, values: Mapping[str, Any]) -> Gain:
     formula = None
     try:
         formula = problem.information_gain

@@ -38,6 +38,11 @@ class Condition:
     given: bool = False  # stated by the problem (an assumption, a distribution's domain), not found by us
     of_method: bool = False  # the quantity exists beyond it, but we cannot derive it there
 
+    @property
+    def notable(self) -> bool:
+        """Whether a reader would not take it for granted."""
+        return not self.given or isinstance(self.relation, sp.Ne)
+
     def substitute(self, mapping: Mapping[sp.Symbol, sp.Expr]) -> "Condition":
         return replace(self, relation=substitute(self.relation, mapping), reason=self.reason.substitute(mapping))
 

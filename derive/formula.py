@@ -195,13 +195,9 @@ class Formula:
             [(self.title if self.name.isidentifier() else "value", expr)], definitions, self.requirements
         )
 
-    def _notable(self) -> list[sp.Basic]:
-        """The conditions that a reader would not take for granted."""
-        return [c.relation for c in self.requirements if not c.given or isinstance(c.relation, sp.Ne)]
-
     def __repr__(self) -> str:
         expr, definitions = self.shown
-        notable = self._notable()
+        notable = [c.relation for c in self.requirements if c.notable]
         lines = [to_text(expr) + (",  if " + " and ".join(map(_bracketed, notable)) if notable else "")]
         lines += [f"  where {name} = {to_text(value)}" for name, value in definitions.items()]
         if routine := [relation for relation in self.conditions if relation not in notable]:

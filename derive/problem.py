@@ -15,20 +15,20 @@ from derive.decision.data_laws import DataLaws
 from derive.decision.e_bayes import EBayes
 from derive.decision.expected_loss import Derived
 from derive.decision.maximum_likelihood import maximum_likelihood
-from derive.decision.measure import Measure
-from derive.decision.model import X, build_model
+from derive.decision.model import build_model
 from derive.decision.naming import description, distribution
+from derive.decision.observation import X
 from derive.decision.ranges import Ranges
 from derive.decision.sample import Sample
 from derive.decision.statement import ASSUMED, read_statement
 from derive.display.notation import notebook_latex
 from derive.distribution import Distribution
-from derive.errors import DeriveError
+from derive.errors import DeriveError, nearest
 from derive.explanation import Condition, Step, phrase
 from derive.formula import Formula
 from derive.numeric.setup import Setup
 from derive.symbols import Expect, symbol
-from derive.syntax import read_expression, to_text
+from derive.syntax import read_expression, read_name, to_text
 
 
 class Problem:
@@ -121,28 +121,28 @@ class Problem:
         s = self.statement
         return Decision(self.model.posterior, "posterior", s.loss, s.estimand, s.action)
 
-    def _formula(self, name: str, derived: Derived, measure: Measure) -> Formula:
-        steps = (*(self._posterior_steps if name != "prior_risk" else ()), *derived.steps)
+    def _formula(self, name: str, derived: Derived, decision: Decision) -> Formula:
+        steps = (*(self._posterior_steps if decision.under == "posterior" else ()), *derived.steps)
         return Formula.derived(
-            name, derived.value, measure.definitions, derived.conditions, steps, self.symbols, derived.rule
+            name, derived.value, decision.measure.definitions, derived.conditions, steps, self.symbols, derived.rule
         )
 
     @cached_property
     def expected_loss(self) -> Formula:
-        return self._formula("expected_loss", self.decision.result, self.model.posterior)
+        return self._formula("expected_loss", self.decision.result, self.decision)
 
     @cached_property
     def estimator(self) -> Formula:
-        return self._formula("estimator", self.decision.estimator, self.model.posterior)
+        return self._formula("estimator", self.decision.estimator, self.decision)
 
     @cached_property
     def posterior_risk(self) -> Formula:
-        return self._formula("posterior_risk", self.decision.least_loss("posterior_risk"), self.model.posterior)
+        return self._formula("posterior_risk", self.decision.least_loss("posterior_risk"), self.decision)
 
     @cached_property
     def prior_risk(self) -> Formula:
         decision = replace(self.decision, measure=self.model.prior, under="prior")
-        return self._formula("prior_risk", decision.least_loss("prior_risk"), self.model.prior)
+        return self._formula("prior_risk", decision.least_loss("prior_risk"), decision)
 
     @cached_property
     def data(self) -> DataLaws:
@@ -225,3 +225,12 @@ class Problem:
         prior = "jeffreys" if s.prior is None else to_text(s.prior)
         estimand = f", estimand={to_text(s.estimand)!r}" * (s.estimand != s.parameter)
         return f"Problem(likelihood={to_text(s.likelihood)!r}, prior={prior!r}, loss={to_text(s.loss)!r}{estimand})"
+
+
+def checked_values(problems: Iterable[Problem], values: Mapping[str, Any]) -> dict[str, Any]:
+    """The values under their symbols' plain names, each of which one of the problems must have."""
+    known = {name for problem in problems for name in problem.symbols}
+    plain = {read_name(name).name: value for name, value in values.items()}
+    if unknown := [name for name in plain if name not in known]:
+        raise DeriveError(f"The problems have no symbol '{unknown[0]}'.{nearest(unknown[0], known)}")
+    return plain

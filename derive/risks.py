@@ -1,6 +1,6 @@
 """The table that papers simulate, computed exactly: bias, mean squared error and risk of each estimator."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import product
@@ -9,10 +9,9 @@ from typing import Any
 import mpmath
 import sympy as sp
 
-from derive.errors import DeriveError, DomainError, nearest
+from derive.errors import DeriveError, DomainError
 from derive.formula import Formula
-from derive.problem import Problem
-from derive.syntax import read_name
+from derive.problem import Problem, checked_values
 
 MOST_ROWS = 2000
 MAXIMUM_LIKELIHOOD = "maximum likelihood"
@@ -47,10 +46,7 @@ def risk_table(
     """A row for each sample size, true value and estimator. The problems differ only in their loss."""
     first = problems[0]
     size, theta = first.data.require_sample("table of risks").size.name, first.statement.parameter.name
-    known = {name for problem in problems for name in problem.symbols}
-    values = {read_name(name).name: value for name, value in values.items()}
-    for name in values.keys() - known:
-        raise DeriveError(f"The problems have no symbol '{name}'.{nearest(name, known)}")
+    values = checked_values(problems, values)
     estimators: dict[str, Callable[[], Formula]] = {p.loss_name: lambda p=p: p.estimator for p in problems}  # type: ignore[misc]
     estimators[MAXIMUM_LIKELIHOOD] = lambda: first.maximum_likelihood
     count = len(sizes) * len(truths) * len(estimators)
@@ -65,17 +61,16 @@ def risk_table(
         except DeriveError as refusal:
             return refusal
 
-    def rows() -> Iterator[Row]:
-        for i, (n, truth, name) in enumerate(product(sizes, truths, estimators)):
-            progress(f"row {i + 1} of {count}")
-            point = {**values, size: n, theta: truth}
-            for problem in problems:
-                problem.require({k: v for k, v in point.items() if k in problem.symbols})
-            bias, mse = (_cell(average(name, error**power, first), point) for power in (1, 2))
-            risks = {p.loss_name: _cell(average(name, p.decision.loss, p), point) for p in problems}
-            yield Row(n, truth, name, bias, mse, risks)
-
-    return list(rows())
+    rows = []
+    for i, (n, truth, name) in enumerate(product(sizes, truths, estimators)):
+        progress(f"row {i + 1} of {count}")
+        point = {**values, size: n, theta: truth}
+        for problem in problems:
+            problem.require({k: v for k, v in point.items() if k in problem.symbols})
+        bias, mse = (_cell(average(name, error**power, first), point) for power in (1, 2))
+        risks = {p.loss_name: _cell(average(name, p.decision.loss, p), point) for p in problems}
+        rows.append(Row(n, truth, name, bias, mse, risks))
+    return rows
 
 
 def _cell(formula: Formula | DeriveError, point: Mapping[str, Any]) -> Cell:

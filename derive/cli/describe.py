@@ -8,7 +8,7 @@ import sympy as sp
 
 from derive.catalogue import LOSSES
 from derive.cli.output import heading, number, table, wrap
-from derive.decision.model import X
+from derive.decision.observation import X
 from derive.distribution import Distribution
 from derive.explanation import Condition, Step
 from derive.formula import Formula

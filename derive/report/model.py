@@ -4,7 +4,7 @@ from typing import Any
 
 import sympy as sp
 
-from derive.decision.model import X
+from derive.decision.observation import X
 from derive.display.notation import Math, stretch
 from derive.distribution import Distribution
 from derive.errors import DeriveError

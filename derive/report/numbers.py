@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
-from derive.decision.model import X
+from derive.decision.observation import X
 from derive.display.curves import nesting
 from derive.display.notation import Math, name_latex, number_latex
 from derive.errors import DeriveError, DomainError

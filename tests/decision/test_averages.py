@@ -74,6 +74,13 @@ def test_an_unproved_order_needs_values_and_a_gain_that_does_not_exist_is_left_o
     assert "b > 4" in comparison.gains[-1].refusal
 
 
+def test_a_misspelt_value_is_refused_by_both_studies():
+    problems = [Problem("poisson-gamma", loss) for loss in ("squared", "stein")]
+    for study in (lambda: compare(problems, alpah=2), lambda: risk_table(problems, [5], [1], {"alpah": 2})):
+        with pytest.raises(DeriveError, match="Did you mean 'alpha'"):
+            study()
+
+
 def test_marginals():
     assert str(Problem("exponential-gamma", "squared").marginal) == "BetaPrime(p=n, q=alpha, scale=beta)"
     mass = Problem("binomial-beta", "squared").marginal.pdf
