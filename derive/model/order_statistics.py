@@ -49,7 +49,9 @@ def mean_of_extreme(expr: sp.Expr, links: Sequence[Component], facts: Facts, mea
 
 def _independent(values: Sequence[sp.Expr], links: Sequence[Component]) -> tuple[sp.Expr, list[sp.Expr]] | None:
     """A shift that leaves independent variables, and those: max(v - u, 0) is max(v, u) - u."""
-    for shift in dict.fromkeys([sp.S.Zero, *(term for value in values for term in sp.Add.make_args(value))]):
+    terms = dict.fromkeys(term for value in values for term in sp.Add.make_args(value))
+    # Taking away a negative term first leaves the variables themselves, rather than their negatives.
+    for shift in (sp.S.Zero, *sorted(terms, key=lambda term: not term.could_extract_minus_sign())):
         rivals = [multiply_out(value - shift) for value in values]
         groups = [{link.variable for link in needed_for(rival, links)} for rival in rivals]
         if sum(map(bool, groups)) > 1 and sum(map(len, groups)) == len(set().union(*groups)):

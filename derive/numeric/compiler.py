@@ -54,6 +54,12 @@ _COMPOSED: dict[type, Callable[..., sp.Expr]] = {
 }
 
 
+def _total(incomplete: sp.Basic) -> sp.Expr:
+    return (
+        _COMPOSED[sp.beta](*incomplete.args[:2]) if isinstance(incomplete, sp.betainc) else _gamma(incomplete.args[0])
+    )
+
+
 class Binder(Protocol):
     """A compiled integral, sum, search or summary of a sample."""
 
@@ -163,11 +169,11 @@ class Compiler:
             return self._call(sp.hyper, sp.Integer(len(expr.ap)), *expr.ap, *expr.bq, expr.argument)
         # An incomplete function is handed its total, which is often a constant and then has no error to speak of.
         if isinstance(expr, sp.lowergamma | sp.uppergamma):
-            return self._call(type(expr), *arguments, _gamma(arguments[0]))
+            return self._call(type(expr), *arguments, _total(expr))
         if isinstance(expr, sp.betainc):
             p, q, low, high = arguments
             if low == 0:
-                return self._call(sp.betainc, p, q, high, _COMPOSED[sp.beta](p, q))
+                return self._call(sp.betainc, p, q, high, _total(expr))
             return self.code(
                 sp.betainc(q, p, 0, 1 - low) if high == 1 else sp.betainc(p, q, 0, high) - sp.betainc(p, q, 0, low)
             )
@@ -186,13 +192,8 @@ class Compiler:
         return [self.code(group), *(self.code(part) for part in parts if part not in outer)]
 
     def _sum(self, expr: sp.Expr) -> Code:
-        if (
-            len(expr.args) == 2
-            and expr.args[0] in (1, -1)
-            and isinstance(growth := -expr.args[0] * expr.args[1], sp.exp)
-        ):
-            code = self._call("expm1", growth.exp)
-            return code if expr.args[0] == -1 else closures.negated(code)
+        if len(expr.args) == 2 and (unit := expr.args[0]) in (1, -1) and (code := self._one_less(-unit * expr.args[1])):
+            return code if unit == 1 else closures.negated(code)
         codes = self._grouped(sp.Add, expr.args)
 
         def add(frame: Frame) -> Any:
@@ -201,12 +202,30 @@ class Compiler:
 
         return add
 
+    def _one_less(self, expr: sp.Expr) -> Code | None:
+        """1 - expr, where a function gives that without cancelling."""
+        if isinstance(expr, sp.exp):
+            return closures.negated(self._call("expm1", expr.exp))
+        sign, function = expr.as_coeff_Mul()
+        return self._call(sp.erfc, sign * function.args[0]) if abs(sign) == 1 and function.func is sp.erf else None
+
+    def _shares(self, factors: list[sp.Expr]) -> list[Code]:
+        """Takes out each incomplete function that is divided by its total, so that their huge scales cancel first."""
+        codes = []
+        for incomplete in [f for f in factors if isinstance(f, sp.lowergamma | sp.uppergamma | sp.betainc)]:
+            divisors = sp.Mul.make_args(1 / _total(incomplete))
+            if set(divisors) <= set(factors) and not self._is_input(incomplete):
+                factors[:] = [f for f in factors if f != incomplete and f not in divisors]
+                codes.append(closures.multiplied(self.code(incomplete), self.code(sp.Mul(*divisors))))
+        return codes
+
     def _product(self, expr: sp.Expr) -> Code:
         switches = [factor for factor in expr.args if isinstance(factor, sp.Piecewise)]
         factors = [factor for factor in expr.args if factor not in switches]
         if negative := -1 in factors and len(expr.args) > 1 and sum(map(self._is_input, factors)) == 1:
             factors.remove(-1)
-        codes = self._grouped(sp.Mul, factors)
+        shares = self._shares(factors)
+        codes = self._grouped(sp.Mul, factors) + shares
         code = reduce(closures.multiplied, codes) if codes else self.code(switches.pop())
         for switch in switches:
             code = closures.switched(self.code(switch), code)

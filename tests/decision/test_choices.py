@@ -1,6 +1,7 @@
 """Named choices and the value of information, against sums and integrals in mpmath."""
 
 import mpmath as mp
+import numpy as np
 import pytest
 
 from derive import DeriveError, DomainError, Problem
@@ -12,6 +13,35 @@ ARMS = {"alpha": 1, "beta": 1, "n_A": 8, "s_A": 2, "n_B": 9, "s_B": 6}
 
 def beta_below(p, a, b):
     return mp.betainc(a, b, 0, p, regularized=True)
+
+
+@pytest.mark.parametrize("step", [600, 10_000])
+def test_three_arms_of_a_million_visitors(step):
+    arms = "ABC"
+    problem = Problem(
+        likelihood={arm: f"Bernoulli(p_{arm})" for arm in arms},
+        prior={f"p_{arm}": "Beta(1, 1)" for arm in arms},
+        choices={arm: f"max(p_A, p_B, p_C) - p_{arm}" for arm in arms},
+    )
+    totals = {arm: 50_000 + i * step for i, arm in enumerate(arms)}
+    values = {f"n_{arm}": 10**6 for arm in arms} | {f"s_{arm}": total for arm, total in totals.items()}
+
+    def below(p, total):  # by the binomial sum, from the end at which its terms are largest
+        n, is_low = 10**6 + 1, p < total / 10**6
+        k, p = (total + 1, p) if is_low else (n - total, 1 - p)
+        counts = np.arange(k, k + 3000)
+        ratios = np.cumprod((n - counts) / (counts + 1) * float(p / (1 - p)))
+        tail = mp.binomial(n, k) * p**k * (1 - p) ** (n - k) * (1 + ratios.sum())
+        return (tail, 1 - tail) if is_low else (1 - tail, tail)
+
+    def integrand(p):
+        (a_below, a_above), (_, b_above), (c_below, _) = (below(p, total) for total in totals.values())
+        return c_below * (a_above + a_below * b_above)
+
+    with mp.workdps(25):
+        width = mp.mpf(1) / 10_000
+        regret = width * mp.fsum(integrand((50_000 + 1.5 * step) / mp.mpf(10**6) + i * width) for i in range(-22, 23))
+    assert problem.expected_loss_C(**values) / regret == pytest.approx(1, rel=1e-12)
 
 
 def test_two_arms():

@@ -6,10 +6,11 @@ import sympy as sp
 from flint import arb
 
 from derive.core.symbols import symbol
+from derive.numeric.arithmetic.certified import Certified
 from derive.numeric.arithmetic.floating import KINDS, Floating
 from derive.numeric.closures import Frame
 from derive.numeric.compiler import Compiler, Inputs
-from derive.numeric.evaluate import enclose, precision
+from derive.numeric.evaluate import compiled, enclose, precision
 from derive.numeric.implicit import bind
 from derive.numeric.symbolic import beta_quantile, gamma_quantile, hyperu, student_quantile
 
@@ -51,6 +52,7 @@ def levels(rng):
         (x**p * sp.exp(-q * x) + sp.log(1 + x) / q, usual),
         (1 - sp.exp(x) + sp.sinh(x) * p, signed),
         (sp.erf(x) * sp.erfc(x) * sp.tanh(x), signed),
+        ((1 + sp.erf(p - q)) * (sp.erf(q) - 1), usual),
         (sp.log(sp.erfc(p - q)), usual),
         (sp.log(sp.erfc(x)), signed),
         (sp.log(1 - sp.exp(-p * x**2)), signed),
@@ -82,3 +84,25 @@ def test_the_true_value_lies_within_a_bound_that_is_of_use(expr, draw, kind):
             point = {name: arb(column[i]) for name, column in columns.items()}
             assert ball.overlaps(enclose(expr, point, 192)), point
     assert np.median([ball.rel_accuracy_bits() for ball in claimed]) >= 30  # nine digits, even at shapes of a million
+
+
+@pytest.mark.parametrize("shape", [0.5, 3, 100, 50_000, 10**7])
+@pytest.mark.parametrize("name", ["lower gamma", "upper gamma", "beta"])
+def test_the_widest_type_keeps_twelve_digits_of_a_probability_at_large_shapes(name, shape):
+    shapes = {p: shape if name == "beta" else 1000 + shape, q: 10**7}
+    share = {
+        "lower gamma": sp.lowergamma(p, x) / sp.gamma(p),
+        "upper gamma": sp.uppergamma(p, x) / sp.gamma(p),
+        "beta": sp.betainc(p, q, 0, x) * sp.gamma(p + q) / (sp.gamma(p) * sp.gamma(q)),
+    }[name]
+    spread = shapes[p] * np.exp(np.array([-60, -6, -1, -0.01, 0, 0.01, 1, 6, 60]) / np.sqrt(shapes[p] + 30))
+    points = spread / (spread + shapes[q]) if name == "beta" else spread
+    arithmetic, inputs = Floating(KINDS[-1], 48, np.inf), Inputs()
+    code = Compiler(inputs, lambda part: not part.has(x), {x: lambda frame: frame.variables}, bind).compiled(share)
+    with precision(192), np.errstate(all="ignore"):
+        constants = [compiled(part).at(shapes)[0](Certified()) for part in inputs]
+        values = [arithmetic.from_balls(np.array([ball], object)) for ball in constants]
+        claimed = arithmetic.to_balls(code(Frame(arithmetic, values, arithmetic.number(points))))
+        for ball, point in zip(claimed, points, strict=True):
+            assert ball.overlaps(enclose(share, shapes | {x: arb(point)}, 192)), point
+            assert ball.rel_accuracy_bits() >= np.finfo(KINDS[-1]).nmant - 23, point

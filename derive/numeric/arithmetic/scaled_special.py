@@ -9,6 +9,7 @@ import sympy as sp
 
 from derive.numeric import symbolic
 from derive.numeric.arithmetic.base import Array
+from derive.numeric.arithmetic.large_shapes import LEAST_SHAPE, Tail, beta_tail, gamma_tail, stirling_remainder
 from derive.numeric.arithmetic.scaled import MODERATE, SMALL_DRIFT, TINY, Scaled
 from derive.numeric.arithmetic.scaled_functions import (
     ULP,
@@ -21,10 +22,8 @@ from derive.numeric.arithmetic.scaled_functions import (
     result_of,
 )
 
-STIRLING = ((1, 12), (-1, 360), (1, 1260), (-1, 1680), (1, 1188), (-691, 360360), (1, 156), (-3617, 122400))
-STIRLING_FROM = 16  # where that series is right to the widest type's last place
 MOST_TERMS = 400
-HUGE_SHAPE = 20_000
+LARGE_IN_DOUBLES, LARGE_IN_WIDER = 20_000, 300  # the shapes from which large_shapes.py does better than SciPy
 
 
 def _positive(x: Scaled) -> tuple[Array, Array]:
@@ -46,13 +45,8 @@ def log_gamma(x: Scaled) -> Scaled:
 
 def _stirling(x: Array) -> tuple[Array, Array]:
     """The logarithm of the gamma function in the wider type, which SciPy lacks; and the size of its terms."""
-    one, small = x.dtype.type(1), x < STIRLING_FROM
-    shift = np.log(np.where(small, math.prod(x + k for k in range(STIRLING_FROM)), 1)) if small.any() else 0
-    x, series = np.where(small, x + STIRLING_FROM, x), 0 * one
-    for numerator, denominator in reversed(STIRLING):
-        series = series / (x * x) + one * numerator / denominator
-    leading = (x - 0.5) * np.log(x)
-    return leading - x + np.log(8 * np.arctan(one)) / 2 + series / x - shift, leading + abs(shift)
+    (remainder, size), leading = stirling_remainder(x), (x - 0.5) * np.log(x)
+    return leading - x + np.log(8 * np.arctan(x.dtype.type(1))) / 2 + remainder, abs(leading) + size
 
 
 def _gamma_power(sign: int) -> Callable[[Scaled], Scaled]:
@@ -98,20 +92,24 @@ def _geometric(first: Scaled, ratio: Array, shape: Array) -> Scaled:
     )
 
 
-def _far_below_centre(a: Array, z: Array) -> Array:
-    """The gamma law's lower tail at a huge shape, where SciPy cuts its series short, by Gauss and Laguerre."""
-    nodes, weights = np.polynomial.laguerre.laggauss(32)
-    s, gap = nodes / (a - z)[:, None], (z - a) / a
-    integral = np.exp(-z[:, None] * (np.expm1(-s) + s)) @ weights / (a - z)
-    return integral * np.exp(a * (np.log1p(gap) - gap) - (1 - 1 / (30 * a * a)) / (12 * a)) * np.sqrt(a / (2 * np.pi))
+def _by_size(
+    by_scipy: Callable[..., Scaled], tail: Callable[..., Tail], upper: bool = False, end: float = 1e250
+) -> Callable[..., Scaled]:
+    """An incomplete function of some shapes, a point and its total. `end` is that of the point's range."""
 
+    def incomplete(*arguments: Scaled) -> Scaled:
+        *shapes, x, whole = arguments
+        least = LARGE_IN_DOUBLES if x.mantissa.dtype == float else LARGE_IN_WIDER
+        first, last = shapes[0].doubles(), shapes[-1].doubles()
+        large = (first + last >= 2 * least) & (first + last < 1e50) & (np.minimum(first, last) >= LEAST_SHAPE)
+        if not large.any():
+            return by_scipy(*arguments)
+        z, error = x.plain()
+        large = large & (np.minimum(z, end - z) > np.maximum(4 * error, UNDERFLOW))
+        found = tail(*shapes, x).share_of(whole, upper)
+        return found if large.all() else by_scipy(*arguments).unless(large, found)
 
-def _gamma_share(a: Array, z: Array, upper: bool) -> Array:
-    share = np.array((scipy.special.gammaincc if upper else scipy.special.gammainc)(a, z))
-    if (cut_short := (a > HUGE_SHAPE) & (z < a - 4.4 * np.sqrt(a)) & (z > 0.6 * a)).any():
-        lower = _far_below_centre(*(np.broadcast_to(x, share.shape)[cut_short] for x in (a, z)))
-        share[cut_short] = 1 - lower if upper else lower
-    return share
+    return incomplete
 
 
 def _of_whole_order(shape: Scaled, x: Scaled) -> Scaled:
@@ -124,7 +122,7 @@ def _of_whole_order(shape: Scaled, x: Scaled) -> Scaled:
     return near.unless(z >= 600, _geometric(power(x, shape - 1.0) * (-x).exp(), (n - 1) / z, np.ones(1)))
 
 
-def _incomplete_gamma(upper: bool) -> Callable[[Scaled, Scaled, Scaled], Scaled]:
+def _incomplete_gamma(upper: bool) -> Callable[..., Scaled]:
     def incomplete(shape: Scaled, x: Scaled, whole: Scaled) -> Scaled:
         if upper and not (shape.mantissa > 0).any():
             return _of_whole_order(shape, x)
@@ -132,7 +130,7 @@ def _incomplete_gamma(upper: bool) -> Callable[[Scaled, Scaled, Scaled], Scaled]
         if (z < -z_error).any():
             raise OutOfRange
         z = np.clip(z, 0, 1e300)
-        share = _gamma_share(a, z, upper)
+        share = (scipy.special.gammaincc if upper else scipy.special.gammainc)(a, z)
         log_z, smaller = np.log(z + TINY), np.minimum(share, 1 - share + ULP)
         log_whole = scipy.special.gammaln(a)
         # Away from its centre SciPy multiplies by exp(a log z - z - log gamma(a)), and loses as many digits as that.
@@ -163,10 +161,10 @@ def _incomplete_gamma(upper: bool) -> Callable[[Scaled, Scaled, Scaled], Scaled]
 
         return _with_tail(share, error, whole, far_tail, shape, x)
 
-    return incomplete
+    return _by_size(incomplete, gamma_tail, upper)
 
 
-def incomplete_beta(first: Scaled, second: Scaled, x: Scaled, whole: Scaled) -> Scaled:
+def _incomplete_beta(first: Scaled, second: Scaled, x: Scaled, whole: Scaled) -> Scaled:
     (p, p_error), (q, q_error), (z, z_error, rest) = _positive(first), _positive(second), _argument(x)
     if (z < -z_error).any() or (z > 1 + z_error).any():
         raise OutOfRange
@@ -174,8 +172,8 @@ def incomplete_beta(first: Scaled, second: Scaled, x: Scaled, whole: Scaled) -> 
     share, log_whole = scipy.special.betainc(p, q, z), scipy.special.betaln(p, q)
     log_z, log_rest = np.log(z + TINY), np.log(np.maximum(1 - z, z_error + TINY))
     density = np.exp((p - 1) * log_z + (q - 1) * log_rest - log_whole)
-    shapes = _shape_effect(p, p_error + ULP * p, log_z + np.log1p(q / p))
-    shapes = shapes + _shape_effect(q, q_error + ULP * q, log_rest + np.log1p(p / q))
+    shapes = _shape_effect(p, p_error + 2 * ULP * p, log_z + np.log1p(q / p))
+    shapes = shapes + _shape_effect(q, q_error + 2 * ULP * q, log_rest + np.log1p(p / q))
     shapes = shapes + np.where(
         np.minimum(p, q) < 100, 4 * ULP * np.minimum(p + q, 2000), 0
     )  # SciPy sums a series there
@@ -217,7 +215,7 @@ def _quantile(
 
 
 _gamma, _reciprocal_gamma = _gamma_power(1), _gamma_power(-1)
-lower_gamma = _incomplete_gamma(upper=False)
+lower_gamma, incomplete_beta = _incomplete_gamma(upper=False), _by_size(_incomplete_beta, beta_tail, end=1)
 gamma_quantile = _quantile(
     lambda a, level: scipy.special.gammaincinv(a, level),
     lower_gamma,
