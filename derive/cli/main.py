@@ -5,6 +5,7 @@ inside functions, so that help does not wait for SymPy.
 """
 
 import argparse
+import gc
 import io
 import os
 import re
@@ -32,6 +33,7 @@ INTERRUPTED, BROKEN_PIPE = 130, 141  # as a shell reports SIGINT and SIGPIPE
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    gc.set_threshold(50_000)  # SymPy's expressions are many and have no cycles, so frequent collections find nothing
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a pipe's encoding may lack a character of the user's
     try:

@@ -18,7 +18,7 @@ from derive.core.explanation import Condition, Phrase, Step, phrase
 from derive.core.nodes import DensestLower, DensestUpper, Mode
 from derive.core.symbols import bound, names_in, symbol
 from derive.decision.crossing import crossing
-from derive.decision.quantiles import density_of, distribution_function, is_spread, quantile, value_symbol
+from derive.decision.quantiles import density_of, distribution_function, is_spread, marginalised, quantile, value_symbol
 from derive.decision.shapes import symmetric_peak
 from derive.errors import DeriveError
 from derive.formula import Formula
@@ -89,11 +89,12 @@ class EstimandLaw:
 
     @cached_property
     def standardised(self) -> tuple[sp.Expr, "EstimandLaw"]:
-        """A positive scale, and the law of the estimand over it. For a power of a gamma variable that has unit rate."""
+        """A positive scale, and the law of the estimand over it, as a search needs it. A gamma law gets unit rate."""
         law = self.law
         match = law.components[0].match if isinstance(law, Measure) and len(law.components) == 1 else None
         if not (match and isinstance(match.kernel, Gamma) and (match.change.low, match.change.high) == (0, sp.oo)):
-            return sp.S.One, self
+            own, estimand = marginalised(law, self.estimand, self.variable, self.facts)
+            return sp.S.One, self if own is law else replace(self, law=own, estimand=estimand)
         t, (shape, rate) = bound("t"), (match.kernel.shape, match.kernel.rate)
         value = self.estimand.xreplace({law.variables[0]: match.change.backward}).xreplace({match.change.t: t / rate})
         scale, powers = powers_in(value, t, self.facts.given(t > 0))

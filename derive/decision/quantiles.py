@@ -14,13 +14,13 @@ from derive.calculus.pieces import Uncuttable, has_kink, sign_runs
 from derive.calculus.recognition import change_to, matches
 from derive.calculus.tidy import tidy
 from derive.core.nodes import Root, Sum, WholeRoot
-from derive.core.symbols import bound, indicator, names_in, substitute, unused_name
+from derive.core.symbols import bound, indicator, names_in, substitute, symbol, unused_name
 from derive.decision.loss_shape import jumps_between, smooth_pieces
-from derive.model.chain import mean_over
+from derive.model.chain import Chain, mean_over
 from derive.model.components import Component, is_opaque_in
 from derive.model.counts import CountLaw
 from derive.model.measure import Measure
-from derive.model.probability_law import ProbabilityLaw, innermost, needed_for, placed
+from derive.model.probability_law import Branch, ProbabilityLaw, innermost, needed_for, placed
 
 
 def value_symbol(law: ProbabilityLaw, estimand: sp.Expr) -> sp.Symbol:
@@ -34,6 +34,31 @@ def distribution_function(law: ProbabilityLaw, estimand: sp.Expr, y: sp.Symbol, 
     """At a y inside the estimand's range."""
     facts, below = facts.within(y, *law.range_of(estimand, facts)), indicator(estimand <= y)
     return sp.Add(*(branch.share * mean_over(below, branch.links, facts) for branch in law.branches))
+
+
+@lru_cache(maxsize=16)
+def marginalised(law: ProbabilityLaw, estimand: sp.Expr, y: sp.Symbol, facts: Facts) -> tuple[ProbabilityLaw, sp.Expr]:
+    """The estimand's own law and its variable, where y would otherwise end an inner integral.
+
+    In the other order y ends the outer one, so a search integrates the density once for all the values that it tries.
+    """
+    integrals = distribution_function(law, estimand, y, facts).atoms(sp.Integral)
+    if not any(y in inner.free_symbols for outer in integrals for inner in _inner_limits(outer)):
+        return law, estimand
+    density = density_of(law, estimand, y, facts)
+    if density is None or density.has(Root) or has_kink(density, y):
+        return law, estimand
+    taken = names_in(*law.facts.relations) | {part.name for part in density.atoms(sp.Symbol)}
+    t = estimand if estimand.is_Symbol else symbol(unused_name("t", taken))
+    link = Component(t, substitute(density, {y: t}), *law.range_of(estimand, facts))
+    return Chain((Branch((link,)),), law.conditions, law.definitions, law.facts), t
+
+
+def _inner_limits(integral: sp.Integral) -> list[sp.Tuple]:
+    return [
+        *integral.limits[:-1],
+        *(limits for inner in integral.function.atoms(sp.Integral) for limits in inner.limits),
+    ]
 
 
 def closed_quantile(
@@ -67,6 +92,7 @@ def quantile(law: ProbabilityLaw, estimand: sp.Expr, level: sp.Expr, facts: Fact
         if law.continuous and way and estimand != x:
             return substitute(estimand, {x: quantile(law, x, level if way > 0 else 1 - level, facts)})
     if is_spread(law, estimand):
+        law, estimand = marginalised(law, estimand, y, facts)
         ends, reached = law.range_of(estimand, facts), distribution_function(law, estimand, y, facts)
     else:  # the quantile may be a point mass at an end
         ends, reached = (-sp.oo, sp.oo), law.mean(indicator(estimand <= y), facts)

@@ -11,17 +11,17 @@ from collections.abc import Callable, Sequence
 from derive.numeric.arithmetic.ball_arrays import BallArrays
 from derive.numeric.arithmetic.ball_functions import FUNCTIONS
 from derive.numeric.arithmetic.balls import ZERO, Ball, NonFinite, log_upper, precision
-from derive.numeric.arithmetic.base import GUARD, LOG_2
+from derive.numeric.arithmetic.base import GUARD, LOG_2, Enclosures
 from derive.numeric.arithmetic.certified import Certified, Settling
 from derive.numeric.arithmetic.floating import KINDS, Floating, goal_of
 from derive.numeric.effort import OutOfTime, Unreliable, deadline
 
-REACH, MOST_BITS = (
-    2000,
-    2**17,
-)  # a closed form is followed through the first many further bits, or if need be the second
-TIE_GOAL, ZERO_GOAL, MOST_GOAL = 100, 200, 4096  # the like for an implicit value
-CHEAP_GOAL, CHEAP_CALLS = 500, 24  # and for one whose integrands were called no more often than the second
+REACH = 2000  # the further bits through which a closed form must cancel, to count as 0
+MOST_BITS = 2**17  # of a closed form
+TIE_GOAL = 100  # the bits to which two implicit values must agree, to count as a tie
+ZERO_GOAL = 200  # the bits through which an implicit value must cancel, to count as 0
+CHEAP_GOAL, CHEAP_CALLS = 500, 24  # the same, where its integrands were called no more often than this
+MOST_GOAL = 4096  # of an implicit value
 Compute = Callable[[Certified], Ball]
 
 
@@ -76,23 +76,25 @@ def _accepted(value: Ball, bits: int, negligible: float) -> Ball:
 
 def implicit_value(compute: Compute, bits: int, kinds: Sequence[type] = tuple(KINDS)) -> Ball:
     """Floating point where it is wide enough, and then Arb."""
-    end, goal = deadline(), bits + GUARD
+    end, goal, found = deadline(), bits + GUARD, dict[object, Enclosures]()
     for kind in kinds:
         if bits + 4 <= goal_of(kind):
             aim = min(goal if kind is KINDS[0] else max(goal, bits + GUARD + 6), goal_of(kind))
+            arrays = Floating(kind, aim, end)
+            arrays.found = found
             with precision(128):
-                if (right := accuracy(value := compute(Certified(Floating(kind, aim, end))))) >= bits:
+                if (right := accuracy(value := compute(Certified(arrays)))) >= bits:
                     return value
             goal = int(max(goal, bits + GUARD + min(aim - right, GUARD)))
-    return _in_arb(compute, bits, goal, end)
+    return _in_arb(compute, bits, goal, end, found)
 
 
-def _in_arb(compute: Compute, bits: int, goal: int, end: float) -> Ball:
+def _in_arb(compute: Compute, bits: int, goal: int, end: float, found: dict[object, Enclosures]) -> Ball:
     """Raise the goal while digits are missing, and the precision alone while nothing can be told."""
     working, size = 2 * goal + 32, math.inf  # the second is the binary exponent of the last ball
     while goal <= MOST_GOAL:
         arrays = BallArrays(FUNCTIONS, goal, end, is_last=goal >= TIE_GOAL)
-        arrays.wanted, arrays.ties_are_equal = bits, arrays.is_last
+        arrays.wanted, arrays.ties_are_equal, arrays.found = bits, arrays.is_last, found
         settling = Settling(arrays, goal // 2) if goal >= ZERO_GOAL and size < math.inf else None
         with precision(working):
             value = compute(settling or Certified(arrays))

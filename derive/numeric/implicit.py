@@ -183,7 +183,8 @@ class _Root(Scope):
         f, interval = self.function.of(cases, likely), self.range.uncut(cases)
         if self.is_whole:
             return whole_root(cases.arithmetic, f, interval, likely)
-        return rising_root(cases.arithmetic, f, interval, likely, [cases[slot] for slot in self.jumps])
+        hints = np.vstack([likely, self.earlier(cases)])
+        return rising_root(cases.arithmetic, f, interval, hints, [cases[slot] for slot in self.jumps])
 
 
 class _Densest(Scope):
@@ -198,7 +199,8 @@ class _Densest(Scope):
     def over(self, cases: Cases) -> Enclosures:
         likely = self.guides.likely(cases)
         density, below = (function.of(cases, likely) for function in self.functions)
-        return Densest(density, below, cases[self.level], self.range.uncut(cases), likely).ends().arranged(np.transpose)
+        region = Densest(density, below, cases[self.level], self.range.uncut(cases), likely)
+        return region.ends(self.earlier(cases)).arranged(np.transpose)
 
 
 class _Coordinate(nodes.Search):

@@ -1,11 +1,8 @@
-"""Sums, maxima and minima over the rows of a sample.
-
-Over a large sample, a sum that has one variable is replaced by Chebyshev's interpolant on each short cell in which many
-values are asked for. The rows are then read a few dozen times in all, however many integrals and searches follow.
-"""
+"""Sums, maxima and minima over the rows of a sample."""
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,22 +10,19 @@ import sympy as sp
 
 from derive.core import nodes
 from derive.core.symbols import Bound
-from derive.numeric.arithmetic.ball_arrays import Balls
-from derive.numeric.arithmetic.balls import Ball
-from derive.numeric.arithmetic.base import Arithmetic, Array, Enclosures, gathered, stacked
-from derive.numeric.arithmetic.floating import KINDS, Floating, goal_of
+from derive.numeric.arithmetic.base import Arithmetic, Enclosures, stacked
+from derive.numeric.arithmetic.floating import Floating, goal_of
 from derive.numeric.arithmetic.scaled import Scaled
 from derive.numeric.arithmetic.scaled_functions import exponential_sum
 from derive.numeric.columns import ColumnValue
 from derive.numeric.compiler import symbols_in
 from derive.numeric.features import features
-from derive.numeric.methods.reuse import Interpolant, chebyshev
+from derive.numeric.large_sums import LargeSum
 from derive.numeric.scopes import Bind, RowTerm, Scope
 
 ENTRIES = 2**15  # of an array of rows by cases, at a time
 LARGE = 500  # rows
-DEGREE, CROWD = 24, 6  # of an interpolant, and the values in one cell that make it worth while
-NARROWEST = 500  # a cell's half width is at least its place over this
+ANY_VARIABLE = sp.Dummy(real=True)
 MOST_BITS = 44  # that may be asked of a result that rests on an interpolant
 
 
@@ -43,6 +37,7 @@ class RowSummary(Scope):
         variables = [part for part in self.inputs if isinstance(part, Bound)]
         kinked = any(features(expr, x).row_breaks for x in variables)
         self.variable = self.inputs.slot(variables[0]) if len(variables) == 1 and not kinked else None
+        self.shape = expr.xreplace(dict.fromkeys(variables, ANY_VARIABLE))  # sums that differ only in that name are one
 
     def on_arrays(self, arithmetic: Arithmetic, values: Sequence[Any]) -> Enclosures:
         alone = all(value.shape == (1,) for slot, value in enumerate(values) if slot != self.variable)
@@ -55,17 +50,25 @@ class RowSummary(Scope):
         ):
             return self.directly(arithmetic, values)
         x, sums = values[self.variable], values[self.rows.slots[0]].table.sums
-        key = (
-            self,
-            *(
-                value.signature if isinstance(value, ColumnValue) else value.doubles().item()
-                for slot, value in enumerate(values)
-                if slot != self.variable
-            ),
+        others = frozenset(
+            (part, value.signature if isinstance(value, ColumnValue) else value.doubles().item())
+            for slot, (part, value) in enumerate(zip(self.inputs, values, strict=True))
+            if slot != self.variable
         )
-        if key not in sums:
-            sums[key] = _LargeSum(self)
-        return sums[key].at(arithmetic, values, x.arranged(np.ravel)).arranged(lambda entries: entries.reshape(x.shape))
+        known = sums.setdefault((self.shape, others), LargeSum())
+        found = known.at(arithmetic, partial(self._in_floats, arithmetic, values), x.arranged(np.ravel))
+        return found.arranged(lambda entries: entries.reshape(x.shape))
+
+    def _in_floats(self, source: Arithmetic, values: Sequence[Any], x: Scaled) -> Scaled:
+        """At these values of the variable, in their kind of floating point."""
+        kind = x.mantissa.dtype.type
+        floating = Floating(kind, goal_of(kind), source.deadline)
+        floating.is_nested = True
+        inputs = list(values)
+        for slot, value in enumerate(values):
+            if not isinstance(value, ColumnValue):
+                inputs[slot] = x if slot == self.variable else floating.from_balls(source.to_balls(value))
+        return self.directly(floating, inputs)  # type: ignore[return-value]
 
     def directly(self, arithmetic: Arithmetic, values: Sequence[Any]) -> Enclosures:
         shape, count = np.broadcast_shapes(*(value.shape for value in values)), self.rows.count(values)
@@ -110,102 +113,3 @@ def _exponential_form(scope: Scope, expr: nodes.SampleSummary) -> RowTerm | None
     if rate.has(*variables) or symbols_in(variable) & columns or not symbols_in(rate) & columns:
         return None
     return RowTerm(scope, sp.Tuple(weight, rate, variable), expr.columns)
-
-
-class _LargeSum:
-    """One sum over one sample. A value outside every cell is summed directly, and kept."""
-
-    def __init__(self, summary: RowSummary) -> None:
-        self.summary = summary
-        self.cells: list[_Cell] = []
-        self.lone: dict[tuple[float, float], Ball] = {}  # by the sign and the logarithm of the place
-
-    def at(self, arithmetic: Arithmetic, values: Sequence[Any], x: Enclosures) -> Enclosures:
-        places, parts = x.doubles(), []
-        waiting, position = np.ones(len(places), bool), 0
-        while position < len(self.cells) or self._add_cell(arithmetic, values, places[waiting]):
-            cell, position = self.cells[position], position + 1
-            if cell.is_usable and len(inside := np.flatnonzero(waiting & cell.covers(places))):
-                parts.append((inside, cell.at(arithmetic, x[inside])))
-                waiting[inside] = False
-        if len(rest := np.flatnonzero(waiting)):
-            parts.append((rest, self._lone(arithmetic, values, x[rest])))
-        return gathered(parts, len(places))
-
-    def _add_cell(self, arithmetic: Arithmetic, values: Sequence[Any], places: Array) -> bool:
-        """Where the places crowd most, if they do. It is narrower where a wide one has failed."""
-        places = np.sort(places[(abs(places) > 1e-100) & (abs(places) < 1e100)])
-        halves = abs(places) / 3
-        for cell in self.cells:
-            halves = np.where(cell.covers(places), np.minimum(halves, cell.half / 4), halves)
-        counts = np.searchsorted(places, places + halves / 2) - np.searchsorted(places, places - halves / 2)
-        counts = np.where(halves > abs(places) / NARROWEST, counts, 0)
-        if counts.max(initial=0) < CROWD:
-            return False
-        densest = np.flatnonzero(counts == counts.max())
-        middle, half = (float(table[densest[len(densest) // 2]]) for table in (places, halves))
-        x = chebyshev(DEGREE, KINDS[-1])[0] * half + middle
-        sums = self._directly(arithmetic, KINDS[-1], values, Scaled(x, abs(x) * np.finfo(x.dtype).eps / 2))
-        self.cells.append(_Cell(middle, half, sums))
-        return True
-
-    def _directly(self, source: Arithmetic, kind: type, values: Sequence[Any], x: Enclosures) -> Scaled:
-        floating = Floating(kind, goal_of(kind), source.deadline)
-        floating.is_nested = True
-        inputs = list(values)
-        for slot, value in enumerate(values):
-            if not isinstance(value, ColumnValue):
-                inputs[slot] = x if slot == self.summary.variable else floating.from_balls(source.to_balls(value))
-        return self.summary.directly(floating, inputs)  # type: ignore[return-value]
-
-    def _lone(self, arithmetic: Arithmetic, values: Sequence[Any], x: Enclosures) -> Enclosures:
-        """The probes of every integral are at the same places, and need few digits. So those are summed once."""
-        probes = Floating(np.float64, 0, arithmetic.deadline)
-        keys = list(zip(x.sign(), x.midpoint().log_size().round(12), strict=True))
-        is_rough = arithmetic.signature[0] is np.float64  # type: ignore[index]
-        floating = probes if is_rough else Floating(KINDS[-1], 0, arithmetic.deadline)
-        known = self.lone if is_rough else dict(self.lone)
-        if new := [i for i, key in enumerate(keys) if key not in known]:
-            places = floating.from_balls(arithmetic.to_balls(x[np.array(new)]))
-            places = places.widened(places.log_size() - 27) if is_rough else places
-            sums = floating.to_balls(self._directly(arithmetic, floating.kind, values, places))
-            known.update(zip((keys[i] for i in new), sums, strict=True))
-        return arithmetic.from_balls(np.array([known[key] for key in keys], object))
-
-
-class _Cell:
-    """The interpolant is of the logarithm, which is nearly straight, if the sum keeps one sign."""
-
-    def __init__(self, middle: float, half: float, sums: Scaled) -> None:
-        self.middle, self.half, signs = middle, half, sums.sign()
-        self.sign = float(signs[0]) if abs(signs.sum()) == len(signs) else 0.0
-        self.unit = sums[len(signs) // 2 :][:1].midpoint()
-        self.interpolant = Interpolant(((sums / self.unit).log() if self.sign else sums)[:, None])
-        self.is_usable = self.interpolant.tail.item() <= 2 * self.interpolant.noise.item() < np.inf
-
-    def covers(self, places: Array) -> Array:
-        return abs(places - self.middle) < self.half
-
-    def at(self, arithmetic: Arithmetic, x: Enclosures) -> Enclosures:
-        widest, t = Floating(KINDS[-1], 0, arithmetic.deadline), (x - self.middle) / self.half
-        if isinstance(t, Scaled):
-            value = self.interpolant.at(_as(widest.kind, t), np.zeros(1, int))
-            return _as(t.mantissa.dtype.type, value.exp() * self.unit if self.sign else value)
-        first, *others = widest.to_balls(widest.number(self.interpolant.coefficients[:, 0]))
-        later = last = t.like(0.0)
-        for coefficient in others[::-1]:  # Clenshaw's recurrence
-            later, last = last, t * 2.0 * last - later + Balls(coefficient)
-        scale = arithmetic.exponential(t.like(float(self.interpolant.scale[0])))
-        polynomial, noise = (t * last - later + Balls(first)) * scale, self.interpolant.noise.item() * scale.doubles()
-        # An error this small is that of a sample which differs in its 17th digit, and is the same in every integral.
-        if not (self.sign and noise < 1e-16):
-            polynomial = polynomial.widened(np.log(float(4 * noise)))
-        return arithmetic.exponential(polynomial) * Balls(widest.to_balls(self.unit)) if self.sign else polynomial
-
-
-def _as(kind: type, x: Scaled) -> Scaled:
-    if x.mantissa.dtype == kind:
-        return x
-    mantissa, error, scale, drift = (part.astype(kind) for part in x.all_parts)
-    rounding = np.finfo(kind).eps / 2
-    return Scaled(mantissa, error + rounding * abs(mantissa), scale, drift + rounding * abs(scale))

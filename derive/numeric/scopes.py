@@ -1,9 +1,9 @@
 """What all nodes that bind a variable share: their inputs, their bodies, and the range of the variable."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 import sympy as sp
@@ -26,7 +26,9 @@ from derive.numeric.methods.scan import Hints
 MOST_ROW_BREAKS = 2000
 MOST_KEPT = 64
 Bind = Callable[[sp.Basic], Binder | None]
-_recent: dict[tuple, tuple[Enclosures, str, str, float]] = {}  # guarded by the lock on Arb's precision
+Work = TypeVar("Work", bound="Scope")
+Result = TypeVar("Result")
+_recent: dict[tuple, Any] = {}  # guarded by the lock on Arb's precision
 
 
 class Cases:
@@ -74,20 +76,30 @@ class Scope:
             ]
         return results if self.has_several else results[0]
 
+    def earlier(self, cases: Cases) -> Array:
+        """Places on both sides of what an earlier attempt found for the one case, if it found something."""
+        found = cases.arithmetic.found.get(self)
+        # The last attempt takes a root that fills much of its bracket for a level stretch, so it needs a wide one.
+        if found is None or cases.count > 1 or found.shape[0] > 1 or cases.arithmetic.is_last:
+            return np.empty((0, cases.count))
+        places = found.doubles().reshape(-1, 1)
+        reach = 2 * np.exp(found.log_error()).reshape(-1, 1) + 2.0**-40 * abs(places)
+        return np.vstack([places - reach, places + reach])
+
     def _recalled(self, arithmetic: Arithmetic, values: Sequence[Any]) -> Enclosures:
         """The last few outermost results are kept, since a problem's quantities share many of them."""
-        key = self, arithmetic.signature, *(value.signature for value in values)
-        if key not in _recent or arithmetic.is_last:
+
+        def compute() -> tuple[Enclosures, str, str, float]:
             arithmetic.reason, arithmetic.is_nested = NOT_REAL, True
             try:
-                result = self.on_arrays(arithmetic, values)
+                return self.on_arrays(arithmetic, values), arithmetic.reason, arithmetic.doubt, arithmetic.hidden
             finally:
                 arithmetic.is_nested = False
-            if len(_recent) >= MOST_KEPT:
-                del _recent[next(iter(_recent))]
-            _recent[key] = result, arithmetic.reason, arithmetic.doubt, arithmetic.hidden
-        result, arithmetic.reason, arithmetic.doubt, hidden = _recent[key] = _recent.pop(key)
+
+        key = self, arithmetic.signature, *(value.signature for value in values)
+        result, arithmetic.reason, arithmetic.doubt, hidden = compute() if arithmetic.is_last else _recall(key, compute)
         arithmetic.hidden = max(arithmetic.hidden, hidden)
+        arithmetic.found[self] = result
         return result
 
     def on_arrays(self, arithmetic: Arithmetic, values: Sequence[Any]) -> Enclosures:
@@ -121,6 +133,28 @@ class OneResult:
     def __call__(self, arithmetic: Any, values: Sequence[Any]) -> Any:
         results = self.scope(arithmetic, values)
         return results[self.position] if isinstance(results, list) else results[..., self.position]
+
+
+class SharedWork(Generic[Work]):
+    """Work that has a scope of its own, so that several searches can use one result, as an interval's ends do."""
+
+    def __init__(self, outer: Scope, work: Work) -> None:
+        self.work, self._slots = work, list(map(outer.inputs.slot, work.inputs))
+
+    def result(self, cases: Cases, compute: Callable[[Work, Cases], Result], *details: Hashable) -> Result:
+        """`details` are whatever else the result depends on."""
+        own = Cases(cases.arithmetic, [cases.values[slot] for slot in self._slots], cases.count)
+        if cases.count > 1 or cases.arithmetic.is_last:
+            return compute(self.work, own)
+        key = self.work, cases.arithmetic.signature, details, *(value.signature for value in own.values)
+        return _recall(key, partial(compute, self.work, own))
+
+
+def _recall(key: tuple, compute: Callable[[], Result]) -> Result:
+    _recent[key] = result = _recent.pop(key) if key in _recent else compute()
+    if len(_recent) > MOST_KEPT:
+        del _recent[next(iter(_recent))]
+    return result
 
 
 def _flattened(shape: tuple[int, ...], entries: Array) -> Array:

@@ -1,7 +1,7 @@
 """The function that a search looks along. The weights of its integrals are worked out once, for all its values."""
 
 from collections.abc import Callable, Sequence
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 
 import numpy as np
 import sympy as sp
@@ -16,7 +16,7 @@ from derive.numeric.features import features, is_costly
 from derive.numeric.methods.axis import CutInterval, Function, Point
 from derive.numeric.methods.quadrature import integrate
 from derive.numeric.methods.reuse import Nodes, Panel
-from derive.numeric.scopes import BoundFunction, Cases, Range
+from derive.numeric.scopes import Bind, BoundFunction, Cases, Range, Scope, SharedWork
 
 
 def peeled(expr: sp.Integral | sp.Sum) -> tuple[sp.Expr, sp.Tuple]:
@@ -132,34 +132,51 @@ def _columns(part: Enclosures, which: Array, count: int) -> Enclosures:
     return part[:, None] if len(part.shape) == 2 else part
 
 
-class _Cumulated:
-    """An integral in which the search's variable moves one end. The integrand is interpolated where that is likely."""
+class _Antiderivative(Scope):
+    """The integral from a fixed end to any point of a stretch, on which the integrand is interpolated."""
 
-    def __init__(self, span: Range, body: sp.Expr, x: sp.Symbol, ends: list[sp.Expr], side: int) -> None:
-        self.side, self.end = side, span.body(ends[side])
-        self.range = Range(span.scope, body, (x, ends[1 - side], sp.oo if side else -sp.oo), integrand=True)
+    def __init__(self, bind: Bind, body: sp.Expr, limits: tuple[sp.Symbol, sp.Expr, sp.Expr]) -> None:
+        super().__init__(bind)
+        self.upwards, self.range = limits[2] is sp.oo, Range(self, body, limits, integrand=True)
         self.body = self.range.body(body)
 
-    def of(self, cases: Cases, likely: Array) -> Function | None:
-        if len(likely) < 2:
-            return None
-        arithmetic, end, f = cases.arithmetic, self.end.of(cases), self.body.of(cases)
-        places = end(Point(arithmetic.number(likely)), np.arange(cases.count)).spread(likely.shape).doubles()
-        first, last = np.fmin.reduce(places), np.fmax.reduce(places)
-        if not (last > first).all():
-            return None
+    def between(self, cases: Cases, first: Array, last: Array) -> Callable[[Enclosures, Array], Enclosures] | None:
+        arithmetic, f = cases.arithmetic, self.body.of(cases)
         panel, whole = Panel(arithmetic, f, first, last), self.range.interval(cases)
         smooth = ~np.any([(cut.doubles() > first) & (cut.doubles() < last) for cut in whole.cuts], axis=0)
         if not (panel.usable & smooth).any():
             return None
-        fixed = whole.low if self.side else whole.high
-        near = arithmetic.number(first if self.side else last)
+        fixed, near = (whole.low, arithmetic.number(first)) if self.upwards else (whole.high, arithmetic.number(last))
         base = integrate(arithmetic, f, CutInterval(arithmetic, fixed, near, whole.cuts), self.body.costly)
-        base = base if self.side else base - panel.up_to(near, np.arange(cases.count))
+        base = base if self.upwards else base - panel.up_to(near, np.arange(cases.count))
         base = base.unknown_where(~np.broadcast_to(smooth, first.shape))
+        return lambda end, which: base[which] + panel.up_to(end, which)
+
+
+_antiderivative = lru_cache(maxsize=64)(_Antiderivative)
+
+
+class _Cumulated:
+    """An integral in which the search's variable moves one end. The integrand is interpolated where that is likely."""
+
+    def __init__(self, span: Range, body: sp.Expr, x: sp.Symbol, ends: list[sp.Expr], side: int) -> None:
+        self.side, self.end, limits = side, span.body(ends[side]), (x, ends[1 - side], sp.oo if side else -sp.oo)
+        self.antiderivative = SharedWork(span.scope, _antiderivative(span.scope.bind, body, limits))
+
+    def of(self, cases: Cases, likely: Array) -> Function | None:
+        if len(likely) < 2:
+            return None
+        end = self.end.of(cases)
+        places = end(Point(cases.arithmetic.number(likely)), np.arange(cases.count)).spread(likely.shape).doubles()
+        first, last = np.fmin.reduce(places), np.fmax.reduce(places)
+        if not (last > first).all():
+            return None
+        between = partial(_Antiderivative.between, first=first, last=last)
+        if (up_to := self.antiderivative.result(cases, between, first.tobytes(), last.tobytes())) is None:
+            return None
 
         def integral(point: Point, which: Array) -> Enclosures:
-            total = base[which] + panel.up_to(end(point, which), which)
+            total = up_to(end(point, which), which)
             return total if self.side else -total
 
         return integral

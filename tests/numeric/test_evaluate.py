@@ -77,8 +77,9 @@ def test_a_difference_that_cancels_very_far_is_not_taken_for_zero():
     assert agrees(evaluate((1 - sp.erf(A)) * sp.exp(A**2), {A: 50}), lambda: mp.erfc(50) * mp.exp(2500))
     assert agrees(evaluate(sp.log(1 - sp.erf(A)), {A: 50}), lambda: mp.log(mp.erfc(50)))
     assert agrees(evaluate((1 - sp.tanh(A)) * sp.exp(2 * A), {A: 10**4}), lambda: 2)
-    assert agrees(evaluate(1 - sp.erf(A), {A: 100}), lambda: mp.erfc(100))
-    for tiny in (1 - sp.erf(A), sp.log(1 + sp.exp(-A)) - sp.exp(-A), sp.gamma(3) - sp.lowergamma(B, A)):
+    assert agrees(evaluate(1 - sp.erf(A), {A: 10**6}), lambda: mp.erfc(10**6))
+    assert agrees(evaluate(1 - sp.erf(A) ** 2, {A: 100}), lambda: 2 * mp.erfc(100))
+    for tiny in (1 - sp.erf(A) ** 2, sp.log(1 + sp.exp(-A)) - sp.exp(-A), sp.gamma(3) - sp.lowergamma(B, A)):
         with pytest.raises(DeriveError, match="cancel"):
             evaluate(tiny, {A: 10**6, B: 3})
 

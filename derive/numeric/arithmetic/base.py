@@ -168,9 +168,11 @@ class Arithmetic(ABC):
         self.is_last = is_last  # no more precision will be tried, so what cannot be told apart is a tie
         self.ties_are_equal = False  # true on a cut, where the sides of some comparison are known to be equal
         self.is_nested = False  # inside an integral, a sum or a search
+        self.is_rough = False  # in a first look, which needs few digits
         self.reason = NOT_REAL
         self.doubt = "too many digits cancel"
         self.hidden = 0.0  # the bits through which a difference of these results might cancel without being 0
+        self.found: dict[object, Enclosures] = {}  # by each outermost search, in this attempt or an earlier one
         self.calls = 0  # of integrands and objectives
 
     @property
@@ -186,11 +188,13 @@ class Arithmetic(ABC):
     @contextmanager
     def roughly(self) -> Iterator[None]:
         """Inner integrals and searches aim lower, for a first look."""
-        goal, self.goal = self.goal, self.goal if self.is_last else min(self.goal, max(ROUGH_GOAL, self.goal - 24))
+        before = self.goal, self.is_rough
+        if not self.is_last:
+            self.goal, self.is_rough = min(self.goal, max(ROUGH_GOAL, self.goal - 24)), True
         try:
             yield
         finally:
-            self.goal = goal
+            self.goal, self.is_rough = before
 
     @contextmanager
     def on_cuts(self) -> Iterator[None]:

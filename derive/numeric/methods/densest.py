@@ -31,31 +31,32 @@ class Densest:
         self.shares = self._at(below, self.arithmetic.number(self.near), self.everyone).doubles()
         groups = [self.near, (self.near[1:] + self.near[:-1]) / 2, beyond(self.near, self.low, self.high, LADDER)]
         self.places = sorted_places(groups, self.low, self.high)
-        self.heights = self._at(density, self.arithmetic.number(self.places), self.everyone)
+        with self.arithmetic.roughly():
+            self.heights = self._at(density, self.arithmetic.number(self.places), self.everyone)
         self.known = self.heights.log_size() < np.inf
 
     def _at(self, f: Function, x: Enclosures, cases: Array) -> Enclosures:
         return f(Point(x), cases).spread(x.shape)
 
-    def ends(self) -> Enclosures:
-        """The lower and the upper, as two rows."""
+    def ends(self, earlier: Array) -> Enclosures:
+        """The lower and the upper, as two rows. `earlier` has no rows, or rough lower and then upper bounds on both."""
         count, waiting, parts = len(self.everyone), np.ones(len(self.everyone), bool), []
         for side in (0, 1):
             parts.append(self._from_an_end(side, waiting))
             waiting[parts[-1][0]] = False
         if waiting.any():
-            parts.append((np.flatnonzero(waiting), *self._solved(np.flatnonzero(waiting))))
+            parts.append((np.flatnonzero(waiting), *self._solved(np.flatnonzero(waiting), earlier)))
         lower, upper, threshold = (gathered([(cases, found[i]) for cases, *found in parts], count) for i in range(3))
         return self._checked(stacked([lower, upper]), threshold)
 
     def _from_an_end(self, side: int, waiting: Array) -> tuple[Array, Enclosures, Enclosures, Enclosures]:
         """The cases whose region reaches the low end (side 0) or the high one; its ends; and its least density."""
         last, way = len(self.places) - 1, 1 - 2 * side
-        edge = self.heights.picked(last - self.known[::-1].argmax(0) if side else self.known.argmax(0))
+        outermost = last - self.known[::-1].argmax(0) if side else self.known.argmax(0)
         share = -self.level + 1.0 if side else self.level
         # The other end lies short of the first hint that leaves enough of the mass.
         short = np.where(way * (self.shares - share.doubles()) > 0, way * self.near, np.inf).min(0)
-        outdone = ((edge - self.heights).sign() < 0) & (way * self.places == short)
+        outdone = ((self.heights.picked(outermost) - self.heights).sign() < 0) & (way * self.places == short)
         cases = np.flatnonzero(waiting & np.isfinite(self.high if side else self.low) & ~outdone.any(0))
         own = (self.interval.high if side else self.interval.low)[cases]
         if not len(cases):
@@ -64,8 +65,9 @@ class Densest:
         other = rising_root(
             self.arithmetic, lambda x, i: self.below(x, cases[i]) - share[cases[i]], span, self.near[:, cases]
         )
-        threshold = self._at(self.density, other[None], cases)[0]
-        kept = np.flatnonzero((edge[cases] - threshold).sign() >= 0)
+        places = stacked([other, self.arithmetic.number(self.places[outermost[cases], cases])])
+        heights = self._at(self.density, places, cases)
+        threshold, kept = heights[0], np.flatnonzero((heights[1] - heights[0]).sign() >= 0)
         lower, upper = (other, own) if side else (own, other)
         return cases[kept], lower[kept], upper[kept], threshold[kept]
 
@@ -79,9 +81,12 @@ class Densest:
         start = u[row - 1, columns] + np.clip(np.nan_to_num(share), -1, 2) * (u[row, columns] - u[row - 1, columns])
         return start, np.maximum(start[1] - start[0], 1e-3 * (u[-1] - u[0]))
 
-    def _solved(self, cases: Array) -> tuple[Enclosures, Enclosures, Enclosures]:
+    def _solved(self, cases: Array, earlier: Array) -> tuple[Enclosures, Enclosures, Enclosures]:
         arithmetic, axis, log = self.arithmetic, self.interval.whole(), self.arithmetic.functions[sp.log]
         start, scale = self._start(cases)
+        if len(earlier):
+            below, above = np.split(unmapped(earlier, self.low, self.high)[:, cases], 2)
+            start = np.where((above - below < scale / 16).all(0), (below + above) / 2, start)
         u, active, parts = arithmetic.number(start), np.arange(len(cases)), []
         for _ in range(MOST_STEPS):
             nudge, which = scale[active] * 2.0**-16, cases[active]
