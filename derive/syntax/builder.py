@@ -12,7 +12,8 @@ from sympy.logic.boolalg import Boolean
 
 from derive.core.symbols import Call, symbol
 from derive.syntax import limits
-from derive.syntax.functions import INVERSES, apply, power
+from derive.syntax.functions import FUNCTIONS, INVERSES, apply, power
+from derive.syntax.lexemes import ALSO
 from derive.syntax.limits import Unreadable
 from derive.syntax.vocabulary import Vocabulary
 
@@ -53,7 +54,7 @@ def items_of(group: Node) -> list[Node]:
     return items_of(items[0]) if opener == "{" and len(items) == 1 and is_a(items[0], "group") else items
 
 
-def _is_call(node: Node, *names: str) -> bool:
+def is_call(node: Node, *names: str) -> bool:
     return is_a(node, "call", "bare_call") and node.children[0] in names
 
 
@@ -118,7 +119,11 @@ class Builder:
     def comparison(self, *parts: Node) -> Boolean:
         sides = [self.value(part) for part in parts[::2]]
         limits.check_comparable(sides)
-        return sp.And(*(_RELATIONS[str(sign)](*sides[i : i + 2]) for i, sign in enumerate(parts[1::2])))
+        relations = []
+        for i, sign in enumerate(parts[1::2]):
+            subject = sides[i - 1] if sign.startswith(ALSO) else sides[i]
+            relations.append(_RELATIONS[sign.removeprefix(ALSO)](subject, sides[i + 1]))
+        return sp.And(*relations)
 
     def sum(self, first: Node, *rest: Node) -> sp.Expr:
         terms = [self.finite(first)]
@@ -188,7 +193,7 @@ class Builder:
         signed = is_a(left, "raised") and is_a(left.children[2], "product")  # as in e^-theta
         if signed and is_a(left.children[2].children[1], "NAME") and is_a(right, "NAME", "NUMBER"):
             raise Unreadable("Put this exponent in brackets, to show where it ends", place_of(left.children[1]))
-        if left_divides and not (_is_call(right, "log", "exp") and not is_a(left, "call")):
+        if left_divides and not (is_call(right, "log", "exp") and not is_a(left, "call")):
             raise Unreadable("a/b c can mean (a/b)*c or a/(b*c). Add brackets", place_of(right))
         if is_a(left, "bare_call") and is_a(right, "NAME", "NUMBER", "raised"):
             raise Unreadable(
@@ -197,7 +202,7 @@ class Builder:
 
     def raised(self, base: Node, _: Token, exponent: Node) -> sp.Expr:
         index = self.script(exponent)
-        if self.latex and _is_call(base, "log") and not index.is_Integer and not base.children[1].children:
+        if self.latex and is_call(base, "log") and not index.is_Integer and not base.children[1].children:
             # Papers write \ln(x)^{\alpha} for the logarithm of a power, and \ln(x)^2 for a square.
             return apply("log", [power(self.finite(base.children[2]), index)])
         return self.power(self.finite(base), index)
@@ -242,7 +247,7 @@ class Builder:
     def bare_call(self, function: Token, scripts: Tree, operand: Node) -> sp.Expr:
         if function in ("Indicator", "Piecewise"):
             raise Unreadable(f"{function} needs brackets")
-        if function == "log" and _is_call(operand, "Gamma") and not scripts.children:
+        if function == "log" and is_call(operand, "Gamma") and not scripts.children:
             inner = self.finite(operand)
             return sp.loggamma(*inner.args) if isinstance(inner, sp.gamma) else sp.log(inner)
         return self.scripted(str(function), scripts, [self.finite(operand)])
@@ -275,16 +280,22 @@ class Builder:
         exponent = sp.S.One
         for mark, script in zip(scripts.children[::2], scripts.children[1::2], strict=True):
             value = self.script(script)
+            is_order = is_a(script, "group") and script.children[0] == "{" and is_a(script.children[1], "group")
             if mark == "_" and name == "log":
                 arguments = [*arguments, value]
             elif mark == "_" and name in ("besselk", "besseli", "digamma"):
-                name, arguments = name.replace("di", "poly"), [value, *arguments]
+                name, arguments = "polygamma" if name == "digamma" else name, [value, *arguments]
             elif mark == "_":
                 raise Unreadable(f"{name} takes no subscript", place_of(mark))
-            elif name == "digamma" and is_a(script, "group") and is_a(script.children[1], "group"):
+            elif is_order and name == "digamma":
                 name, arguments = "polygamma", [value, *arguments]
+            elif is_order:
+                raise Unreadable("This can be a derivative or a power. Write out which is meant", place_of(mark))
             elif value == -1 and name in INVERSES:
                 name = INVERSES[name]
+            elif value == -1 and name in FUNCTIONS and name not in ("gamma", "Gamma", "beta"):
+                # Papers write 1/Gamma and 1/B in this way, since nobody inverts those.
+                raise Unreadable(f"The inverse of {name} is not known. For 1/{name}, write a fraction", place_of(mark))
             else:
                 exponent *= value
         return self.applied(name, arguments, exponent)

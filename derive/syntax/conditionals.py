@@ -36,7 +36,9 @@ class _Call:
         bars = [index for index in inside if lexemes[index].kind == "BAR"]
         self.bar = bars[-1] if len(bars) % 2 else self.closer
         self.subject, self.given = self.words(opener, self.bar), self.words(self.bar, self.closer)
-        self.compares = any(lexemes[index].kind == "RELATION" for index in inside if index < self.bar)
+        relations = [index for index in inside if lexemes[index].kind == "RELATION"]
+        self.compares = any(index < self.bar for index in relations)
+        self.given_an_event = any(index > self.bar and lexemes[index].text != "=" for index in relations)
 
     def words(self, start: int, end: int) -> list[str]:
         return [lexeme.text for lexeme in self.lexemes[start:end] if lexeme.kind in ("WORD", "NUMBER")]
@@ -62,7 +64,13 @@ class _Call:
         elif (self.given and not self.compares or only_names) and (density := self.density()):
             self.name_density(density)
 
+    def check_given(self) -> None:
+        """Our laws are conditional on the whole sample or on none of it."""
+        if self.given_an_event or any(word.startswith("x_new") for word in self.given):
+            raise Unreadable("What is given may not be an event or a further observation", self.word.place)
+
     def law(self) -> str:
+        self.check_given()
         if clash := [word for word in self.given if word in self.vocabulary.parameters]:
             raise Unreadable(f"An expectation given {clash[0]} is not read. Write its formula", self.word.place)
         return "posterior" if self.has_data(self.given) or not self.given else "prior"
@@ -107,12 +115,11 @@ class _Call:
             if self.given or not others or others[0].partition("_")[0] in self.vocabulary.sequences:
                 return "likelihood"
             return None
+        part = [] if len(own) == len(parameters) else [*own, *(["given", *given] if given else [])]
         if own == self.subject and self.has_data(self.given):
-            if len(own) == len(parameters):
-                return "posterior"
-            return "_".join(["posterior", *own, *(["given", *given] if given else [])])
+            return "_".join(["posterior", *part])
         if own == self.subject and (self.given or name in ("pi", "p") and name not in self.vocabulary.names):
-            return "prior" if len(own) == len(parameters) else "_".join(["prior", *own])
+            return "_".join(["prior", *part])
         if given and not own:
             return "likelihood"
         if self.has_data(self.given) and len(self.subject) == 1 and not own:
@@ -120,6 +127,7 @@ class _Call:
         return None
 
     def name_density(self, density: str) -> None:
+        self.check_given()
         start = self.head
         if density == "likelihood" and any(word.endswith(("_i", "_j")) for word in self.subject):
             # Only the product of f(x_i|theta) over the sample is the likelihood.

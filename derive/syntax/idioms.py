@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from derive.syntax.limits import Unreadable
-from derive.syntax.patterns import BRACED, CLOSING, DOTS, FONT, OPENING, ROUND, SCRIPT, SIZE, unbraced
+from derive.syntax.patterns import BRACED, CLOSING, DOTS, FONT, INTERVAL, OPENING, ROUND, SCRIPT, SIZE, unbraced
 from derive.syntax.vocabulary import Vocabulary
 
 Restatement = str | Callable[[re.Match[str]], str]
@@ -25,26 +25,24 @@ class Refusal:
 
 _NAME = rf"(?:\\[A-Za-z]+|[^\W\d_]+)(?:_{SCRIPT})?"
 _ONE = r"(?:\\(?:mathbf|mathbbm?|mathds|mathcal|mathrm|boldsymbol|bm)\s*(?:\{[1I]\}|[1I])|[1I𝟙]|\\chi)"
-_END = rf"(?:[^,()\[\]{{}}]|{BRACED}|{ROUND})+?"
-_INTERVAL = (
-    rf"(?:{SIZE})?(?P<opener>[(\[\]])(?P<low>{_END}),(?P<high>{_END})(?:{SIZE})?(?P<closer>[)\]\[])"
-    r"|(?:\\mathbb\s*(?:\{R\}|R)|\\Re|ℝ)(?P<positive>[_^](?:\+|\{\+\}|\{>0\}))?"
-)
 _DIFFERENTIAL = r"(?:d|\\mathrm\{d\}|\{\\rm d\})(?:\^\{?\w\}?)?(?:\s|\\,)*"
 _DERIVATIVE = Refusal("Derivatives are not read. Write out the derivative itself")
 _LETTER = r"(?P<letter>[A-Za-z])"
-_SAME = rf"(?P=letter)_{SCRIPT}"
+_FIRST, _SECOND = rf"{_LETTER}_(?:1|\{{1\}})", r"(?P=letter)_(?:2|\{2\})"
+_NO_ARITHMETIC = r"(?!\{[^{}]*[-+])"  # in a subscript: x_{n-1} is not the end of the sample
+_AT_MOST = r"\s*(?:\\leq?(?:slant)?(?![a-z])|≤)\s*"
+_SAMPLE_SIZE = rf"[A-Za-z](?:_{SCRIPT})?"
+_ONE_TO_N = rf"1\s*,(?:\s*2\s*,)?\s*{DOTS}\s*,?\s*{_SAMPLE_SIZE}"
+_EVERY_ROW = (
+    rf"(?:(?:1{_AT_MOST})?[ij](?:{_AT_MOST}{_SAMPLE_SIZE})?"
+    rf"|[ij]\s*(?:=\s*{_ONE_TO_N}|\\in\s*\\\{{\s*{_ONE_TO_N}\s*\\\}}))"
+)
 _OBSERVED = rf"(?:\s*=\s*[a-z]_{SCRIPT})?"
 
 
-def _within(match: re.Match[str]) -> str:
-    """The relation that puts a variable in an interval."""
-    x = match["x"].strip().removeprefix("(").removesuffix(")")
-    x = re.sub(rf"{SIZE}\s*$", "", x)
-    if match["opener"] is None:
-        return f"{x} > {0 if match['positive'] else '-∞'}"
-    above, below = "<=" if match["opener"] == "[" else "<", "<=" if match["closer"] == "]" else "<"
-    return f"{match['low']} {above} {x} {below} {match['high']}"
+def _indicator_of_interval(match: re.Match[str]) -> str:
+    x = re.sub(rf"{SIZE}\s*$", "", match["x"][1:-1])
+    return f"𝟙({x} ∈ {match['interval']})"
 
 
 def _hypergeometric(match: re.Match[str]) -> str:
@@ -52,10 +50,9 @@ def _hypergeometric(match: re.Match[str]) -> str:
 
 
 _EVERYWHERE: list[tuple[str, Restatement]] = [
-    (rf"{_ONE}\s*_\s*\{{\s*(?:{_INTERVAL})\s*\}}(?:\s|{SIZE})*(?P<x>{ROUND})", lambda m: f"𝟙({_within(m)})"),
+    (rf"{_ONE}\s*_\s*\{{\s*(?P<interval>{INTERVAL})\s*\}}(?:\s|{SIZE})*(?P<x>{ROUND})", _indicator_of_interval),
     (rf"{_ONE}\s*_\s*(?=\{{[^{{}}]*(?:[<>≤≥]|\\\{{|\\(?:[lg]eq?|in)(?![a-z])))", "𝟙"),
     (rf"1(?=(?:\s|{SIZE})*(?:\\\{{|[(\[])[^()\[\]]*(?:[<>≤≥]|\\(?:[lg]eq?|in)(?![a-z])))", "𝟙"),
-    (rf"(?P<x>{_NAME})\s*(?:\\in(?![A-Za-z])|∈)\s*(?:{_INTERVAL})", _within),
     (r"(?:\{\})?_\{?(?P<p>\d)\}?\s*(?:\\!)?F_\{?(?P<q>\d)\}?", _hypergeometric),
     (r"(?:\{\})?_\{?(?P<p>\d)\}?\s*\\mathrm\{F\}_\{?(?P<q>\d)\}?", _hypergeometric),
     (rf"\\Gamma(?:'|\^\{{?\\prime\}}?)(?={OPENING})", r"\\mathrm{gamma_slope}"),
@@ -136,15 +133,18 @@ _IN_PRINT: list[tuple[str, Restatement]] = [
     (r"\\Pr(?![A-Za-z])|(?:Pr|Prob)(?=\s*[(\[\\])", "P"),
     (rf"{FONT}\{{V\}}(?:ar)?|\\mathbb\s+V", r"\\mathrm{Var}"),
     (
-        rf"{_LETTER}_(?:1|\{{1\}}){_OBSERVED}\s*,(?:\s*{_SAME}{_OBSERVED}\s*,)?\s*{DOTS}\s*,?\s*{_SAME}{_OBSERVED}",
+        rf"{_FIRST}{_OBSERVED}\s*,(?:\s*{_SECOND}{_OBSERVED}\s*,)?\s*{DOTS}\s*,?\s*"
+        rf"(?P=letter)_{_NO_ARITHMETIC}{SCRIPT}{_OBSERVED}",
         r"\g<letter>_i",
     ),
     (
-        rf"{_LETTER}_(?:1|\{{1\}})\s*\+(?:\s*{_SAME}\s*\+)?\s*{DOTS}\s*\+\s*(?P=letter)_(?P<last>{SCRIPT})",
+        rf"{_FIRST}\s*\+(?:\s*{_SECOND}\s*\+)?\s*{DOTS}\s*\+\s*(?P=letter)_(?P<last>{SCRIPT})",
         r"(\\sum_{i=1}^\g<last> \g<letter>_i)",
     ),
+    (DOTS, Refusal("Dots are read only in x_1, x_2, ..., x_n and in x_1 + x_2 + ... + x_k")),
     (r"\\(?:overline|bar)\{((?:[xXyY]\^|\\l(?:n|og)\W)[^{}]*(?:\{[^{}]*\})?)\}", r"\\frac{\\sum (\1)}{\\sum 1}"),
-    (r"\\(max|min)(?:\\limits)?\s*_(?:[ij]|\{[^{}]*\b[ij]\b[^{}]*\})", r"\\\1"),
+    (rf"\\(max|min)(?:\\limits)?\s*_(?:[ij]|\{{\s*{_EVERY_ROW}\s*\}})", r"\\\1"),
+    (r"\\m(?:ax|in)(?=(?:\\limits)?\s*_)", Refusal("{0} is read only over the whole sample, as in {0}_i x_i")),
     (r"posterior\s*[(\[]\s*[\"']?\\?(\w+)[\"']?\s*[)\]]", r"\\mathrm{posterior_\1}"),
 ]
 

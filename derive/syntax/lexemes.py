@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 MOMENTS = ("E", "Var", "var")
+ALSO = "also"  # before a relation, it compares the same subject again: x in (0, 1] is x > 0 also<= 1
 
 
 @dataclass

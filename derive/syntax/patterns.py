@@ -20,12 +20,25 @@ LOOKS = rf"""(?x: [\s~] | \\[,;:!>\s] | \\(?:hspace|label|tag|[hv]?phantom|color
     | \\(?:text|mbox|textrm)\{{\s*(?:if|for|when)?\s*\}} | \{{\}}(?!_) )"""
 OPENING = rf"(?:\s|\\[,!]|{SIZE})*+\("
 CLOSING = rf"(?:\s|\\[,!]|{SIZE})*+\)"
+_END = rf"(?:[^,()\[\]{{}}]|{BRACED}|{ROUND})+?"
+INTERVAL = (
+    rf"(?:(?:{SIZE})?(?P<opener>[(\[\]])(?P<low>{_END}),(?P<high>{_END})(?:{SIZE})?(?P<closer>[)\]\[])"
+    r"|(?:\\mathbb\s*(?:\{R\}|R)|\\Re|ℝ)(?P<positive>[_^](?:\+|\{\+\}|\{>0\}))?)"
+)
 WRAPPING = re.compile(r"\s*(?:\$+|\\[\[(])?")
 ENDING = re.compile(rf"(?:{LOOKS}|[.,;$]|\\[\])\\])*+\Z")
 NUMBERING = (  # an equation's number, set apart at its end
     rf"(?:\\q?quad|\\hfill|\\eqno|\\hspace\*?{BRACED}|{DOTS}|(?:\\[ ;]|~){{2}})(?:{LOOKS}|{DOTS})*+"
     rf"(?:{FONT}\{{)?\((?:[A-Z]\.?)?\d+(?:\.\d+)*[a-z]?\)\}}?{ENDING.pattern}"
 )
+
+
+def bounds_of(interval: re.Match[str]) -> list[tuple[str, str]]:
+    """How a member of an INTERVAL compares with its ends, the lower first, as in [(">=", "0"), ("<", "1")]."""
+    if interval["opener"] is None:
+        return [(">", "0" if interval["positive"] else "-∞")]
+    above, below = ">=" if interval["opener"] == "[" else ">", "<=" if interval["closer"] == "]" else "<"
+    return [(above, interval["low"]), (below, interval["high"])]
 
 
 def unbraced(script: str) -> str:

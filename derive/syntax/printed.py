@@ -1,13 +1,13 @@
 """From a parse tree to an expression, for what only claims and manuscripts may contain: sums, integrals, indices."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import sympy as sp
 from lark import Token, Tree
 
 from derive.core.nodes import Integral, Sum
 from derive.core.symbols import Expect, symbol
-from derive.syntax.builder import Builder, Node, is_a, items_of, place_of
+from derive.syntax.builder import Builder, Node, is_a, is_call, items_of, place_of
 from derive.syntax.functions import apply, power
 from derive.syntax.indexed import ROWS, Applied, Largest, OverIndex, Product, Smallest, Subscripted
 from derive.syntax.limits import Unreadable
@@ -16,6 +16,24 @@ from derive.syntax.vocabulary import Vocabulary
 
 _OVER = {"sum": Sum, "prod": Product, "product": Product, "integral": Integral, "max": Largest, "min": Smallest}
 _USUAL_INDICES = ("i", "j", "k", "l", "t")
+
+
+def _outer_names(node: Node) -> Iterator[str]:
+    """Those that stand under no sum, product or extreme over the sample, which has an index of its own."""
+    if isinstance(node, Token):
+        if is_a(node, "NAME"):
+            yield str(node)
+    elif not _takes_an_index(node):
+        for child in node.children:
+            yield from _outer_names(child)
+
+
+def _takes_an_index(node: Node) -> bool:
+    if is_a(node, "series"):
+        return not node.children[0].startswith("integral")
+    if is_a(node, "call") and node.children[0] in ("max", "min"):
+        return len(items_of(node.children[2])) == 1
+    return is_call(node, "max", "min", "sum", "Sum", "prod", "Product")
 
 
 class PrintedBuilder(Builder):
@@ -43,8 +61,8 @@ class PrintedBuilder(Builder):
 
     def implied_index(self, body: Node) -> str | None:
         """The subscript of x_i, where no limit names an index."""
-        names = body.scan_values(lambda token: is_a(token, "NAME")) if isinstance(body, Tree) else [body]
-        labels = (name.rpartition("_")[2] for name in names if "_" in name and name not in self.vocabulary.names)
+        names = (name for name in _outer_names(body) if name not in self.vocabulary.names)
+        labels = (name.rpartition("_")[2] for name in names if "_" in name)
         return next((label for label in labels if label in _USUAL_INDICES and label not in self.indices), None)
 
     def over(self, kind: str, index: str, limits: list[sp.Expr], body: Callable[[], sp.Expr]) -> sp.Expr:
@@ -80,7 +98,7 @@ class PrintedBuilder(Builder):
         return self.multiply([inside, self.product(*parts[end:])])
 
     def bare_call(self, function: Token, scripts: Tree, operand: Node) -> sp.Expr:
-        if function in ("max", "min"):
+        if function in ("max", "min") and not scripts.children:
             return self.extreme(str(function), [operand])
         return super().bare_call(function, scripts, operand)
 

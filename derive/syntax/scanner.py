@@ -8,18 +8,31 @@ from derive.errors import nearest
 from derive.syntax.functions import FUNCTIONS, function_named
 from derive.syntax.idioms import restatements
 from derive.syntax.indexed import ROWS, WHOLE_RANGE
-from derive.syntax.lexemes import MOMENTS, Lexeme
+from derive.syntax.lexemes import ALSO, MOMENTS, Lexeme
 from derive.syntax.limits import Unreadable
 from derive.syntax.marks import MARK, MARKS
 from derive.syntax.names import ACCENTS, GREEK, GREEK_LETTERS, as_known, is_short
 from derive.syntax.operators import OPERATOR, limits_of
-from derive.syntax.patterns import BRACED, ENDING, FONT, LOOKS, NUMBERING, OPENING, ROUND, SCRIPT, WRAPPING
+from derive.syntax.patterns import (
+    BRACED,
+    ENDING,
+    FONT,
+    INTERVAL,
+    LOOKS,
+    NUMBERING,
+    OPENING,
+    ROUND,
+    SCRIPT,
+    WRAPPING,
+    bounds_of,
+)
 from derive.syntax.vocabulary import Vocabulary
 
 _KEYWORDS = {"and": ("_AND", "and"), "or": ("_OR", "or"), "otherwise": ("WORD", "True"), "else": ("WORD", "True")}
 _LOOKS = re.compile(f"{LOOKS}*")
 _END = re.compile(r"\Z")
 _ROW = re.compile(r"\\\\(?:\[-?[0-9.]+(?:pt|mm|cm|em|ex)\])?")
+_MEMBERSHIP = re.compile(rf"(?:\\in(?![A-Za-z])|∈)\s*{INTERVAL}")
 _NUMBER = re.compile(r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
 _LATEX_NUMBER = re.compile(r"[0-9]*\.?[0-9]+(?:[eE][+-]?[0-9]+)?")
 _RAISED = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻ⁿ", "0123456789+-n")
@@ -110,6 +123,10 @@ class Scanner:
                 self.place = restated[1]
             elif match := self.take(OPERATOR):
                 yield from self.operator(match)
+            elif match := self.take(_MEMBERSHIP):
+                for again, (sign, end) in zip(("", ALSO), bounds_of(match), strict=False):
+                    yield Lexeme("RELATION", again + sign, start)
+                    yield from self.inner(end, start)
             elif self.take(_ROW):
                 if (doubled := _COMMAND.match(self.text, start + 1)) and len(doubled[1]) > 1 and not cases:
                     raise Unreadable(f"The backslash of {doubled[0]} is doubled; write it once", start)

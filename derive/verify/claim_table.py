@@ -156,7 +156,7 @@ class ClaimTable:
         if name in self.quantities.names and symbol(name) != claim.quantity:
             raise DeriveError(f"The left side of `{key}` is {name}, and `quantity` is something else.")
         subject = subject_of(chain, self.glossary, latex)
-        if subject is not None and densities.get(str(subject), ("",))[0] == str(claim.quantity):
+        if str(subject) in densities and densities[str(subject)].law == str(claim.quantity):
             claim = replace(claim, quantity=subject)
         return replace(claim, left_side=name)
 

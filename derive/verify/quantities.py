@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import permutations
-from typing import Any
+from itertools import permutations, product
+from typing import Any, NamedTuple
 
 import sympy as sp
 
@@ -34,7 +34,14 @@ class Density:
     variables: tuple[sp.Symbol, ...]
     pdf: Resolved  # on the support
     support: sp.Basic
-    discrete: bool = False
+
+
+class _Source(NamedTuple):
+    """Where a density comes from. With no variables it is the whole law."""
+
+    law: str
+    variables: tuple[sp.Symbol, ...] = ()
+    given: tuple[sp.Symbol, ...] = ()
 
 
 class Quantities:
@@ -55,15 +62,12 @@ class Quantities:
                 suffix = f"_{number}" if len(problems) > 1 else ""
                 own = (q for q in offered(file, problem).values() if q.scope == scope)
                 self.entries |= {quantity.name + suffix: (problem, quantity) for quantity in own}
-        # Each density, as the law that it comes from, the variables that it is of, and those that are given.
-        self.densities: dict[str, tuple[str, tuple[sp.Symbol, ...], tuple[sp.Symbol, ...]]] = {
-            name: (name, (), ()) for name, (_, quantity) in self.entries.items() if quantity.is_distribution
-        }
-        self.densities[LIKELIHOOD.name] = (LIKELIHOOD.name, (), ())
-        for p in self.parameters:
-            self.densities |= {f"{law}_{p}": (law, (p,), ()) for law in ("prior", "posterior")}
+        laws = [name for name, (_, quantity) in self.entries.items() if quantity.is_distribution]
+        self.densities = {law: _Source(law) for law in (*laws, LIKELIHOOD.name)}
+        for p, law in product(self.parameters, ("prior", "posterior")):
+            self.densities[f"{law}_{p}"] = _Source(law, (p,))
             for others in permutations(q for q in self.parameters if q != p) if 1 < len(self.parameters) < 5 else ():
-                self.densities["_".join(map(str, ("posterior", p, "given", *others)))] = ("posterior", (p,), others)
+                self.densities["_".join(map(str, (law, p, "given", *others)))] = _Source(law, (p,), others)
         self.names = {*self.entries, *self.densities}
         self.opinions: dict[tuple, Any] = {}  # second opinions, which claims about one quantity share
         self._resolved: dict[sp.Expr, Resolved] = {}
@@ -121,7 +125,7 @@ class Quantities:
             return replace(joint, pdf=replace(joint.pdf, expr=joint.pdf.expr / whole[given[0].name].pdf.expr))
         found = whole[variables[0].name] if variables and len(self.parameters) > 1 else whole
         of = self.parameters if law in ("prior", "posterior") and not variables else (found.variable,)
-        return Density(of, Resolved(found.pdf.expr, found.pdf.known), found.support, len(of) == 1 and found.discrete)
+        return Density(of, Resolved(found.pdf.expr, found.pdf.known), found.support)
 
     @cached_property
     def _prior_ranges(self) -> list[sp.Basic]:

@@ -40,6 +40,8 @@ JOINT = r"\exp\{-\tau[b + \frac12\sum(x_i-\mu)^2 + \frac\kappa2(\mu-m)^2]\}"
         ("normal", "posterior[mu]", r"t_{2a+n}(m_n, \frac{b_n}{(a+n/2)(\kappa+n)})" + UPDATED, True),
         ("normal", "posterior", r"\pi(\mu,\tau|x) \propto \tau^{a+(n-1)/2}" + JOINT, True),
         ("normal", "posterior", r"\pi(\mu,\tau|x) \propto \tau^{a+n/2}" + JOINT, False),
+        ("normal", "prior", r"\mu|\tau \sim N(m, 1/(\kappa\tau))", True),
+        ("normal", "prior", r"\pi(\mu|\tau)\pi(\tau)", True),
         ("weibull", "posterior", r"r|k,x \sim Gamma(n+c, d+\sum x_i^k)", True),
         ("weibull", "posterior", r"\pi(k|x) \propto \frac{k^{n+a-1}e^{-bk}\prod x_i^k}{(d+\sum x_i^k)^{n+c-1}}", False),
         ("arms", "P(u < v)", r"I_z(a+n_X, c+n_Y), \quad z = \frac{b+\sum x_i}{b+d+\sum x_i+\sum y_j}", True),

@@ -76,7 +76,7 @@ class Probe:
                 moments = (Expect(g, law), Expect(g**2, law) - Expect(g, law) ** 2)
                 found += map(Candidate, moments, families)
         single = len(quantities.parameters) == 1
-        laws = (name for name, (_, variables, _) in quantities.densities.items() if not (single and variables))
+        laws = (name for name, source in quantities.densities.items() if not (single and source.variables))
         return found + [Candidate(symbol(name), "density") for name in laws]
 
     @cached_property
