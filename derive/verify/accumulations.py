@@ -2,6 +2,7 @@
 
 import sympy as sp
 
+from derive.calculus.convergence import convergence
 from derive.calculus.facts import Facts
 from derive.calculus.integrals import integrate
 from derive.calculus.products import linear_in
@@ -36,7 +37,7 @@ def _rising_product(product: OverIndex) -> sp.Expr:
     line = linear_in(base, index) if isinstance(product, Product) and not power.has(index) else None
     if line is None or high.is_infinite:
         raise DeriveError("A product must be over the sample, or have a factor that is linear in its index.")
-    slope, count = base.diff(index), high - low + 1
+    slope, count = line[1], high - low + 1
     if slope.could_extract_minus_sign():
         slope, low = -slope, high
     start = base.xreplace({index: low}) / slope
@@ -44,7 +45,10 @@ def _rising_product(product: OverIndex) -> sp.Expr:
 
 
 def in_closed_form(expr: sp.Basic, facts: Facts) -> sp.Basic:
-    """With each integral that the calculus can do worked out, the inner ones first."""
+    """With each integral that the calculus can do worked out, the inner ones first.
+
+    A closed form has values even where its integral diverges, so one that may diverge is left to quadrature.
+    """
     if not expr.has(sp.Integral):
         return expr
     if not isinstance(expr, sp.Integral) or len(expr.limits) > 1:
@@ -52,4 +56,5 @@ def in_closed_form(expr: sp.Basic, facts: Facts) -> sp.Basic:
     variable, low, high = expr.limits[0]
     body = in_closed_form(expr.function, facts.within(variable, low, high))
     closed = None if body.has(sp.Integral, sp.Sum) else integrate(body, variable, low, high, facts)
-    return Integral(body, expr.limits[0]) if closed is None else closed
+    finite = None if closed is None else convergence(body, variable, low, high, facts)
+    return closed if finite is not None and facts.implies(finite) else Integral(body, expr.limits[0])

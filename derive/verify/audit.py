@@ -34,7 +34,10 @@ def check(
     check(problem, quantity="estimator", formula="(alpha + n)/(beta + s)"). With `paper`, the path of a LaTeX
     manuscript, its displayed equations are judged in their place.
     """
-    file, more = _claims_file(source), [claims] if isinstance(claims, Mapping) else list(claims)
+    file = _claims_file(source)
+    more = [*claims] if isinstance(claims, Iterable) and not isinstance(claims, Mapping) else [claims]
+    if not all(isinstance(table, Mapping) and all(isinstance(key, str) for key in table) for table in more):
+        raise DeriveError('Each claim is a table of keys, as in {"quantity": "estimator", "formula": "s/n"}.')
     if claim:
         more.append(claim)
     if paper is not None:

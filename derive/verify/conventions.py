@@ -41,6 +41,9 @@ def readings(written: sp.Expr) -> list[tuple[sp.Expr, Phrase | None]]:
 
 def _of_points(written: sp.Expr) -> Iterator[tuple[sp.Expr, Phrase]]:
     """A percentage point may leave its probability below it or above it, and that may be printed first or last."""
+    for point in written.atoms(Applied):
+        if len(point.args[1:]) != (1 if point.name == "normal_point" else 2):
+            raise DeriveError("A percentage point takes a probability and, for t or chi-squared, degrees of freedom.")
     has_two = any(len(point.args) == 3 for point in written.atoms(Applied))
     for order, side in product((1, -1) if has_two else (1,), ("below", "above")):
 

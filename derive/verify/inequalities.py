@@ -8,6 +8,7 @@ from typing import NamedTuple
 import sympy as sp
 from mpmath import mpf
 
+from derive.calculus.domain import defined_where
 from derive.calculus.facts import NONNEGATIVE, POSITIVE, Facts, Signs
 from derive.calculus.slope_signs import signs_by_slope
 from derive.calculus.tidy import tidy
@@ -24,6 +25,7 @@ from derive.verify.survey import Outcome, Survey, Trial, equal
 from derive.verify.verdicts import Counterexample, Judgement, worst
 
 LARGEST_PROVED = 150  # by symbols.size
+_BROKEN = (sp.tan, sp.cot, sp.coth, sp.floor, sp.ceiling)
 
 
 class _Words(NamedTuple):
@@ -74,10 +76,19 @@ def judge_shape(case: Case) -> Judgement:
 
     def proves() -> bool:
         facts, signs = case.region.facts, NONNEGATIVE if bends else POSITIVE
-        smooth = not kinks(value) and not value.has(*IMPLICIT) and _is_unbroken(facts, x)
+        smooth = _is_smooth(value, x, facts) and _is_unbroken(facts, x)
         return smooth and _has_signs(order * value.diff(x, 1 + bends), signs, facts)
 
     return _judged(case, low, high, region, not bends, words, confirmed, proves)
+
+
+def _is_smooth(value: sp.Expr, x: sp.Symbol, facts: Facts) -> bool:
+    """Whether it has no kink, jump or pole in x. Across a pole, the sign of a derivative says nothing."""
+    if kinks(value) or value.has(*IMPLICIT) or any(part.has(x) for part in value.atoms(*_BROKEN)):
+        return False
+    needs = [relation for relation, _ in defined_where(value)]
+    needs += [call.args[-1] > 0 for call in value.atoms(sp.gamma, sp.loggamma, sp.polygamma)]
+    return all(facts.implies(relation) for relation in needs if relation.has(x))
 
 
 def _is_unbroken(facts: Facts, x: sp.Symbol) -> bool:

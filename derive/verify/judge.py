@@ -54,17 +54,18 @@ def _judge_link(readings: Link, quantities: Quantities) -> tuple[Claim, Judgemen
 
 def judge_claim(claim: Claim, quantities: Quantities) -> Judgement:
     try:
-        first, *others = cases_of(claim, quantities)
-        found = _judge_case(first)
-        for case in others if found.verdict != "refuted" else ():
-            if (further := _judge_case(case)).verdict == "refuted":
-                found = further
+        judged = []
+        for case in cases_of(claim, quantities):
+            judged.append((case.sample, found := _judge_case(case)))
+            if found.verdict == "refuted":
+                return replace(found, convention=claim.convention)
     except Unvalued:
         raise
     except DeriveError as obstacle:
         return Judgement("undecided", refusal_phrase(obstacle))
-    if first.sample and not claim.observations and found.verdict in ("proved", "agrees"):
-        sizes = " and ".join(str(case.sample.size) for case in (*others, first) if case.sample)
+    sample, found = judged[0]
+    if sample and not claim.observations and found.holds:
+        sizes = " and ".join(str(sample.size) for sample, own in reversed(judged) if sample and own.holds)
         found = Judgement("agrees", phrase(f"It holds on samples of size {sizes}, with each observation free."))
     return replace(found, convention=claim.convention)
 

@@ -32,11 +32,11 @@ class Disputed(DeriveError):
 def confirms(case: Case, expr: sp.Basic, point: Point) -> bool:
     """Whether quadrature agrees with us on each quantity in `expr`: on its value, or that it has none.
 
-    False where quadrature cannot say.
+    False where quadrature cannot say, or has nothing to confirm.
     """
     try:
-        opinion = _Opinion(case, point)
-        return all(map(opinion.agrees, case.quantities.open_parts(expr)))
+        parts = case.quantities.open_parts(expr)
+        return bool(parts) and all(map(_Opinion(case, point).agrees, parts))
     except Disputed:
         raise
     except DeriveError:
@@ -138,7 +138,9 @@ class _Opinion:
         values = [getattr(opinion, name)() for opinion in opinions]
         return max(values) - min(values)
 
-    def _opinion(self, problem: Problem, under: str = "posterior", changed: Any = None) -> SecondOpinion:
+    def _opinion(
+        self, problem: Problem, under: str = "posterior", changed: dict[str, sp.Expr] | None = None
+    ) -> SecondOpinion:
         values = {s.name: value for s, value in self.point.items()} | (changed or {})
         samples = problem.samples
         if under == "data":

@@ -120,7 +120,7 @@ class RawData:
         sample = sized[0] if len(sized) == 1 else None if position is None else self.samples[position]
         if (
             sample is None
-            or letter not in ascii_letters
+            or letter not in set(ascii_letters)
             or letters.setdefault(columns(sample)[0].name, letter) != letter
         ):
             raise DeriveError(f"The sequence {letter} is not defined. The data are {', '.join(self.sample_of)}.")

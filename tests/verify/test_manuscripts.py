@@ -164,3 +164,19 @@ def test_our_own_report_passes_the_referee(tmp_path):
     assert verdicts["refuted"] == 0
     assert verdicts["proved"] >= 15
     assert verdicts["unrecognised"] <= verdicts.total() / 5
+
+
+def test_a_negative_binomial_is_another_model_than_a_binomial(tmp_path):
+    text = r"\section{%s} \[ \hat\theta = \frac{\alpha+s}{\alpha+\beta+n+s} \]"
+    keys = {"model": "binomial-beta", "loss": "squared"}
+    verdicts = [audit(tmp_path, keys, text % name).judgements[0].verdict for name in ("Binomial", "Negative binomial")]
+    assert verdicts == ["refuted", "unrecognised"]
+
+
+def test_files_that_cannot_be_read(tmp_path):
+    names = ("a" * 300, "a\0b")
+    text = "".join(rf"\usepackage{{{name}}} \input{{{name}}}" for name in names) + r"\[ T = \beta + n \]"
+    assert audit(tmp_path, POISSON, text).missing == names
+    (tmp_path / "half.tex").write_bytes(b"\xff\xfe\x00\xd8\x00")
+    with pytest.raises(derive.DeriveError, match="encoding"):
+        audit(tmp_path, POISSON, r"\input{half}")

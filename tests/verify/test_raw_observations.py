@@ -33,6 +33,7 @@ def judge(problem, latex, quantity="estimator", **claim):
         ("complete", r"\frac{n+a}{b+\sum_{j=1}^n Z_j}, \quad Z_j = y_j, \; j=1,\ldots,n", "proved"),
         ("complete", r"\frac{n+a}{b+\sum_{i=1}^n (n-i+1)(x_{(i)}-x_{(i-1)})}", "agrees"),
         ("complete", r"\frac{n+a}{b+\sum_{i=1}^{n-1} x_i}", "refuted"),
+        ("complete", r"\frac{n+a}{b+\max(0, \sum y_j)}", "proved"),
         ("complete", r"\frac{n+a}{b+\prod x_i}", "refuted"),
         ("complete", r"\frac{g(1)}{g(0)}, \quad g(k) = \int_0^\infty u^{n+a+k-1}e^{-u(b+s)}du", "proved"),
         ("complete", r"\frac{\int \theta L(\theta|x)\pi(\theta)d\theta}{\int L(\theta|x)\pi(\theta)d\theta}", "proved"),
@@ -44,6 +45,7 @@ def judge(problem, latex, quantity="estimator", **claim):
         ("progressive", r"\frac{m+a}{b+T}, \text{ where $T=\sum_{i=1}^m R_i x_i$}", "refuted"),
         ("records", r"\frac{n+a}{b+x_{U(n)}}", "proved"),
         ("uniform", r"\frac{\alpha+n}{\alpha+n-1}\max\{\beta, x_1, \ldots, x_n\}", "proved"),
+        ("uniform", r"\frac{\alpha+n}{\alpha+n-1}\max(\beta, \max_{1 \leq i \leq n} x_i)", "proved"),
         ("uniform", r"\frac{\alpha+n}{\alpha+n-1}\max(\beta, x_{(1)})", "refuted"),
         ("exposure", r"\frac{a+\sum y_i}{b+\sum w_i}", "proved"),
         ("exposure", r"\frac{a+\sum w_i y_i}{b+\sum w_i}", "refuted"),
@@ -69,6 +71,11 @@ def test_a_wrong_statistic_is_refuted_on_a_sample():
     assert found.certified
 
 
+def test_only_the_sizes_that_were_judged_are_reported():
+    judgement = judge("complete", "x_{(3)}", "x_{(3)}")
+    assert str(judgement.reason).startswith("It holds on samples of size 5,")
+
+
 def test_a_number_from_raw_observations():
     values = {"x": [2.5, 0.5, 1], "a": 2, "b": 4}
     claims = [{"quantity": "estimator", "number": number, "values": values} for number in ("0.625", "0.63", "0.652")]
@@ -87,6 +94,12 @@ def test_a_number_from_raw_observations():
         (r"\prod_{i=1}^n x_i e^{-a}", "inside the product or outside"),
         (r"\int_0^\infty \theta\pi(\theta|x)", "lacks its differential"),
         (r"\int_0^\infty L(\theta)\pi(\theta) d\theta", "only in a ratio"),
+        (r"\max_{1 \le i \le n-1} x_i", "whole sample"),
+        (r"\max(x_1, \ldots, x_{n-1})", "Dots are read only"),
+        (r"x_1 + x_3 + \cdots + x_n", "Dots are read only"),
+        (r"E[\theta | s > 2]", "an event"),
+        (r"E[\theta | x, x_{n+1}]", "further observation"),
+        (r"\chi^2_{n, 2, 0.5}", "percentage point takes"),
         (r"\sum x_i z_i", "z is not defined"),
         (r"A, \quad A = B + 1, \quad B = 2A", "circle"),
     ],

@@ -287,3 +287,24 @@ def test_an_improper_prior_has_a_kernel():
     problem = derive.Problem(likelihood="Poisson(theta)", prior="jeffreys", loss="squared")
     verdicts = [judge(problem, "prior", formula=f, proportional=True).verdict for f in ("2/sqrt(theta)", "1/theta")]
     assert verdicts == ["proved", "refuted"]
+
+
+def test_an_integral_is_not_proved_by_its_closed_form_where_it_diverges():
+    claim = {"quantity": "1/(A - 1)", "formula": "Integral(exp(-(A - 1)*u), (u, 0, oo))"}
+    assert judge(squared, **claim).verdict == "refuted"
+    assert judge(squared, **claim, assume="A > 1").verdict == "proved"
+
+
+@pytest.mark.parametrize("quantity", ["tan(B/10^14)", "1/(10^14 - B)"])
+def test_a_direction_is_not_proved_across_a_pole(quantity):
+    assert judge(squared, quantity, increasing="B").verdict != "proved"
+
+
+def test_quadrature_is_not_cited_where_it_had_nothing_to_compute():
+    assert not judge(squared, inequality="A < B").counterexample.confirmed
+
+
+@pytest.mark.parametrize("claims", ["estimator", 3, [{1: 2}]])
+def test_claims_that_are_not_tables_are_refused(claims):
+    with pytest.raises(derive.DeriveError, match="table of keys"):
+        derive.check(squared, claims)

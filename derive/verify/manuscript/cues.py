@@ -31,11 +31,10 @@ _RISK = re.compile(
     r"(?:\\(?:math[a-z]+|text|operatorname|bar)\s*\{?)?(?:\\(?:var)?rho|[Rr]isk|[EB]?P?[Rr]|E?P?MSE|E?PE?L)(?![A-Za-z])"
 )
 _FAMILIES = {
-    "Binomial": "binomial|bernoulli",
-    "Bernoulli": "binomial|bernoulli",
-    "Normal": "normal|gaussian",
-    "NegativeBinomial": "negative[- ]binomial|geometric",
-    "Geometric": "negative[- ]binomial|geometric",
+    **dict.fromkeys(("Binomial", "Bernoulli"), "(?<!negative[- ])binomial|bernoulli"),
+    **dict.fromkeys(("NegativeBinomial", "Geometric"), "negative[- ]?binomial|geometric"),
+    "Normal": "(?<!log[- ])normal|gaussian",
+    "LogNormal": "log[- ]?normal",
     "Exponential": "exponential(?! famil)",
     **{name: name for name in ("Poisson", "Weibull", "Pareto", "Rayleigh", "Multinomial")},
 }

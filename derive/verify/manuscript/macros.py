@@ -1,5 +1,6 @@
 """A manuscript as one text, with its files put in, its macros expanded and its comments removed. TeX is never run."""
 
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -104,7 +105,10 @@ class _Expander:
             raise DeriveError(
                 f"The manuscript is larger than the limit of {MOST_BYTES:,} bytes, with the files it reads."
             )
-        text = re.sub(r"\r\n?", "\n", guess_bytes(content)[0])
+        try:
+            text = re.sub(r"\r\n?", "\n", guess_bytes(content)[0])
+        except UnicodeDecodeError:
+            raise DeriveError(f"{path} is not text in a known encoding. Save it as UTF-8.") from None
         cursor, line = _Cursor(_UNREAD.sub(lambda m: m["kept"] or "\n" * m[0].count("\n"), text)), 1
         self.new_line(name, line)
         while cursor.place < len(cursor.text):
@@ -142,7 +146,7 @@ class _Expander:
         elif name == r"\usepackage":
             cursor.option()
             for path in (self.folder / f"{package.strip()}.sty" for package in cursor.argument().split(",")):
-                if self.is_inside(path) and path.is_file():
+                if self.is_own_file(path):
                     self.read(path, path.name, depth + 1)
         elif not self.define(name, cursor):
             return name
@@ -179,13 +183,14 @@ class _Expander:
         bare = cursor.take(re.compile(r"\s+([^\s{}\\]+)"))
         name = (bare[1] if bare else cursor.argument()).strip().strip('"')
         for path in (self.folder / f"{name}.tex", self.folder / name):
-            if self.is_inside(path) and path.is_file():
+            if self.is_own_file(path):
                 self.read(path, str(path.resolve().relative_to(self.folder)), depth + 1)
                 return
         self.missing.append(name)
 
-    def is_inside(self, path: Path) -> bool:
-        return path.resolve().is_relative_to(self.folder)
+    def is_own_file(self, path: Path) -> bool:
+        # Path.is_file raises an error for a name that is too long to exist.
+        return os.path.isfile(path) and path.resolve().is_relative_to(self.folder)
 
     def define(self, definer: str, cursor: _Cursor) -> bool:
         """Takes in a definition, if that is what this command starts."""
@@ -193,7 +198,7 @@ class _Expander:
         if definer in (*_DEFINERS, r"\newenvironment", r"\renewenvironment"):
             cursor.take(_STAR)
             name, count, default = cursor.argument().strip(), (cursor.option() or "0").strip(), cursor.option()
-            macro = Macro(cursor.argument(), int(count) if count in "123456789" and count else 0, default)
+            macro = Macro(cursor.argument(), int(count) if re.fullmatch("[1-9]", count) else 0, default)
             if definer.endswith("environment"):
                 found = {rf"\begin{{{name}}}": macro, rf"\end{{{name}}}": Macro(cursor.argument())}
             elif definer != r"\providecommand" or name not in self.macros:

@@ -69,7 +69,7 @@ class Reading:
         if str(statement.subject).startswith("prior") and (statement.formulas or statement.obstacles):
             self.elsewhere = finding is None
         elif statement.law_of_data:
-            self._note_family(statement.law_of_data.replace("NegativeB", "negative b"))
+            self._note_family(statement.law_of_data)
 
     def _judged(self, statement: Statement, accuser: Accuser | None) -> dict[Member, Judgement]:
         if finding := self.recogniser.recognised(statement):
