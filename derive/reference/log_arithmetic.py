@@ -83,6 +83,7 @@ _REWRITTEN: dict[type, Callable[..., sp.Expr]] = {
     sp.binomial: lambda n, k: sp.gamma(n + 1) / (sp.gamma(k + 1) * sp.gamma(n - k + 1)),
     sp.beta: lambda p, q: sp.gamma(p) * sp.gamma(q) / sp.gamma(p + q),
 }
+_LOG_OF_ROUNDING = -34  # a relative gap of 2e-15
 _ORDERS = {">": np.greater, ">=": np.greater_equal, "<": np.less, "<=": np.less_equal, "==": np.equal}
 
 
@@ -114,13 +115,13 @@ class Evaluator:
         if isinstance(relation, sp.Not | sp.Ne):
             return np.logical_not(self.holds(~relation))
         if relation.is_Relational:
-            return _ORDERS[relation.rel_op](self._difference(relation.lhs, relation.rhs), 0)
+            return _ORDERS[relation.rel_op](self._sign_of_difference(relation.lhs, relation.rhs), 0)
         return bool(relation)
 
-    def _difference(self, left: sp.Expr, right: sp.Expr) -> Any:
-        """Its sign. Numbers that differ only by the rounding of their logarithms are equal."""
+    def _sign_of_difference(self, left: sp.Expr, right: sp.Expr) -> Any:
+        """Numbers that differ only by the rounding of their logarithms are equal."""
         gap = self.signed(left).plus(-self.signed(right))
-        return np.where(gap.log < self.signed(left).log - 34, 0, gap.sign)
+        return np.where(gap.log < self.signed(left).log + _LOG_OF_ROUNDING, 0, gap.sign)
 
     def _computed(self, expr: sp.Expr) -> Signed:
         if expr.is_Symbol:
@@ -162,7 +163,7 @@ class Evaluator:
         if not isinstance(expr, sp.exp | sp.log | sp.Abs | sp.sign | sp.gamma | sp.erfc):
             raise Unconfirmed(f"The second opinion does not evaluate {expr.func.__name__}.")
         inner = self.signed(expr.args[0])
-        defined = 1 + 0 * inner.sign
+        defined = 1 + 0 * inner.sign  # NaN where the argument is undefined, and otherwise 1
         if isinstance(expr, sp.exp):
             return Signed(defined, inner.value)
         if isinstance(expr, sp.log):

@@ -57,12 +57,12 @@ class RawModel:
 
     def __init__(self, statement: Statement, rows: Mapping[str, Columns], laws: Mapping[str, Law]) -> None:
         self.statement, self.parameters = statement, tuple(statement.parameters)
-        self._relations = [c.relation for c in statement.relations if not c.relation.has(statement.action)]
+        relations = [c.relation for c in statement.relations if not c.relation.has(statement.action)]
         self.observations: dict[str, Observation] = {}
         self.columns: dict[sp.Expr, Signed] = {}
         self._kernel, self._rows = sp.S.One, rows
-        self._support = [r for r in self._relations if r.has(*self.parameters) and not r.has(X)]
-        on_x = tuple(r for r in self._relations if r.has(X))
+        self._support = [r for r in relations if r.has(*self.parameters) and not r.has(X)]
+        on_x = tuple(r for r in relations if r.has(X))
         for key, likelihood in statement.likelihoods.items():
             if isinstance(likelihood, Call):
                 named = named_distribution(likelihood, X)

@@ -1,7 +1,7 @@
 """The second opinion: every quantity straight from the rows, the prior and the loss, in doubles and with no algebra.
 
-It shares with the engine only the statement and the catalogue's densities. It is good to about ten digits. A quantity
-that does not exist raises DomainError, and one that it cannot resolve raises Unconfirmed.
+It shares with the engine only the statement and the catalogue's densities. A quantity that does not exist raises
+DomainError, and one that it cannot resolve raises Unconfirmed.
 """
 
 from collections.abc import Mapping
@@ -13,7 +13,7 @@ import numpy as np
 import sympy as sp
 
 from derive.core.law import Law
-from derive.core.symbols import Expect, indicator, symbol
+from derive.core.symbols import Expect, symbol
 from derive.errors import DomainError
 from derive.model.statement import Statement
 from derive.reference.action_grid import possible, trial_actions
@@ -54,20 +54,14 @@ class SecondOpinion:
         self._dips: dict[str, Dip] = {}
 
     @quietly
-    def value(self, expr: sp.Expr) -> float:
-        """Of an expression that may contain E[...], E_prior[...] and E_data[...], nested or not."""
-        return float(Evaluator(self._values).value(self._without_means(expr)))
-
-    @quietly
     def expect(self, expr: sp.Expr, under: str = "posterior") -> float:
-        """`under` is posterior, prior, data, or sampling: the data's law at the parameters in `values`."""
+        """`under` is posterior, prior, data, or sampling: the data's law at the parameters in `values`.
+
+        The expression may hold further expectations.
+        """
         if under in ("data", "sampling") and any(mean.under == "posterior" for mean in expr.atoms(Expect)):
             raise Unconfirmed("The second opinion does not average a posterior mean over the data.")
         return _sure(self._means(self._without_means(expr), under), "The expectation")
-
-    @quietly
-    def probability(self, relation: sp.Basic) -> float:
-        return self.expect(indicator(relation))
 
     @quietly
     def expected_loss(self, action: Any = None) -> float:
@@ -166,6 +160,12 @@ class SecondOpinion:
             parts = self._model.cells(factor, known, further)
         return [replace(cell, axes=(*counts, *cell.axes)) for cell in parts], known
 
+    def _region_of_loss(self, under: str) -> tuple[list[Cell], dict[sp.Expr, Signed]]:
+        """With the action left open, although `values` may give one."""
+        parts, known = self._region(self._statement.incurred_loss, under)
+        known.pop(self._statement.action, None)
+        return parts, known
+
     def _further_observations(self, expr: sp.Expr, under: str) -> dict[sp.Symbol, str]:
         """Each with the key of its sample."""
         if under in ("data", "sampling"):
@@ -177,9 +177,7 @@ class SecondOpinion:
     def _expected_losses(self, actions: np.ndarray, under: str) -> np.ndarray:
         statement, found = self._statement, np.full(len(actions), np.inf)
         if under not in self._possible:
-            parts, known = self._region(statement.incurred_loss, under)
-            known.pop(statement.action, None)
-            self._possible[under] = possible(statement, parts, known)
+            self._possible[under] = possible(statement, *self._region_of_loss(under))
         at = Evaluator(self._constants | {statement.action: Signed.of(actions)})
         if (allowed := np.broadcast_to(at.holds(self._possible[under]), actions.shape)).any():
             found[allowed] = self._means(statement.incurred_loss, under, actions[allowed])
@@ -189,8 +187,7 @@ class SecondOpinion:
     def _best(self, under: str) -> Dip:
         if under not in self._dips:
             self._mass(under)
-            parts, known = self._region(self._statement.incurred_loss, under)
-            known.pop(self._statement.action, None)
+            parts, known = self._region_of_loss(under)
             terms = integral([(cell, cell.density) for cell in parts], known, 1).terms
             points, spread = trial_actions(self._statement, parts, terms, known)
             self._dips[under] = lowest(lambda actions: self._expected_losses(actions, under), points, spread)

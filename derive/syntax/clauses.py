@@ -1,13 +1,13 @@
 """A displayed equation in its parts: the members of each chain, and the conditions that are printed beside them."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
 from derive.syntax.functions import function_named
 from derive.syntax.names import GREEK
-from derive.syntax.patterns import BRACED, DOTS, LOOKS, NUMBERING, ROUND, SIZE, WRAPPING
+from derive.syntax.patterns import BRACED, DOTS, GIVEN, LOOKS, NUMBERING, ROUND, SIZE, WRAPPING
 
 _TEXT = r"\\(?:text(?:rm|it|normal)?|[mh]box|mathrm|intertext)\s*"
 _CONNECTIVE = r"(?i:if|for|when|where|with|and|say|so|then|thus|hence|provided|since|here|i\.e|respectively)\b"
@@ -36,7 +36,7 @@ _NAME = re.compile(
     \s*(?P<arguments>{ROUND}|\[(?:[^\[\]]|\[[^\[\]]*\])*+\]|\\\{{.*\\\}})?""",
     re.VERBOSE,
 )
-_POWER = re.compile(r"^e\s*\^|\^\s*\{\s*-|\^\s*\{[^{}]*/")  # and so no mark on a name
+_POWER = re.compile(r"^e\s*\^|\^\s*\{\s*-|\^\s*\{[^{}]*/")  # a superscript that cannot be a mark on a name
 _CONTINUES = re.compile(rf"(?:{LOOKS}|&)*+(?:[-+*/]|\\(?:times|cdot)(?![a-z]))")
 _BRACKETED_CONDITION = re.compile(rf"(?:{LOOKS}|&)*+\([^()]*(?:[<>]|\\(?:[lg]eq?|neq?)(?![a-z]))")
 _IN_A_LIST = re.compile(rf"\d+|{DOTS}\s*\w?")
@@ -79,6 +79,16 @@ def name_parts(text: str) -> tuple[str, str] | None:
         return None
     head = name.removesuffix(arguments := match["arguments"] or "").strip()
     return None if _POWER.search(head) else (head, arguments[1:-1])
+
+
+def says_given(text: str) -> bool:
+    """Whether it has the bar of a conditional. Without one, an expectation may be the prior's."""
+    return re.search(GIVEN, text) is not None
+
+
+def has_left_side(chain: Sequence[Member]) -> bool:
+    """Whether the first member only names what the others state."""
+    return len(chain) > 1 and (name_parts(chain[0].text) is not None or chain[1].link == "follows")
 
 
 def split_clauses(text: str) -> Clauses:
@@ -135,7 +145,7 @@ def _without_left_sides_of_laws(text: str, marks: list[re.Match[str]]) -> list[r
     for mark in marks:
         if mark.lastgroup == "follows" and start is not None:
             side = text[kept[start - 1].end() if start else 0 : mark.start()]
-            if re.match(r"[^=]*(?:\||\\mid|\Z)", side):
+            if re.match(rf"[^=]*(?:{GIVEN}|\Z)", side):
                 del kept[start:]
         kept.append(mark)
         if mark.lastgroup not in ("comma", "equals"):
@@ -153,9 +163,7 @@ def _sets_apart(text: str, start: int, gap: re.Match[str], following: re.Match[s
     if following is None or _CONTINUES.match(text, gap.end()):
         return False
     ahead = text[gap.end() : following.start()]
-    if following.lastgroup == "relation":
-        return bool(bare(ahead))
-    if following.lastgroup == "follows":
+    if following.lastgroup in ("relation", "follows"):
         return bool(bare(ahead))
     starts_a_row = gap[0].startswith("\\\\") and re.fullmatch(r"[^&]*[^&\s][^&]*&\s*", ahead) is not None
     return following.lastgroup in _LINKS and (starts_a_row and bool(bare(ahead)) or name_parts(ahead) is not None)

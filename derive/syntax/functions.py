@@ -10,7 +10,7 @@ from derive.numeric.symbolic import beta_quantile, gamma_quantile, hyperu, stude
 from derive.syntax import limits
 from derive.syntax.limits import Unreadable
 
-Builder = Callable[..., sp.Expr]
+Form = Callable[..., sp.Expr]  # a function of one number of arguments
 
 
 def power(base: sp.Expr, exponent: sp.Expr) -> sp.Expr:
@@ -27,7 +27,8 @@ def _hypergeometric(above: int, *arguments: sp.Expr) -> sp.Expr:
 
 
 _ELEMENTARY = "sin cos tan asin acos atan sinh cosh tanh coth asinh acosh atanh sign floor erf erfc erfinv"
-_SPECIAL: dict[str, dict[int, Builder]] = {
+# SymPy writes these out at whole numbers, so their arguments have tighter limits.
+_SPECIAL: dict[str, dict[int, Form]] = {
     "gamma": {1: sp.gamma, 2: sp.lowergamma},
     "Gamma": {1: sp.gamma, 2: sp.uppergamma},
     "loggamma": {1: sp.loggamma},
@@ -41,7 +42,7 @@ _SPECIAL: dict[str, dict[int, Builder]] = {
     "zeta": {1: sp.zeta, 2: sp.zeta},
     "expint": {2: sp.expint},
 }
-FUNCTIONS: dict[str, dict[int, Builder]] = {
+FUNCTIONS: dict[str, dict[int, Form]] = {
     **{name: {1: getattr(sp, name)} for name in _ELEMENTARY.split()},
     **_SPECIAL,
     "exp": {1: lambda x: power(sp.E, x)},

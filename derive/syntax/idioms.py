@@ -4,7 +4,7 @@ The scanner tries these before each lexeme, and scans the restatement in place o
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 
@@ -27,8 +27,7 @@ _NAME = rf"(?:\\[A-Za-z]+|[^\W\d_]+)(?:_{SCRIPT})?"
 _ONE = r"(?:\\(?:mathbf|mathbbm?|mathds|mathcal|mathrm|boldsymbol|bm)\s*(?:\{[1I]\}|[1I])|[1I𝟙]|\\chi)"
 _DIFFERENTIAL = r"(?:d|\\mathrm\{d\}|\{\\rm d\})(?:\^\{?\w\}?)?(?:\s|\\,)*"
 _DERIVATIVE = Refusal("Derivatives are not read. Write out the derivative itself")
-_LETTER = r"(?P<letter>[A-Za-z])"
-_FIRST, _SECOND = rf"{_LETTER}_(?:1|\{{1\}})", r"(?P=letter)_(?:2|\{2\})"
+_FIRST, _SECOND = r"(?P<letter>[A-Za-z])_(?:1|\{1\})", r"(?P=letter)_(?:2|\{2\})"
 _NO_ARITHMETIC = r"(?!\{[^{}]*[-+])"  # in a subscript: x_{n-1} is not the end of the sample
 _AT_MOST = r"\s*(?:\\leq?(?:slant)?(?![a-z])|≤)\s*"
 _SAMPLE_SIZE = rf"[A-Za-z](?:_{SCRIPT})?"
@@ -45,16 +44,11 @@ def _indicator_of_interval(match: re.Match[str]) -> str:
     return f"𝟙({x} ∈ {match['interval']})"
 
 
-def _hypergeometric(match: re.Match[str]) -> str:
-    return rf"\mathrm{{hyp{match['p']}f{match['q']}}}"
-
-
 _EVERYWHERE: list[tuple[str, Restatement]] = [
     (rf"{_ONE}\s*_\s*\{{\s*(?P<interval>{INTERVAL})\s*\}}(?:\s|{SIZE})*(?P<x>{ROUND})", _indicator_of_interval),
     (rf"{_ONE}\s*_\s*(?=\{{[^{{}}]*(?:[<>≤≥]|\\\{{|\\(?:[lg]eq?|in)(?![a-z])))", "𝟙"),
     (rf"1(?=(?:\s|{SIZE})*(?:\\\{{|[(\[])[^()\[\]]*(?:[<>≤≥]|\\(?:[lg]eq?|in)(?![a-z])))", "𝟙"),
-    (r"(?:\{\})?_\{?(?P<p>\d)\}?\s*(?:\\!)?F_\{?(?P<q>\d)\}?", _hypergeometric),
-    (r"(?:\{\})?_\{?(?P<p>\d)\}?\s*\\mathrm\{F\}_\{?(?P<q>\d)\}?", _hypergeometric),
+    (r"(?:\{\})?_\{?(\d)\}?\s*(?:\\!)?(?:F|\\mathrm\{F\})_\{?(\d)\}?", r"\\mathrm{hyp\1f\2}"),
     (rf"\\Gamma(?:'|\^\{{?\\prime\}}?)(?={OPENING})", r"\\mathrm{gamma_slope}"),
     (r"\\exp\s*(?=\^(?!\{?\d\}?\s*[(\\]))", "e"),
     (r"\\lfloor|⌊", r"\\mathrm{floor}("),
@@ -159,8 +153,9 @@ def _idioms(latex: bool, laws: bool, printed: bool) -> list[tuple[re.Pattern[str
     return [(re.compile(pattern), restatement) for pattern, restatement in chosen]
 
 
-def restatements(text: str, place: int, vocabulary: Vocabulary) -> Iterator[tuple[str, int]]:
-    """For each idiom that starts here, its plainer form and where it ends."""
+def restated(text: str, place: int, vocabulary: Vocabulary) -> tuple[str, int] | None:
+    """The plainer form of the first idiom that starts here, and where that idiom ends."""
     for pattern, restatement in _idioms(vocabulary.latex, bool(vocabulary.distributions), vocabulary.printed):
         if match := pattern.match(text, place):
-            yield match.expand(restatement) if isinstance(restatement, str) else restatement(match), match.end()
+            return match.expand(restatement) if isinstance(restatement, str) else restatement(match), match.end()
+    return None

@@ -7,6 +7,7 @@ from derive.core.symbols import symbol
 
 ROWS = symbol("#rows")  # the upper limit of a sum that prints none
 WHOLE_RANGE = symbol("#range")  # both limits of an integral that prints none
+OBSERVATION_LETTERS = ("x", "X", "y", "Y")  # which mean the data even without an index
 
 
 class Subscripted(sp.Expr):

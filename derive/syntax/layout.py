@@ -92,10 +92,10 @@ def ordered_terms(expr: sp.Add) -> list[sp.Expr]:
     one_plus = last == 1 and len(terms) == 2 and not first.as_coeff_Mul()[1].is_Symbol
     if last.is_Number and not is_negative(last) and (is_negative(first) or one_plus):
         return [last, *terms[:-1]]
-    return _by_member(terms)
+    return _by_end(terms)
 
 
-def _by_member(terms: list[sp.Expr]) -> list[sp.Expr]:
+def _by_end(terms: list[sp.Expr]) -> list[sp.Expr]:
     """f(c_U) - f(c_L) with the terms of each end together, and in the same order; any other sum as it is."""
     marks = [{s.name.partition("_")[2] for s in term.free_symbols} - {""} for term in terms]
     ends = sorted(set().union(*marks), reverse=True)

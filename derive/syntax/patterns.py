@@ -1,4 +1,4 @@
-"""Pieces of regular expressions for LaTeX, which the scanner, the idioms and the equations share."""
+"""Pieces of regular expressions for LaTeX, and a cursor that moves through a text by them."""
 
 import re
 
@@ -11,6 +11,7 @@ def _nested(opener: str, closer: str, depth: int = 6) -> str:
 BRACED, ROUND = _nested(r"\{", r"\}"), _nested(r"\(", r"\)")
 SCRIPT = rf"(?:{BRACED}|\\[A-Za-z]+|[^\s\\{{}}])"  # what TeX takes for the argument of _ or ^
 FONT = r"\\(?:math(?:rm|it|sf|bb|bf|cal|scr)|text(?:rm|it|sf|sc|normal)?|operatorname\*?|[mh]box|boldsymbol)"
+GIVEN = r"(?:\||\\mid|\\vert)"  # the bar of a conditional
 DOTS = r"(?:\\[lc]?dots[bc]?(?![A-Za-z])|\.\.\.+|…)"
 SIZE = r"\\(?:m?left|m?right|middle|[bB]igg?[lrm]?)(?![A-Za-z])"
 LOOKS = rf"""(?x: [\s~] | \\[,;:!>\s] | \\(?:hspace|label|tag|[hv]?phantom|color)\*?{BRACED} | \\(?:left|right)\.
@@ -31,6 +32,17 @@ NUMBERING = (  # an equation's number, set apart at its end
     rf"(?:\\q?quad|\\hfill|\\eqno|\\hspace\*?{BRACED}|{DOTS}|(?:\\[ ;]|~){{2}})(?:{LOOKS}|{DOTS})*+"
     rf"(?:{FONT}\{{)?\((?:[A-Z]\.?)?\d+(?:\.\d+)*[a-z]?\)\}}?{ENDING.pattern}"
 )
+
+
+class Cursor:
+    def __init__(self, text: str) -> None:
+        self.text, self.place = text, 0
+
+    def take(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
+        """Moves past the pattern, if it matches here."""
+        if match := pattern.match(self.text, self.place):
+            self.place = match.end()
+        return match
 
 
 def bounds_of(interval: re.Match[str]) -> list[tuple[str, str]]:

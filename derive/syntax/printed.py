@@ -9,7 +9,7 @@ from derive.core.nodes import Integral, Sum
 from derive.core.symbols import Expect, symbol
 from derive.syntax.builder import Builder, Node, is_a, is_call, items_of, place_of
 from derive.syntax.functions import apply, power
-from derive.syntax.indexed import ROWS, Applied, Largest, OverIndex, Product, Smallest, Subscripted
+from derive.syntax.indexed import OBSERVATION_LETTERS, ROWS, Applied, Largest, OverIndex, Product, Smallest, Subscripted
 from derive.syntax.limits import Unreadable
 from derive.syntax.tokens import EXPECTATIONS, OPERATORS
 from derive.syntax.vocabulary import Vocabulary
@@ -50,7 +50,7 @@ class PrintedBuilder(Builder):
             return Subscripted(stem, symbol(label))
         if stem in sequences and label.isdigit():
             return Subscripted(stem, int(label))
-        if text in sequences and text in "xXyY" and self.indices:
+        if text in sequences and text in OBSERVATION_LETTERS and self.indices:
             return Subscripted(text, symbol(self.indices[-1]))
         return super().name(text)
 

@@ -46,7 +46,9 @@ def read_expression(
         if not isinstance(expr, sp.Expr):
             raise DeriveError(f"An expression is needed, not {source}.")
         return expr
-    vocabulary = Vocabulary(looks_like_latex(source) if latex is None else latex, names, distributions, expectations)
+    vocabulary = Vocabulary(
+        looks_like_latex(source) if latex is None else latex, names, distributions, printed=expectations
+    )
     return _read(source, vocabulary, _builder(source, vocabulary).value)
 
 
@@ -55,7 +57,7 @@ def read_printed(text: str, vocabulary: Vocabulary, relation: bool = False) -> s
     builder = PrintedBuilder(text, vocabulary)
     if relation:
         return _read(text, vocabulary, builder.relation)
-    _read(text, vocabulary, builder.value)
+    _read(text, vocabulary, builder.value)  # only the worked-out form shows a division by zero or a huge number
     return _read(text, vocabulary, LiteralBuilder(text, vocabulary).value)
 
 
@@ -68,7 +70,7 @@ def read_relation(
         if isinstance(relation, sp.Expr):
             raise DeriveError(f"A relation is needed, such as x > 0, not {source}.")
         return relation
-    vocabulary = Vocabulary(looks_like_latex(source) if latex is None else latex, names, (), expectations)
+    vocabulary = Vocabulary(looks_like_latex(source) if latex is None else latex, names, printed=expectations)
     return _read(source, vocabulary, _builder(source, vocabulary).relation)
 
 

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 from derive.errors import nearest
 from derive.syntax.functions import FUNCTIONS, function_named
-from derive.syntax.idioms import restatements
+from derive.syntax.idioms import restated
 from derive.syntax.indexed import ROWS, WHOLE_RANGE
 from derive.syntax.lexemes import ALSO, MOMENTS, Lexeme
 from derive.syntax.limits import Unreadable
@@ -17,6 +18,7 @@ from derive.syntax.patterns import (
     BRACED,
     ENDING,
     FONT,
+    GIVEN,
     INTERVAL,
     LOOKS,
     NUMBERING,
@@ -24,6 +26,7 @@ from derive.syntax.patterns import (
     ROUND,
     SCRIPT,
     WRAPPING,
+    Cursor,
     bounds_of,
 )
 from derive.syntax.vocabulary import Vocabulary
@@ -53,7 +56,7 @@ _SUBSCRIPT = re.compile(  # of an order statistic x_{i:m:n} or a record x_{U(i)}
 )
 _POWER_FIRST = re.compile(rf"\^({SCRIPT})(?=\s*_)")
 _GROUPED = re.compile(rf"\{{\s*((?:\\[a-z]+\s*)?(?:{BRACED}|\\?[A-Za-z]+))\s*\}}(?=\s*_[^+])")  # as in {{x}}_i
-_UNDER_POSTERIOR = re.compile(r"[_^](?=\{[^{}]*(?:\||\\mid))" + BRACED)
+_UNDER_POSTERIOR = re.compile(rf"[_^](?=\{{[^{{}}]*{GIVEN}){BRACED}")
 _SQUARE = re.compile(r"\^(?:2|\{2\})")
 _STAR = r"(?:\*|\\ast|\\star)"
 _STARS = re.compile(rf"\^(?:(?P<one>{_STAR})|\{{(?P<stars>(?:\s*{_STAR})+)\s*(?P<power>\d?)\s*\}})")
@@ -84,16 +87,24 @@ def _label(subscript: re.Match[str]) -> str:
     return "_".join(map(_spelt, bare.translate(_LOWERED).split(",")))
 
 
-class Scanner:
-    def __init__(self, text: str, vocabulary: Vocabulary) -> None:
-        self.text, self.vocabulary = text, vocabulary
-        self.latex, self.names = vocabulary.latex, vocabulary.names
-        self.place = 0
+def _count_of_primes(primes: re.Match[str]) -> int:
+    return primes[0].count("prime") or len(primes[0])
 
-    def take(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
-        if match := pattern.match(self.text, self.place):
-            self.place = match.end()
-        return match
+
+@contextmanager
+def _pointing_at(place: int) -> Iterator[None]:
+    """A fault in a part or a restatement of the text is shown where that starts."""
+    try:
+        yield
+    except Unreadable as error:
+        error.place = place
+        raise
+
+
+class Scanner(Cursor):
+    def __init__(self, text: str, vocabulary: Vocabulary) -> None:
+        super().__init__(text)
+        self.vocabulary, self.latex, self.names = vocabulary, vocabulary.latex, vocabulary.names
 
     def __iter__(self) -> Iterator[Lexeme]:
         self.take(WRAPPING)
@@ -103,24 +114,20 @@ class Scanner:
 
     def inner(self, text: str, place: int) -> Iterator[Lexeme]:
         """The lexemes of a part of the text, or of a restatement of it."""
-        try:
+        with _pointing_at(place):
             yield from (replace(lexeme, place=place) for lexeme in Scanner(text, self.vocabulary).lexemes(_END))
-        except Unreadable as error:
-            raise Unreadable(str(error), place) from None
 
     def idiom(self) -> tuple[str, int] | None:
-        try:
-            return next(restatements(self.text, self.place, self.vocabulary), None)
-        except Unreadable as error:
-            raise Unreadable(str(error), self.place) from None
+        with _pointing_at(self.place):
+            return restated(self.text, self.place, self.vocabulary)
 
     def lexemes(self, ending: re.Pattern[str]) -> Iterator[Lexeme]:
         cases = "cases}" in self.text
         while self.take(_LOOKS) and not ending.match(self.text, self.place):
             start = self.place
-            if restated := self.idiom():
-                yield from self.inner(restated[0], start)
-                self.place = restated[1]
+            if idiom := self.idiom():
+                plainer, self.place = idiom
+                yield from self.inner(plainer, start)
             elif match := self.take(OPERATOR):
                 yield from self.operator(match)
             elif match := self.take(_MEMBERSHIP):
@@ -147,10 +154,8 @@ class Scanner:
     def operator(self, match: re.Match[str]) -> Iterator[Lexeme]:
         """A sum, a product or an integral, and then its two limits in brackets."""
         start = match.start()
-        try:
+        with _pointing_at(start):
             kind, index, low, high = limits_of(match)
-        except Unreadable as error:
-            raise Unreadable(str(error), start) from None
         if not self.vocabulary.printed:
             advice = "Work it out" if kind == "integral" else "Name the statistic instead, such as s"
             raise Unreadable(f"{match['sign']} may stand only in a claim. {advice}", start)
@@ -170,8 +175,7 @@ class Scanner:
         if accent := _COMBINING.get(self.text[self.place : self.place + 1]):
             name, self.place = name + accent, self.place + 1
         if name == "psi" and (primes := self.take(_PRIMES)):
-            order = primes[0].count("prime") or len(primes[0])
-            parts = [("WORD", "digamma"), ("SUBSCRIPT", "_"), ("NUMBER", str(order))]
+            parts = [("WORD", "digamma"), ("SUBSCRIPT", "_"), ("NUMBER", str(_count_of_primes(primes)))]
             yield from (Lexeme(*part, start) for part in parts)
             return
         if name in ("I", "B") and (point := self.take(_INCOMPLETE_BETA)):
@@ -205,7 +209,7 @@ class Scanner:
         if not self.vocabulary.printed or function_named(stem) and stem not in GREEK:
             return [], None
         if primes := self.take(_PRIMES):
-            return ["prime"] * (primes[0].count("prime") or len(primes[0])), None
+            return ["prime"] * _count_of_primes(primes), None
         if stars := self.take(_STARS):
             return ["star"] * len(re.findall(_STAR, stars[0])), stars["power"] or None
         tag = _TAG.match(self.text, self.place)

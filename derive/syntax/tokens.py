@@ -23,13 +23,13 @@ _LAWS_WHEN_ALONE = {"Exp": "Exponential", "E": "Exponential", "P": "Poisson"}
 
 
 def tokenise(text: str, vocabulary: Vocabulary) -> list[Lexeme]:
-    lexemes = _prefixed(list(_single_digits(list(Scanner(text, vocabulary)))))
+    lexemes = _with_prefix_fractions(list(_single_digits(list(Scanner(text, vocabulary)))))
     if vocabulary.printed:
         lexemes = with_differentials(conditionals.resolved(lexemes, vocabulary), vocabulary.names)
     return _Context(lexemes, vocabulary).settle()
 
 
-def _prefixed(lexemes: list[Lexeme]) -> list[Lexeme]:
+def _with_prefix_fractions(lexemes: list[Lexeme]) -> list[Lexeme]:
     """{a \\over b} as {\\frac{a}{b}}."""
     done: list[Lexeme] = []
     opened: list[int] = []

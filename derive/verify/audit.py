@@ -14,7 +14,7 @@ from derive.verify.claims_file import ClaimsFile, claims_from_table, read_claims
 from derive.verify.judge import judge_chain
 from derive.verify.manuscript.referee import referee
 from derive.verify.quantities import Quantities
-from derive.verify.verdicts import Audit, Judgement, refusal_phrase
+from derive.verify.verdicts import Audit, Judgement, verbatim
 
 MOST_CLAIMS = 1000
 Source = str | Path | Mapping[str, Any] | Problem | ProblemFile | ClaimsFile
@@ -81,4 +81,4 @@ def _judge(table: Mapping[str, Any], quantities: Quantities) -> Judgement:
         claim = ClaimTable(table, quantities)
         return replace(judge_chain(claim.links(), quantities), misprint=claim.misprint, note=claim.note)
     except DeriveError as obstacle:
-        return Judgement("unreadable", refusal_phrase(obstacle))
+        return Judgement("unreadable", verbatim(obstacle))

@@ -64,7 +64,7 @@ class Case:
         return {name: value if name in plain else substitute(value, plain) for (name, _), value in pairs}
 
     @cached_property
-    def _reborn(self) -> set[sp.Symbol]:
+    def _reused(self) -> set[sp.Symbol]:
         """The symbols that `where` both replaces and brings in, as c = "-c" does."""
         return sp.Tuple(*self.claim.where.values()).free_symbols & self.claim.where.keys()
 
@@ -92,7 +92,7 @@ class Case:
 
     def printed(self, expr: sp.Basic) -> Resolved:
         """The author's side, which is already in the new symbols."""
-        aside = {name: symbol(f"#{name}") for name in self._reborn}
+        aside = {name: symbol(f"#{name}") for name in self._reused}
         found = self.derived(self._with_densities(expr).xreplace(aside))
         back = {new: name for name, new in aside.items()}
         return Resolved(found.expr.xreplace(back), tuple(c.substitute(back) for c in found.conditions))
@@ -108,7 +108,7 @@ class Case:
         needs = [c.relation for c in found.conditions if not c.given and not facts.implies(c.relation)]
         return sp.Piecewise((value, sp.And(*needs)), (sp.nan, True)) if needs else value
 
-    def plain(self, formula: sp.Expr) -> sp.Expr:
+    def unconditional(self, formula: sp.Expr) -> sp.Expr:
         """As `meaning`, but with no regard to where the formula exists."""
         value = self.printed(formula).expr
         return in_closed_form(value, self.region_of(self.stated).facts) if formula.has(sp.Integral) else value

@@ -13,7 +13,7 @@ from derive.core.symbols import Expect, conjuncts, symbol
 from derive.errors import DeriveError
 from derive.study.keys import as_list, as_text, by_symbol, exact_number, known_keys
 from derive.syntax import read_expression, read_name, read_relation
-from derive.syntax.clauses import Member, bare, name_parts, split_clauses, without_prose_around_math
+from derive.syntax.clauses import Member, bare, has_left_side, split_clauses, without_prose_around_math
 from derive.syntax.names import is_short
 from derive.syntax.scanner import looks_like_latex
 from derive.verify.chains import is_only_a_name, link_of, proportional_members, subject_of
@@ -82,8 +82,7 @@ class ClaimTable:
     def outline(self, key: str) -> Claim:
         """The claim without what it says of its quantity."""
         keys, glossary = self.keys, self.glossary
-        plain = {name: self.substitute(text) for name, text in by_symbol("where", keys).items()}
-        where = {symbol(name): value for name, value in plain.items()}
+        where = {symbol(name): self.replacement(text) for name, text in by_symbol("where", keys).items()}
         quantity = self.inequality() if key == "inequality" else self.read("quantity", keys["quantity"])
         # An expectation may bring in a symbol of its own, as E[theta^k] does.
         glossary.known |= {s.name for mean in quantity.atoms(Expect) for s in mean.free_symbols if is_short(s.name)}
@@ -95,7 +94,7 @@ class ClaimTable:
         assume = tuple(self.known("assume", text, relation=True) for text in as_list(keys.get("assume", [])))
         return Claim("inequality" if key == "inequality" else "formula", quantity, where, assume)
 
-    def substitute(self, value: Any) -> sp.Expr:
+    def replacement(self, value: Any) -> sp.Expr:
         """The right side of a `where`, in which a new name such as xbar is a plain symbol."""
         with _within("where"):
             source = value if isinstance(value, sp.Basic) else as_text("where", value)
@@ -124,7 +123,7 @@ class ClaimTable:
         self.glossary.require_known(sp.Tuple(*beside), f"`{key}`")
         claim = replace(claim, beside=beside)
         members = list(zip(chain, proportional_members(chain, self.flag("proportional")), strict=True))
-        if len(chain) > 1 and (name_parts(chain[0].text) or chain[1].link == "follows"):
+        if has_left_side(chain):
             claim, members = self.named(claim, chain, key, latex), members[1:]
         said = [(member, loose) for member, loose in members if not is_only_a_name(member, self.glossary, latex)]
         return [
@@ -211,6 +210,7 @@ class ClaimTable:
         if not _DECIMAL.fullmatch(text) or len(text) > 60:
             raise DeriveError(f"`number` takes a decimal as printed, such as 0.0463428, not {text!r}.")
         own = {name: self.value(name, value) for name, value in by_symbol("values", self.keys).items()}
+        # The claim's own statistics set aside the file's observations.
         if own.keys() & self.quantities.data.names and not any(isinstance(value, tuple) for value in own.values()):
             shared = {name: v for name, v in self.quantities.file.values.items() if not isinstance(v, tuple)}
         else:

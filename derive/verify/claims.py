@@ -8,7 +8,7 @@ import sympy as sp
 
 from derive.core.explanation import Phrase, phrase
 from derive.syntax.layout import in_written_order
-from derive.verify.verdicts import Point, equations, joined
+from derive.verify.verdicts import Point, equations, joined, verbatim
 
 Kind = Literal["formula", "density", "number", "limit", "inequality", "increasing", "decreasing", "convex", "concave"]
 SHAPES = ("increasing", "decreasing", "convex", "concave")
@@ -64,5 +64,5 @@ def statement(claims: list[Claim]) -> Phrase:
         parts.append(phrase("given {}", claim.given))
     parts += [phrase("if {}", relation) for relation in (*claim.assume, *claim.beside)]
     if claim.left_side:
-        parts.append(phrase(f"reading {claim.left_side.replace('{}', '{ }')} as {{}}", quantity))
+        parts.append(joined([verbatim(f"reading {claim.left_side}"), phrase("as {}", quantity)], " "))
     return joined(parts)

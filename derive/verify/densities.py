@@ -1,6 +1,5 @@
 """The verdict on a claim about a density: its values on the support, and that it has none beyond."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 
@@ -10,13 +9,12 @@ from mpmath import mpf
 from derive.core.explanation import phrase
 from derive.core.symbols import Call, conjuncts, indicator, substitute, symbol, unused_name
 from derive.errors import DeriveError
-from derive.numeric.evaluate import evaluate
 from derive.verify.case import Case
 from derive.verify.formulas import Equality
 from derive.verify.opinion import confirms
 from derive.verify.region import Region
 from derive.verify.screen import Screen
-from derive.verify.survey import Trial
+from derive.verify.survey import Trial, values_at
 from derive.verify.verdicts import Counterexample, Judgement, Point
 
 _POINTS = 8  # beyond each end of the support
@@ -88,19 +86,11 @@ class _Density(Equality):
         for x, side, region in self._beyond:
             claimed_there = region.given(gates)
             points = [*claimed_there.simple[:_POINTS], *claimed_there.spread(_POINTS, 1), *region.spread(_POINTS, 1)]
-            for point, value in _values(claimed, points):
+            for point, value in values_at(claimed, points, 10):
                 far = gates.xreplace(point | {x: sp.Integer(side * _FAR)})
                 if value > 0 and (formula.has(Call) or far is sp.false or any(r.has(x) for r in stated)):
                     return point, value
         return None
-
-
-def _values(expr: sp.Expr, points: list[Point]) -> Iterator[tuple[Point, mpf]]:
-    for point in points:
-        try:
-            yield point, evaluate(expr, point, 10)
-        except DeriveError:
-            continue
 
 
 class _Proportion(_Density):

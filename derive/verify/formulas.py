@@ -11,7 +11,7 @@ from derive.core.explanation import phrase
 from derive.core.nodes import IMPLICIT
 from derive.core.symbols import Expect, by_name
 from derive.errors import DeriveError, DomainError
-from derive.numeric.evaluate import evaluate, holds
+from derive.numeric.evaluate import holds
 from derive.verify.case import Case
 from derive.verify.general import proves_for_any_model
 from derive.verify.opinion import confirms
@@ -19,8 +19,8 @@ from derive.verify.proof import kinks, proves_equal
 from derive.verify.region import Region
 from derive.verify.repair import RepairSearch
 from derive.verify.screen import Screen
-from derive.verify.survey import Outcome, Survey, Trial
-from derive.verify.verdicts import Counterexample, Judgement, Point, Repair, joined, refusal_phrase
+from derive.verify.survey import Outcome, Survey, Trial, values_at
+from derive.verify.verdicts import Counterexample, Judgement, Point, Repair, joined, verbatim
 
 _SCREENED = 1e-9  # how nearly an edit must give the true value, to be judged in full
 _MODERATE = 20  # the first points of a survey, from which the part where a formula is right is guessed
@@ -32,7 +32,7 @@ def judge_formula(case: Case) -> Judgement:
 
 def judge_nowhere(case: Case, refusal: DomainError) -> Judgement:
     """The quantity does not exist, so no finite formula for it is right."""
-    reason = refusal_phrase(refusal)
+    reason = verbatim(refusal)
     if case.claim.formula is not None and case.claim.formula.is_infinite:
         return Judgement("undecided", joined([reason, phrase("Only finite formulas are judged.")], " "))
     if case.claim.formula is None:
@@ -41,11 +41,7 @@ def judge_nowhere(case: Case, refusal: DomainError) -> Judgement:
         claimed = case.printed(case.claim.formula).expr
     except DomainError:
         return Judgement("undecided", joined([reason, phrase("Nor does the formula claimed for it.")], " "))
-    for point in case.region_of(case.stated).simple:
-        try:
-            value = evaluate(claimed, point)
-        except DeriveError:
-            continue
+    for point, value in values_at(claimed, case.region_of(case.stated).simple):
         used = {name: point[name] for name in by_name(sp.Tuple(claimed, *(c.relation for c in case.stated)))}
         confirmed = confirms(case, case.claim.quantity, point)
         return Judgement("refuted", reason, Counterexample(used, None, value, confirmed))

@@ -17,18 +17,18 @@ def proves_for_any_model(case: Case) -> bool:
     model = quantities.problem.model
     laws = (part for term in model.prior_terms for part in (term.kernel, term.weight))
     of_model = sp.Tuple(model.likelihood, *laws).free_symbols - {*quantities.parameters}
-    if len(quantities.parameters) > 1 or sides.has(sp.Sum, sp.Integral, Subscripted):
+    further = quantities.problem.statement.new_observations.values()
+    if len(quantities.parameters) > 1 or claim.where or None in rules.values():
         return False
-    if (
-        None in rules.values()
-        or claim.where
-        or sides.has(*quantities.problem.statement.new_observations.values())
-        or sides.has(*of_model)
-    ):
+    if sides.has(sp.Sum, sp.Integral, Subscripted, *further, *of_model):
         return False
     means = _Means(case)
     left, right = (means.opened(side.xreplace(rules)) for side in sides)
     return proves_equal(left, right, case.region.facts.given(*means.signs))
+
+
+def under_the_prior(expr: sp.Expr) -> sp.Expr:
+    return expr.replace(Expect, lambda body, _: Expect(body, "prior"))
 
 
 def _rule(case: Case, name: str) -> sp.Expr | None:
@@ -48,7 +48,7 @@ def _rule(case: Case, name: str) -> sp.Expr | None:
     after = problem.estimator.rule if kind == "prior_estimator" else problem.posterior_risk.rule
     if after is None:
         return None
-    before = after.replace(Expect, lambda body, _: Expect(body, "prior"))
+    before = under_the_prior(after)
     average = Expect(after, "data")
     return {"bayes_risk": average, "information_gain": 1 - average / before, "evsi": before - average}.get(kind, before)
 

@@ -11,9 +11,9 @@ import sympy as sp
 from derive.catalogue import FAMILIES
 from derive.core.symbols import by_name, symbol
 from derive.errors import DeriveError, nearest
-from derive.syntax.clauses import Member, bare, name_parts
+from derive.syntax.clauses import Member, bare, name_parts, says_given
 from derive.syntax.idioms import PERCENTAGE_POINTS
-from derive.syntax.indexed import WHOLE_RANGE, Applied, Subscripted
+from derive.syntax.indexed import OBSERVATION_LETTERS, WHOLE_RANGE, Applied, Subscripted
 from derive.syntax.reader import read_printed
 from derive.syntax.vocabulary import Vocabulary
 from derive.verify.quantities import Quantities
@@ -91,7 +91,7 @@ class Glossary:
     def definition(self, chain: Sequence[Member], latex: bool) -> Definition | None:
         """What a chain defines, if its left side is one name, a power of one, or a function of some letters."""
         head, arguments = name_parts(chain[0].text) or (chain[0].text, "")
-        if len(chain) < 2 or chain[1].link != "equals" or "|" in arguments or r"\mid" in arguments:
+        if len(chain) < 2 or chain[1].link != "equals" or says_given(arguments):
             return None
         vocabulary = Vocabulary(latex, self.known, printed=True)
         try:
@@ -177,7 +177,7 @@ class Glossary:
         *rest, last = definition.bodies
         if not isinstance(last, str):
             return last
-        own = [name for name in definition.parameters if name not in DATA_LETTERS[:-1]]
+        own = [name for name in definition.parameters if name not in OBSERVATION_LETTERS]
         try:
             body = self._expanded(read_printed(last, self.vocabulary(definition.latex, more=own)))
         except DeriveError as error:

@@ -38,16 +38,16 @@ def hunted(survey: Survey) -> Trial | None:
 
 
 def _climbed(survey: Survey, best: Trial, violation: Violation) -> Trial | None:
-    symbols, left = by_name(survey.both), _TRIALS[survey.implicit]
+    symbols, remaining = by_name(survey.both), _TRIALS[survey.implicit]
     for factor in _FACTORS:
         for _ in range(3):
             start = best
             for name, step in ((name, step) for name in symbols for step in (factor, 1 / factor)):
                 for point in survey.region.moved(best.point, name, step, _DECADES[survey.implicit]):
-                    trial, left = survey.trial(point), left - 1
+                    trial, remaining = survey.trial(point), remaining - 1
                     if trial.outcome is Outcome.FAILS:
                         return trial
-                    if left == 0:
+                    if remaining == 0:
                         return None
                     if trial.outcome is Outcome.HOLDS and violation(trial) > violation(best):
                         best = trial

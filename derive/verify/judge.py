@@ -14,7 +14,7 @@ from derive.verify.inequalities import judge_inequality, judge_shape
 from derive.verify.limits import judge_limit
 from derive.verify.numbers import judge_number
 from derive.verify.quantities import Quantities
-from derive.verify.verdicts import Judgement, refusal_phrase, worst
+from derive.verify.verdicts import Judgement, verbatim, worst
 
 _JUDGES: dict[str, Callable[[Case], Judgement]] = {
     "formula": judge_formula,
@@ -62,7 +62,7 @@ def judge_claim(claim: Claim, quantities: Quantities) -> Judgement:
     except Unvalued:
         raise
     except DeriveError as obstacle:
-        return Judgement("undecided", refusal_phrase(obstacle))
+        return Judgement("undecided", verbatim(obstacle))
     sample, found = judged[0]
     if sample and not claim.observations and found.holds:
         sizes = " and ".join(str(sample.size) for sample, own in reversed(judged) if sample and own.holds)

@@ -40,9 +40,9 @@ class _Approach:
     def __init__(self, case: Case, target: sp.Expr, side: int) -> None:
         self.case, self.variable, self.target, self.side = case, case.claim.variable, target, side
         self.claimed = case.meaning(case.claim.formula)
-        whole = case.region
-        relations = [self._eventually(relation) for relation in whole.relations if not relation.has(sp.frac)]
-        self.region = Region(relations, set(whole.symbols) - {self.variable}, whole.whole)
+        region = case.region
+        relations = [self._eventually(relation) for relation in region.relations if not relation.has(sp.frac)]
+        self.region = Region(relations, set(region.symbols) - {self.variable}, region.whole)
 
     def _near(self, closeness: sp.Integer) -> sp.Expr:
         return -self.side * closeness if self.target.is_infinite else self.target + self.side / closeness

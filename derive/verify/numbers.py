@@ -14,7 +14,7 @@ from derive.numeric.solve import solve_for
 from derive.verify.case import Case, Unvalued
 from derive.verify.formulas import judge_formula
 from derive.verify.opinion import confirms
-from derive.verify.verdicts import Counterexample, Judgement, Point, equations, joined
+from derive.verify.verdicts import Counterexample, Judgement, Point, at, joined
 
 GUARD = 5  # digits beyond those printed
 DOUBLE = 2.0**-49  # the relative error of a few operations in double precision
@@ -31,21 +31,17 @@ def judge_number(case: Case) -> Judgement:
         point, solved = _point(case, count + GUARD)
         shown = case.shown(case.claim.values | point, *(s for s in _needed(case) if s != solved))
         value = _value(case, point, count + GUARD)
-        claimed = mpf(str(printed))
         if value is None:
-            reason, right = phrase("The quantity does not exist at these values."), None
+            reason, right, derived = phrase("The quantity does not exist at these values."), 0, None
         else:
-            reason, right, agrees = _compared(value, printed, case.claim.tolerance)
+            derived = sp.Float(value, count + 3)
+            reason, right, agrees = _compared(value, derived, printed, case.claim.tolerance)
             if agrees:
-                at = [joined([phrase("At"), equations(shown)], " ")] if shown else [phrase("Here")]
-                return Judgement(
-                    "agrees", joined([*at, reason]), derived=sp.Float(value, count + 3), digits_right=right
-                )
+                return Judgement("agrees", joined([at(shown), reason]), derived=derived, digits_right=right)
             reason = Phrase(reason.words[0].upper() + reason.words[1:], reason.parts)
         closed = value is not None and solved is None and not case.truth.expr.has(*IMPLICIT)
-        found = Counterexample(shown, value, claimed, _confirmed(case, point), certified=closed)
-        derived = None if value is None else sp.Float(value, count + 3)
-        return Judgement("refuted", reason, found, derived=derived, digits_right=right or 0)
+        found = Counterexample(shown, value, mpf(str(printed)), _confirmed(case, point), certified=closed)
+        return Judgement("refuted", reason, found, derived=derived, digits_right=right)
 
 
 def _needed(case: Case) -> list[sp.Symbol]:
@@ -88,43 +84,29 @@ def _value(case: Case, point: Point, digits: int) -> mpf | None:
         return None
 
 
-def _compared(value: mpf, printed: Decimal, tolerance: sp.Rational | None) -> tuple[Phrase, int, bool]:
-    """Words for the comparison, how many significant digits are right, and whether all are."""
+def _compared(value: mpf, shown: sp.Float, printed: Decimal, tolerance: sp.Rational | None) -> tuple[Phrase, int, bool]:
+    """Words for the comparison, how many significant digits are right, and whether the number agrees."""
     count, miss = len(printed.as_tuple().digits), abs(value - mpf(str(printed)))
     units = [mpf(10) ** (printed.adjusted() + 1 - k) for k in range(1, count + 1)]
-    right = sum(miss <= unit / 2 * (1 + mpf(10) ** -5) for unit in units)
-    true = sp.Float(value, count + 3)
+    right = sum(miss <= unit / 2 * (1 + mpf(10) ** -GUARD) for unit in units)
     if right == count:
-        return (
-            phrase(
-                f"the value is {{}}: all {count} printed digits are right." if count > 1 else "the value is {}.", true
-            ),
-            count,
-            True,
-        )
+        words = f"the value is {{}}: all {count} printed digits are right." if count > 1 else "the value is {}."
+        return phrase(words, shown), count, True
     if miss < units[-1] and abs(value) > abs(mpf(str(printed))):
-        return (
-            phrase(f"the value is {{}}: the {count} printed digits are right, cut short and not rounded.", true),
-            count,
-            True,
-        )
+        words = f"the value is {{}}: the {count} printed digits are right, cut short and not rounded."
+        return phrase(words, shown), count, True
     if miss <= DOUBLE * abs(value):
-        return phrase("the value is {}, which agrees to double precision.", true), right, True
+        return phrase("the value is {}, which agrees to double precision.", shown), right, True
     if tolerance is not None:
         within, gap = miss * tolerance.q <= tolerance.p, sp.Float(miss, 2)
         words = f"the value is {{}}, which is {{}} away: {'within' if within else 'beyond'} the tolerance."
-        return phrase(words, true, gap), right, within
-    tally = (
-        f"{f'only {right}' if right else 'none'} of the {count} printed digits {'is' if right <= 1 else 'are'} right"
-    )
+        return phrase(words, shown, gap), right, within
+    some = f"only {right}" if right else "none"
+    tally = f"{some} of the {count} printed digits {'is' if right <= 1 else 'are'} right"
     if right < SOLVER_DIGITS:
         return phrase(f"{tally}: an error of substance."), right, False
-    relative = sp.Float(miss / abs(value), 2)
-    return (
-        phrase(f"{tally} (relative error {{}}): a solver's tolerance, not an error of substance.", relative),
-        right,
-        False,
-    )
+    words = f"{tally} (relative error {{}}): a solver's tolerance, not an error of substance."
+    return phrase(words, sp.Float(miss / abs(value), 2)), right, False
 
 
 def _confirmed(case: Case, point: Point) -> bool:

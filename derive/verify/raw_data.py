@@ -19,11 +19,11 @@ from derive.errors import DeriveError
 from derive.model.sample import Sample
 from derive.model.tails import range_of
 from derive.problem import Problem
-from derive.syntax.indexed import ROWS, Largest, Product, Smallest, Subscripted
+from derive.syntax.indexed import OBSERVATION_LETTERS, ROWS, Largest, Product, Smallest, Subscripted
 from derive.verify.trees import BINDERS, rewritten, with_arguments
 
 _INDEX = symbol("i")
-DATA_LETTERS = ("x", "X", "y", "Y", "t")
+DATA_LETTERS = (*OBSERVATION_LETTERS, "t")  # t is the data only with an index or a bar
 
 
 class NotInStatistics(DeriveError):
@@ -35,8 +35,7 @@ def columns(sample: Sample) -> tuple[sp.Symbol, ...]:
     return sample.groups[0].symbols
 
 
-def falls(sample: Sample) -> bool:
-    """Whether the rows are in falling order."""
+def is_descending(sample: Sample) -> bool:
     return sample.scheme.name == "lower-records"
 
 
@@ -47,9 +46,10 @@ def row_conditions(sample: Sample) -> list[sp.Basic]:
     relations += [r.xreplace(rows.covariates) for r in sample.facts.relations if r.has(*sample.covariates)]
     if "withdrawn" in rows.columns:
         relations.append(rows.columns["withdrawn"] >= 0)
-    signed = [rows.columns["x"] > 0] if sample.facts.nonnegative(sample.observation.low) else []
-    moving = sample.observation.low.has(*sample.parameters)
-    return [r for r in (*relations, *(signed if moving else ())) if not r.has(*sample.parameters)]
+    low = sample.observation.low
+    if low.has(*sample.parameters) and sample.facts.nonnegative(low):  # of an unknown end, only its sign is kept
+        relations.append(rows.columns["x"] > 0)
+    return [r for r in relations if not r.has(*sample.parameters)]
 
 
 class RawData:
@@ -162,7 +162,7 @@ class RawData:
         """With a symbol for each extreme, and for each sum of a term that linearity cannot take apart."""
         if isinstance(expr, Subscripted):
             sample = self.sample_of[expr.name]
-            ends = {ONE: falls(sample), sample.failures: not falls(sample)}
+            ends = {ONE: is_descending(sample), sample.failures: not is_descending(sample)}
             is_end = expr.index in ends and expr.name == columns(sample)[0].name
             return self._extreme(symbol(expr.name), ends[expr.index]) if is_end else expr
         if not expr.has(Subscripted, SampleSummary):

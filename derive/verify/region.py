@@ -57,10 +57,7 @@ class Region:
         """Points whose distances from the region's edges lie between 10^-decades and 10^decades."""
 
         def choose(rng: random.Random, low: Fraction | None, high: Fraction | None) -> Fraction:
-            step = _short(10 ** rng.uniform(-decades, decades))
-            if low is not None and high is not None:
-                return low + (high - low) * step / (1 + step)
-            return _away(rng, low, high, step)
+            return _placed(rng, low, high, _short(10 ** rng.uniform(-decades, decades)))
 
         if (count, decades) not in self._spreads:
             points = self._draws(random.Random(f"{decades}"), choose, count * TRIES)
@@ -71,10 +68,7 @@ class Region:
         """Points at which each symbol is near an end of its range, or else moderate."""
 
         def choose(rng: random.Random, low: Fraction | None, high: Fraction | None) -> Fraction:
-            step = _short(10 ** (rng.choice((-decades, 0, decades)) + rng.uniform(-0.3, 0.3)))
-            if low is not None and high is not None:
-                return low + (high - low) * step / (1 + step)
-            return _away(rng, low, high, step)
+            return _placed(rng, low, high, _short(10 ** (rng.choice((-decades, 0, decades)) + rng.uniform(-0.3, 0.3))))
 
         return list(islice(self._draws(random.Random(1), choose, count * TRIES), count))
 
@@ -115,7 +109,7 @@ class Region:
                 return inside[int(rng.random() ** 8 * len(inside))]
             if low is not None and high is not None:
                 return low + (high - low) * Fraction(rng.choice((2, 2, 2, 1, 3, 0, 4)), 4)
-            return _away(rng, low, high, _SIMPLE[int(rng.random() ** 2 * len(_SIMPLE))])
+            return _placed(rng, low, high, _SIMPLE[int(rng.random() ** 2 * len(_SIMPLE))])
 
         distinct = {tuple(point.values()): point for point in self._draws(random.Random(0), choose, SIMPLE_DRAWS)}
         return sorted(distinct.values(), key=_complexity)
@@ -178,8 +172,13 @@ def _short(number: float) -> Fraction:
     return Fraction(Decimal(f"{number:.5e}"))
 
 
-def _away(rng: random.Random, low: Fraction | None, high: Fraction | None, step: Fraction) -> Fraction:
-    """A step in from the one edge; or to either side of 0, if the region reaches over it."""
+def _placed(rng: random.Random, low: Fraction | None, high: Fraction | None, step: Fraction) -> Fraction:
+    """Between two edges, the step is the ratio of the distances from them.
+
+    Otherwise it is taken in from the one edge; or to either side of 0, if the region reaches over it.
+    """
+    if low is not None and high is not None:
+        return low + (high - low) * step / (1 + step)
     if (low is None or low < 0) and (high is None or high > 0) and (low is high is None or rng.random() < 0.5):
         return step * rng.choice((1, -1))
     return low + step if low is not None else (high or 0) - step

@@ -180,6 +180,7 @@ def _wanted(tree: sp.Expr, path: edits.Path, value: sp.Expr) -> sp.Expr | None:
 
 
 def _cost(repaired: sp.Expr, candidate: Candidate) -> tuple[int, ...]:
+    """The edit that brings in least comes first, then the likelier kind of slip, and then the shorter result."""
     kinds = sum(edit.rank for edit in candidate) // len(candidate)
     lengths = size(repaired), len(to_text(repaired)), len(candidate[0].site.path)
     return max(_brought(candidate) - 1, 0) // 2, kinds, *lengths

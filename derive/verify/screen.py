@@ -15,7 +15,7 @@ from derive.verify.trees import worked_out
 from derive.verify.verdicts import Point
 
 BITS = 128
-MOST_DERIVED = 250  # edits whose value needs algebra, such as one inside a sum over the sample
+ALLOWANCE = 250  # of edits whose value needs algebra, such as one inside a sum over the sample
 COST_OF_A_MEAN, COST_OF_QUADRATURE = 5, 16  # what such an edit counts for among those
 IMPLICIT_DIGITS, SECONDS = 11, 0.5  # of an edit that needs quadrature
 LARGEST_ARGUMENT = 2**14  # of a special function: beyond it an edit is wild, and slow to evaluate
@@ -42,7 +42,7 @@ class Screen:
         self.point, self.meaning, self.over = point, meaning, over
         self.known: dict[sp.Basic, arb] = {}
         self.laws: dict[Call, sp.Expr] = {}
-        self.derived = 0
+        self.spent = 0  # of the allowance for algebra
 
     def value(self, formula: sp.Expr) -> arb:
         return self._part(formula) / self.over.value(formula) if self.over else self._part(formula)
@@ -84,13 +84,13 @@ class Screen:
 
     def _whole(self, node: sp.Expr) -> arb:
         if not node.is_Atom:
-            self.derived += COST_OF_A_MEAN if isinstance(node, Expect) else 1
-            if self.derived > MOST_DERIVED:
+            self.spent += COST_OF_A_MEAN if isinstance(node, Expect) else 1
+            if self.spent > ALLOWANCE:
                 raise NoValue
         meaning = self.meaning(worked_out(node))
         if not meaning.has(*IMPLICIT):
             return enclose(meaning, self.point, BITS)
-        self.derived += COST_OF_QUADRATURE
+        self.spent += COST_OF_QUADRATURE
         with time_limit(SECONDS):
             return self._part(exact(evaluate(meaning, self.point, IMPLICIT_DIGITS)))
 

@@ -1,6 +1,7 @@
 """Two expressions compared by their values, at seeded points all over a region."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
@@ -47,7 +48,7 @@ class Outcome(Enum):
     HOLDS = auto()
     FAILS = auto()
     NO_CLAIM = auto()  # the claim has no value where the quantity has one
-    NO_TRUTH = auto()
+    NO_TRUTH = auto()  # the quantity has no value
     UNKNOWN = auto()
 
 
@@ -65,6 +66,13 @@ class Trial:
 
 def equal(left: mpf, right: mpf, digits: int) -> bool:
     return abs(left - right) <= mpf(10) ** -digits * max(abs(left), abs(right))
+
+
+def values_at(expr: sp.Expr, points: Iterable[Point], digits: int = 20) -> Iterator[tuple[Point, mpf]]:
+    """Each point at which the expression has a value, with that value."""
+    for point in points:
+        with suppress(DeriveError):
+            yield point, evaluate(expr, point, digits)
 
 
 class Survey:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from html import escape
 from typing import Literal, get_args
 
@@ -23,12 +23,18 @@ def joined(phrases: list[Phrase], separator: str = ", ") -> Phrase:
     return Phrase(separator.join(p.words for p in phrases), tuple(part for p in phrases for part in p.parts))
 
 
-def refusal_phrase(refusal: DeriveError) -> Phrase:
-    return Phrase(str(refusal).replace("{}", "{ }"))
+def verbatim(words: str | DeriveError) -> Phrase:
+    """Words that may quote the user's LaTeX, in which {} is no place for mathematics."""
+    return Phrase(str(words).replace("{}", "{ }"))
 
 
 def equations(point: Point) -> Phrase:
     return joined([phrase("{}", sp.Eq(name, value, evaluate=False)) for name, value in point.items()])
+
+
+def at(point: Point) -> Phrase:
+    """The opening of a sentence about one point."""
+    return joined([phrase("At"), equations(point)], " ") if point else phrase("Here")
 
 
 @dataclass(frozen=True)
@@ -54,7 +60,7 @@ class Counterexample:
             return phrase(lacking) if number is None else phrase(words, sp.Float(number, self.digits))
 
         parts = [
-            phrase(f"At {equations(self.point).words}", *equations(self.point).parts) if self.point else phrase("Here"),
+            at(self.point),
             value(f"{self.sides[0]} {{}}", self.true_value, "the quantity does not exist"),
             value(f"{self.sides[1]} {{}}", self.claimed_value, "and the claim has no real value"),
         ]
@@ -82,7 +88,7 @@ class Judgement:
     holds_if: sp.Basic | None = None  # the part of the region on which a refuted formula is right
     digits_right: int | None = None  # of a printed number
     label: str = ""
-    statement: Phrase = field(default=Phrase(""))  # the claim as it was read
+    statement: Phrase = Phrase("")  # the claim as it was read
     claimed: sp.Expr | None = None
     unstated: tuple[Condition, ...] = ()  # conditions for existence that the claim leaves out
     misprint: bool = False  # marked in the file as known

@@ -1,6 +1,7 @@
 """A sample that is written out row by row, on which any function of the observations has a plain formula."""
 
 from collections.abc import Iterator, Mapping
+from itertools import pairwise
 
 import sympy as sp
 
@@ -8,7 +9,7 @@ from derive.core.nodes import SampleMax, SampleSum, SampleSummary
 from derive.core.symbols import symbol
 from derive.errors import DeriveError, DomainError
 from derive.syntax.indexed import Largest, Product, Smallest, Subscripted
-from derive.verify.raw_data import RawData, columns, falls, row_conditions
+from derive.verify.raw_data import RawData, columns, is_descending, row_conditions
 from derive.verify.trees import with_values, worked_out
 
 
@@ -42,7 +43,7 @@ class WrittenSample:
             names = [column.name for column in columns(sample)]
             if len({len(given.get(name, ())) for name in names}) > 1 or not given[names[0]]:
                 raise DeriveError(f"`values` needs a list for each of {', '.join(names)}, and all of one length.")
-            rows = sorted(zip(*(given[name] for name in names), strict=True), reverse=falls(sample))
+            rows = sorted(zip(*(given[name] for name in names), strict=True), reverse=is_descending(sample))
             entries |= dict(zip(names, zip(*rows, strict=True), strict=True))
         return cls(data, entries)
 
@@ -64,8 +65,8 @@ class WrittenSample:
     def relations(self) -> Iterator[sp.Basic]:
         for sample in self.samples:
             yield from (self.written_out(relation) for relation in row_conditions(sample))
-            observations = self.entries[columns(sample)[0].name][:: -1 if falls(sample) else 1]
-            yield from (low <= high for low, high in zip(observations, observations[1:], strict=False))
+            observations = self.entries[columns(sample)[0].name][:: -1 if is_descending(sample) else 1]
+            yield from (low <= high for low, high in pairwise(observations))
 
     def each(self, expr: sp.Basic, column: sp.Symbol) -> list[sp.Basic]:
         """An expression in the columns of one sample, at each of its rows."""

@@ -12,7 +12,7 @@ from derive.model.statement import KEYS, read_statement
 from derive.reference.log_arithmetic import Unconfirmed
 from derive.reference.rows import rows_with
 from derive.reference.second_opinion import SecondOpinion
-from derive.syntax import read_expression, read_relation
+from derive.syntax import read_expression
 
 theta, s, n = map(symbol, ("theta", "s", "n"))
 
@@ -41,8 +41,8 @@ def test_the_quantities_of_one_decision():
     assert found.expect(sp.log(theta), "prior") == approx(mp.digamma(2))
     assert found.density() == approx(4**5 * mp.exp(-4) / 24)
     assert found.marginal_density() == approx(24 / 4**5)
-    assert found.value(Expect((theta - Expect(theta)) ** 3)) == approx(10 / 64)
-    assert found.probability(read_relation("x_new > 1")) == approx(0.8**5)
+    assert found.expect((theta - Expect(theta)) ** 3) == approx(10 / 64)
+    assert found.expect(read_expression("Indicator(x_new > 1)")) == approx(0.8**5)
 
 
 @pytest.mark.parametrize(
@@ -126,7 +126,7 @@ def test_two_samples_and_a_simplex():
     prior = {"u": "Gamma(1, rate=1)", "v": "Gamma(1, rate=1)"}
     rows = {"A": [2], "B": {"x": [0, 0], "w": [1, 4]}}
     found = opinion(rows, likelihood=likelihood, prior=prior, covariates="w", estimand="u/v")
-    assert found.probability(read_relation("v > u")) == approx(1 / 9)
+    assert found.expect(read_expression("Indicator(v > u)")) == approx(1 / 9)
     keys = {"parameter": ["p", "r"], "support": ["p > 0", "r > 0", "p + r < 1"], "estimand": "p"}
     assert opinion(likelihood="p^2*r", prior="(1 - p - r)^(-1/2)", **keys).expect(symbol("p")) == approx(3 / 5.5)
 

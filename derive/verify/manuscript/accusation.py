@@ -13,17 +13,19 @@ import sympy as sp
 
 from derive.catalogue import LOSSES
 from derive.core.symbols import Expect, names_in
+from derive.syntax.clauses import says_given
 from derive.verify.manuscript.probe import Candidate
-from derive.verify.manuscript.recognition import Finding, Recogniser, says_given
+from derive.verify.manuscript.recognition import Finding, Recogniser
 from derive.verify.manuscript.statements import Printed, Statement
 from derive.verify.quantities import LIKELIHOOD
 from derive.verify.repair import SMALL_ROUNDS
 from derive.verify.verdicts import Judgement
 
-_SHORTEST = 4  # formula that may be accused, where nothing but its value says what it is
+_SHORTEST = 4  # the size of a formula that may be accused, where nothing but its value says what it is
 _MOST_LETTERS_AMISS = 3  # that one slip can bring in or lose
 # A right formula for one of these is often one slip from a Bayes estimator or its risk, and the other way round.
 _BYSTANDERS = ("mean", "variance", "other", "posterior_mode", "maximum_likelihood", "median")
+# A line break with no sign after it, which we read as a product.
 _ROW_INSIDE = re.compile(r"[^\s&]\s*\\\\\s*&*\s*(?![-+&\s]|\\(?:times|cdot|q?quad))\S")
 
 
@@ -48,15 +50,12 @@ class Accuser:
             return right
         found = self.recogniser.members_of(target, statement).verdicts
         is_vouched = any(f.member in found and f.expr != target.quantity for f in statement.formulas)
-        wrong = {}
+        wrong, links = {}, len(statement.formulas)
         for position, formula in enumerate(statement.formulas, 1):
             if formula.member not in found and (judgement := self._refutation(formula, target, statement, is_vouched)):
-                links = len(statement.formulas)
-                wrong[formula.member] = replace(judgement, link=position if links > 1 else None, links=links)
-        counted = {
-            member: replace(j, wrong_members=len(statement.formulas) - len(found)) for member, j in wrong.items()
-        }
-        return Finding(target, found | counted) if wrong else right
+                link = position if links > 1 else None
+                wrong[formula.member] = replace(judgement, link=link, links=links, wrong_members=links - len(found))
+        return Finding(target, found | wrong) if wrong else right
 
     def _target(self, statement: Statement, right: Finding | None) -> Candidate | None:
         """What the chain is about: what its left side spells out, what a member equals, or what one is a slip from."""
@@ -103,7 +102,7 @@ class Accuser:
         if not statement.left or role is None and statement.is_used or "other" in cues.topics:
             return
         ours = {candidate.loss for candidate in known if candidate.loss}
-        named = ours & set(cues.losses)
+        named = ours & cues.losses
         if cues.losses and not named and ours <= LOSSES.keys():
             return
         is_a_power = statement.defines and statement.defines.power != 1

@@ -1,17 +1,16 @@
 """The chains of a manuscript's displays, each read with the definitions that are in force where it stands."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 
 import sympy as sp
 
-from derive.core.explanation import Phrase
 from derive.core.symbols import Expect, symbol
 from derive.errors import DeriveError
-from derive.syntax.clauses import Member, bare, name_parts, split_clauses
-from derive.syntax.indexed import Subscripted
+from derive.syntax.clauses import Member, bare, has_left_side, name_parts, split_clauses
+from derive.syntax.indexed import OBSERVATION_LETTERS, Subscripted
 from derive.syntax.lexemes import MOMENTS
 from derive.verify.chains import is_only_a_name, proportional_members, subject_of
 from derive.verify.glossary import Definition, Glossary
@@ -20,8 +19,12 @@ from derive.verify.manuscript.displays import Display
 from derive.verify.manuscript.statements import Printed, Statement
 from derive.verify.quantities import Quantities
 from derive.verify.trees import with_values, worked_out
+from derive.verify.verdicts import verbatim
 
 Chain = tuple[Member, ...]
+Moment = tuple[int, int]  # the number of a display, and one of the places below
+_IN_DISPLAY, _IN_SEQUEL, _AFTER_SEQUEL = range(3)  # the sequel is the rest of the display's sentence
+_SHORT_LINK = 40  # characters; two displays with fewer between them, as in "where", are one statement
 
 
 def inline_chains(text: str) -> Iterator[Chain]:
@@ -35,17 +38,18 @@ class Context:
         self.displays, self.quantities, self.plain = displays, quantities, Glossary(quantities)
         self.clauses = [split_clauses(display.text) for display in displays]
         self.learnt: dict[str, Definition] = {}  # names that were found to stand for a quantity or a symbol
-        self.timeline: list[tuple[float, Definition]] = []
+        self.timeline: list[tuple[Moment, Definition]] = []
+        for _, text in displays[0].before.formulas:
+            self._note(inline_chains(text), (-1, _AFTER_SEQUEL))
         for index, display in enumerate(displays):
-            goes_on = index > 0 and sequel(display.before) == len(display.before.words) < 40
-            self._note(self.clauses[index].chains, *([index - 0.9] if goes_on else []), index)
-            for place, text in display.before.formulas if index == 0 else ():
-                self._note(list(inline_chains(text)), -1 + place * 1e-9)
+            goes_on = index > 0 and sequel(display.before) == len(display.before.words) < _SHORT_LINK
+            earlier = [(index - 1, _IN_SEQUEL)] if goes_on else []
+            self._note(self.clauses[index].chains, *earlier, (index, _IN_DISPLAY))
             for place, text in display.after.formulas:
-                self._note(list(inline_chains(text)), index + (0.1 if place < sequel(display.after) else 0.5))
+                self._note(inline_chains(text), (index, _IN_SEQUEL if place < sequel(display.after) else _AFTER_SEQUEL))
         self.timeline.sort(key=lambda entry: entry[0])
 
-    def _note(self, chains: Sequence[Chain], *moments: float) -> None:
+    def _note(self, chains: Iterable[Chain], *moments: Moment) -> None:
         for chain in chains:
             definition = self.plain.definition(chain, True)
             if (
@@ -74,8 +78,8 @@ class Context:
         return not is_fixed and body.has(Subscripted, *map(symbol, quantities.data.statistics))
 
     def glossary(self, index: int) -> Glossary:
-        later = [definition for moment, definition in reversed(self.timeline) if moment > index + 0.2]
-        earlier = [definition for moment, definition in self.timeline if moment <= index + 0.2]
+        later = [definition for moment, definition in reversed(self.timeline) if moment > (index, _IN_SEQUEL)]
+        earlier = [definition for moment, definition in self.timeline if moment <= (index, _IN_SEQUEL)]
         unclashing = [definition for definition in later if definition.name not in self.plain.known]
         return Glossary(self.quantities, [*unclashing, *earlier, *self.learnt.values()])
 
@@ -83,19 +87,17 @@ class Context:
     def _right_sides(self) -> str:
         inline = (chain for d in self.displays for _, text in d.after.formulas for chain in inline_chains(text))
         chains = [*(chain for clauses in self.clauses for chain in clauses.chains), *inline]
-        return "\n".join(_tight(member.text) for chain in chains for member in chain[1:])
+        sides = "\n".join(_tight(member.text) for chain in chains for member in chain[1:])
+        return re.sub(r"\\(?:frac|left|right|Gamma)", " ", sides)  # their letters are no use of a name
 
     def _is_used(self, name: str) -> bool:
         head = _tight((name_parts(name) or (name,))[0])
-        return (
-            re.search(rf"(?<!\\){re.escape(head)}", re.sub(r"\\(?:frac|left|right|Gamma)", " ", self._right_sides))
-            is not None
-        )
+        return re.search(rf"(?<!\\){re.escape(head)}", self._right_sides) is not None
 
     def statement(self, chain: Chain, index: int) -> Statement:
         glossary = self.glossary(index)
         chain = chain[: next((i for i, member in enumerate(chain) if member.link == "near"), None)]
-        is_named = len(chain) > 1 and (name_parts(chain[0].text) is not None or chain[1].link == "follows")
+        is_named = has_left_side(chain)
         left, defines = bare(chain[0].text) if is_named else "", self.plain.definition(chain, True)
         is_own_name = defines is not None and defines.name in glossary.definitions and not defines.parameters
         with suppress(DeriveError):
@@ -116,13 +118,16 @@ class Context:
                 if bare(member.text) and not is_only_a_name(member, glossary, True):
                     found.formulas.append(self._printed(member, proportional, found))
             except DeriveError as obstacle:
-                found.obstacles[member] = Phrase(str(obstacle).partition("\n")[0].replace("{}", "{ }"))
+                found.obstacles[member] = verbatim(str(obstacle).partition("\n")[0])
         return found
 
     def _admit_constants(self, written: sp.Expr, glossary: Glossary) -> None:
         """An expectation may bring in a constant of its own, which is no estimate and no datum."""
+        data = (*OBSERVATION_LETTERS, "T")
         for mean in (mean for mean in written.atoms(Expect) if mean.has(*self.quantities.parameters)):
-            glossary.known |= {name for name in glossary.unknown(mean) if "hat" not in name and name[0] not in "xXyYT"}
+            glossary.known |= {
+                name for name in glossary.unknown(mean) if "hat" not in name and not name.startswith(data)
+            }
 
     def _printed(self, member: Member, proportional: bool, statement: Statement) -> Printed:
         glossary, parameters = statement.glossary, self.quantities.parameters

@@ -42,7 +42,7 @@ _FAMILIES = {
 
 @dataclass(frozen=True)
 class Cues:
-    losses: tuple[str, ...]  # of the catalogue, the last that is named first
+    losses: frozenset[str]  # of the catalogue
     topics: frozenset[str]
 
 
@@ -69,13 +69,14 @@ def cues_of(prose: Prose, left: str) -> Cues:
         pattern = rf"\b(?:{loss.replace('-', '[- ]')}|{_FURTHER_NAMES.get(loss, '(?!)')})"
         if found := list(re.finditer(pattern, words, re.IGNORECASE)):
             spans[loss] = found[-1].span()
+    # The "squared" of "weighted squared" names no loss of its own.
     named = [
         loss
         for loss, (a, b) in spans.items()
         if not any(c <= a and b <= d and d - c > b - a for c, d in spans.values())
     ]
     topics = (topic for topic, pattern in _TOPICS.items() if re.search(pattern, f"{last} {left}", re.IGNORECASE))
-    return Cues(tuple(sorted(named, key=lambda loss: -spans[loss][1])), frozenset(topics))
+    return Cues(frozenset(named), frozenset(topics))
 
 
 def role_of(left: str, parameters: Iterable[str]) -> str | None:

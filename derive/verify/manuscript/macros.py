@@ -8,6 +8,7 @@ from pathlib import Path
 from ftfy import guess_bytes
 
 from derive.errors import DeriveError
+from derive.syntax.patterns import Cursor
 
 MOST_BYTES = 1_000_000  # of all the files together
 MOST_EXPANSIONS = 50_000
@@ -26,6 +27,8 @@ _BRACE = re.compile(r"\\.|[{}]", re.DOTALL)
 _TOKEN = re.compile(r"\s*(\\[A-Za-z@]+|\\.|[^\s}])")
 _OPTION = re.compile(r"\s*\[([^\]]*)\]")
 _STAR = re.compile(r"\s*\*")
+_EQUALS = re.compile(r"\s*=")
+_BARE_NAME = re.compile(r"\s+([^\s{}\\]+)")  # of a file, without braces
 _PARAMETERS = re.compile(r"[^{\n]*")
 _DEFINERS = (r"\newcommand", r"\renewcommand", r"\providecommand", r"\DeclareRobustCommand")
 _STRUCTURE = re.compile(r"\\(?:(?:sub)*section|chapter|label|tag|begin|end|input|include|[\\\[\]()])")
@@ -61,14 +64,8 @@ def expanded(path: Path) -> Expanded:
     return Expanded("".join(expander.output), expander.origins, expander.missing)
 
 
-class _Cursor:
-    def __init__(self, text: str) -> None:
-        self.text, self.place = text, 0
-
-    def take(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
-        if match := pattern.match(self.text, self.place):
-            self.place = match.end()
-        return match
+class _Cursor(Cursor):
+    """Reads the arguments of a command."""
 
     def option(self) -> str | None:
         return match[1] if (match := self.take(_OPTION)) else None
@@ -100,7 +97,7 @@ class _Expander:
     def read(self, path: Path, name: str, depth: int) -> None:
         with open(path, "rb") as file:
             content = file.read(MOST_BYTES + 1)
-        self.bytes_read += len(content) + 100
+        self.bytes_read += len(content) + 100  # so that the limit also bounds the number of empty files
         if self.bytes_read > MOST_BYTES:
             raise DeriveError(
                 f"The manuscript is larger than the limit of {MOST_BYTES:,} bytes, with the files it reads."
@@ -180,7 +177,7 @@ class _Expander:
 
     def include(self, cursor: _Cursor, depth: int) -> None:
         """A file outside the manuscript's folder is never opened. Like one that is not there, it is only reported."""
-        bare = cursor.take(re.compile(r"\s+([^\s{}\\]+)"))
+        bare = cursor.take(_BARE_NAME)
         name = (bare[1] if bare else cursor.argument()).strip().strip('"')
         for path in (self.folder / f"{name}.tex", self.folder / name):
             if self.is_own_file(path):
@@ -208,7 +205,7 @@ class _Expander:
             if pattern and re.fullmatch(r"\s*(?:#\d)*\s*", pattern[0]):
                 found = {name: Macro(body, pattern[0].count("#"))}
         elif definer == r"\let":
-            name, _, other = cursor.argument(), cursor.take(re.compile(r"\s*=")), cursor.argument()
+            name, _, other = cursor.argument(), cursor.take(_EQUALS), cursor.argument()
             found = {name: self.macros.get(other, Macro(other, final=True))}
         elif definer == r"\DeclareMathOperator":
             cursor.take(_STAR)

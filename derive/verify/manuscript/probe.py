@@ -148,7 +148,7 @@ class Probe:
     def letters(self, expr: sp.Expr) -> set[str]:
         """The symbols that a formula depends on."""
         plain = self._in_statistics(expr)
-        return set(names_in(self.meaning(plain) if self.quantities.open_parts(plain) else plain))
+        return names_in(self.meaning(plain) if self.quantities.open_parts(plain) else plain)
 
     def value(self, expr: sp.Expr, fixed: Mapping[sp.Symbol, sp.Expr] | None = None, point: int = 0) -> mpf | None:
         """`fixed` replaces symbols first. A symbol that the problem lacks gets a value from its name."""
@@ -156,7 +156,7 @@ class Probe:
         if key not in self._values:
             try:
                 plain = expr if not fixed else substitute(self._meaning_or_nan(expr), fixed)
-                meaning = self.case.plain(plain)
+                meaning = self.case.unconditional(plain)
                 others = {s: sp.Rational(500 + crc32(s.name.encode()) % 499, 997) for s in meaning.free_symbols}
                 with time_limit(SECONDS):
                     self._values[key] = evaluate(meaning, others | self._points[point], _DIGITS + 2)
@@ -181,7 +181,7 @@ class Probe:
         """For a quantity by cases, the relations that hold at the probe's point."""
         for kink in kinks(self._meaning_or_nan(candidate.quantity)) if candidate.role != "density" else ():
             with suppress(DeriveError):
-                yield kink if holds(self.case.plain(kink), self._points[0]) else ~kink
+                yield kink if holds(self.case.unconditional(kink), self._points[0]) else ~kink
 
     def plausible(self, formula: sp.Expr, first: Sequence[Candidate] = ()) -> Iterator[Candidate]:
         """Those worth deriving for this formula. An average over the data is slow, and contains no statistic."""

@@ -9,28 +9,24 @@ from derive.core.explanation import phrase
 from derive.core.symbols import Call, Expect, names_in, symbol
 from derive.errors import DeriveError
 from derive.syntax import to_text
-from derive.syntax.clauses import Member
+from derive.syntax.clauses import Member, says_given
 from derive.verify.chains import link_of
 from derive.verify.claims import Claim, Kind
 from derive.verify.conventions import readings
+from derive.verify.general import under_the_prior
 from derive.verify.glossary import Definition
 from derive.verify.judge import judge_chain
 from derive.verify.manuscript.probe import Candidate, Probe
 from derive.verify.manuscript.statements import Printed, Statement
 from derive.verify.quantities import LIKELIHOOD
 from derive.verify.trees import with_values, worked_out
-from derive.verify.verdicts import Judgement, refusal_phrase
+from derive.verify.verdicts import Judgement, verbatim
 
 
 @dataclass(frozen=True)
 class Finding:
     candidate: Candidate
     verdicts: dict[Member, Judgement]
-
-
-def says_given(text: str) -> bool:
-    """Without a bar, an expectation may be the prior's."""
-    return "|" in text or r"\mid" in text or r"\vert" in text
 
 
 class Recogniser:
@@ -59,7 +55,7 @@ class Recogniser:
         if subject is not None and str(subject) in self.quantities.densities:
             yield Candidate(subject, "density")
         elif subject is not None:
-            before = subject.replace(Expect, lambda body, _: Expect(body, "prior"))
+            before = under_the_prior(subject)
             for reading in [subject] if says_given(statement.left) else [subject, before]:
                 alike = (c for c in known if c.family in ("estimator", "posterior_risk", "expected_loss"))
                 yield next((c for c in alike if self.probe.same(reading, c.quantity)), Candidate(reading, "other"))
@@ -141,7 +137,7 @@ class Recogniser:
                 link = link_of(replace(claim, repair_rounds=repair_rounds), formula.written)
                 found = judge_chain([link], self.quantities)
             except DeriveError as obstacle:
-                found = Judgement("undecided", refusal_phrase(obstacle))
+                found = Judgement("undecided", verbatim(obstacle))
             self._judged[key] = replace(found, quantity=to_text(candidate.quantity))
         return self._judged[key]
 

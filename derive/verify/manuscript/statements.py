@@ -8,6 +8,7 @@ import sympy as sp
 from derive.core.explanation import Phrase
 from derive.core.symbols import Call
 from derive.syntax.clauses import Member
+from derive.syntax.indexed import OBSERVATION_LETTERS
 from derive.verify.glossary import Definition, Glossary
 from derive.verify.manuscript.cues import Cues
 from derive.verify.trees import worked_out
@@ -47,5 +48,5 @@ class Statement:
     @property
     def law_of_data(self) -> str | None:
         """The family, if the chain says that an observation follows one."""
-        is_of_data = self.left[:1] in ("x", "X", "y", "Y") and "new" not in self.left and "+" not in self.left
+        is_of_data = self.left.startswith(OBSERVATION_LETTERS) and "new" not in self.left and "+" not in self.left
         return next((f.written.name for f in self.formulas if is_of_data and isinstance(f.written, Call)), None)
