@@ -14,7 +14,7 @@ from derive.verify.claims_file import ClaimsFile, claims_from_table, read_claims
 from derive.verify.judge import judge_chain
 from derive.verify.manuscript.referee import referee
 from derive.verify.quantities import Quantities
-from derive.verify.verdicts import Audit, Judgement, refusal_phrase
+from derive.verify.verdicts import Audit, Judgement, verbatim
 
 MOST_CLAIMS = 1000
 Source = str | Path | Mapping[str, Any] | Problem | ProblemFile | ClaimsFile
@@ -34,7 +34,10 @@ def check(
     check(problem, quantity="estimator", formula="(alpha + n)/(beta + s)"). With `paper`, the path of a LaTeX
     manuscript, its displayed equations are judged in their place.
     """
-    file, more = _claims_file(source), [claims] if isinstance(claims, Mapping) else list(claims)
+    file = _claims_file(source)
+    more = [*claims] if isinstance(claims, Iterable) and not isinstance(claims, Mapping) else [claims]
+    if not all(isinstance(table, Mapping) and all(isinstance(key, str) for key in table) for table in more):
+        raise DeriveError('Each claim is a table of keys, as in {"quantity": "estimator", "formula": "s/n"}.')
     if claim:
         more.append(claim)
     if paper is not None:
@@ -78,4 +81,4 @@ def _judge(table: Mapping[str, Any], quantities: Quantities) -> Judgement:
         claim = ClaimTable(table, quantities)
         return replace(judge_chain(claim.links(), quantities), misprint=claim.misprint, note=claim.note)
     except DeriveError as obstacle:
-        return Judgement("unreadable", refusal_phrase(obstacle))
+        return Judgement("unreadable", verbatim(obstacle))

@@ -1,5 +1,6 @@
 """A manuscript as one text, with its files put in, its macros expanded and its comments removed. TeX is never run."""
 
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 from ftfy import guess_bytes
 
 from derive.errors import DeriveError
+from derive.syntax.patterns import Cursor
 
 MOST_BYTES = 1_000_000  # of all the files together
 MOST_EXPANSIONS = 50_000
@@ -25,6 +27,8 @@ _BRACE = re.compile(r"\\.|[{}]", re.DOTALL)
 _TOKEN = re.compile(r"\s*(\\[A-Za-z@]+|\\.|[^\s}])")
 _OPTION = re.compile(r"\s*\[([^\]]*)\]")
 _STAR = re.compile(r"\s*\*")
+_EQUALS = re.compile(r"\s*=")
+_BARE_NAME = re.compile(r"\s+([^\s{}\\]+)")  # of a file, without braces
 _PARAMETERS = re.compile(r"[^{\n]*")
 _DEFINERS = (r"\newcommand", r"\renewcommand", r"\providecommand", r"\DeclareRobustCommand")
 _STRUCTURE = re.compile(r"\\(?:(?:sub)*section|chapter|label|tag|begin|end|input|include|[\\\[\]()])")
@@ -60,14 +64,8 @@ def expanded(path: Path) -> Expanded:
     return Expanded("".join(expander.output), expander.origins, expander.missing)
 
 
-class _Cursor:
-    def __init__(self, text: str) -> None:
-        self.text, self.place = text, 0
-
-    def take(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
-        if match := pattern.match(self.text, self.place):
-            self.place = match.end()
-        return match
+class _Cursor(Cursor):
+    """Reads the arguments of a command."""
 
     def option(self) -> str | None:
         return match[1] if (match := self.take(_OPTION)) else None
@@ -99,12 +97,15 @@ class _Expander:
     def read(self, path: Path, name: str, depth: int) -> None:
         with open(path, "rb") as file:
             content = file.read(MOST_BYTES + 1)
-        self.bytes_read += len(content) + 100
+        self.bytes_read += len(content) + 100  # so that the limit also bounds the number of empty files
         if self.bytes_read > MOST_BYTES:
             raise DeriveError(
                 f"The manuscript is larger than the limit of {MOST_BYTES:,} bytes, with the files it reads."
             )
-        text = re.sub(r"\r\n?", "\n", guess_bytes(content)[0])
+        try:
+            text = re.sub(r"\r\n?", "\n", guess_bytes(content)[0])
+        except UnicodeDecodeError:
+            raise DeriveError(f"{path} is not text in a known encoding. Save it as UTF-8.") from None
         cursor, line = _Cursor(_UNREAD.sub(lambda m: m["kept"] or "\n" * m[0].count("\n"), text)), 1
         self.new_line(name, line)
         while cursor.place < len(cursor.text):
@@ -142,7 +143,7 @@ class _Expander:
         elif name == r"\usepackage":
             cursor.option()
             for path in (self.folder / f"{package.strip()}.sty" for package in cursor.argument().split(",")):
-                if self.is_inside(path) and path.is_file():
+                if self.is_own_file(path):
                     self.read(path, path.name, depth + 1)
         elif not self.define(name, cursor):
             return name
@@ -176,16 +177,17 @@ class _Expander:
 
     def include(self, cursor: _Cursor, depth: int) -> None:
         """A file outside the manuscript's folder is never opened. Like one that is not there, it is only reported."""
-        bare = cursor.take(re.compile(r"\s+([^\s{}\\]+)"))
+        bare = cursor.take(_BARE_NAME)
         name = (bare[1] if bare else cursor.argument()).strip().strip('"')
         for path in (self.folder / f"{name}.tex", self.folder / name):
-            if self.is_inside(path) and path.is_file():
+            if self.is_own_file(path):
                 self.read(path, str(path.resolve().relative_to(self.folder)), depth + 1)
                 return
         self.missing.append(name)
 
-    def is_inside(self, path: Path) -> bool:
-        return path.resolve().is_relative_to(self.folder)
+    def is_own_file(self, path: Path) -> bool:
+        # Path.is_file raises an error for a name that is too long to exist.
+        return os.path.isfile(path) and path.resolve().is_relative_to(self.folder)
 
     def define(self, definer: str, cursor: _Cursor) -> bool:
         """Takes in a definition, if that is what this command starts."""
@@ -193,7 +195,7 @@ class _Expander:
         if definer in (*_DEFINERS, r"\newenvironment", r"\renewenvironment"):
             cursor.take(_STAR)
             name, count, default = cursor.argument().strip(), (cursor.option() or "0").strip(), cursor.option()
-            macro = Macro(cursor.argument(), int(count) if count in "123456789" and count else 0, default)
+            macro = Macro(cursor.argument(), int(count) if re.fullmatch("[1-9]", count) else 0, default)
             if definer.endswith("environment"):
                 found = {rf"\begin{{{name}}}": macro, rf"\end{{{name}}}": Macro(cursor.argument())}
             elif definer != r"\providecommand" or name not in self.macros:
@@ -203,7 +205,7 @@ class _Expander:
             if pattern and re.fullmatch(r"\s*(?:#\d)*\s*", pattern[0]):
                 found = {name: Macro(body, pattern[0].count("#"))}
         elif definer == r"\let":
-            name, _, other = cursor.argument(), cursor.take(re.compile(r"\s*=")), cursor.argument()
+            name, _, other = cursor.argument(), cursor.take(_EQUALS), cursor.argument()
             found = {name: self.macros.get(other, Macro(other, final=True))}
         elif definer == r"\DeclareMathOperator":
             cursor.take(_STAR)
