@@ -192,6 +192,11 @@ def for_all(
             else:
                 strict = 0 not in allowed and closed and not end.is_infinite
                 parts.append(relation_of(least, POSITIVE if strict else POSITIVE | ZERO))
+    if way is None and not closed and 0 not in allowed and not (low.is_infinite and high.is_infinite):
+        # A line that is nowhere negative may yet be 0 throughout, which one inner point rules out.
+        point = high - 1 if low.is_infinite else low + 1 if high.is_infinite else (low + high) / 2
+        if not facts.given(*parts).implies(there := relation_of(margin.xreplace({variable: point}), POSITIVE)):
+            parts.append(there)
     return sp.And(*parts)
 
 

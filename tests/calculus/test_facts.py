@@ -84,20 +84,39 @@ def test_a_condition_on_every_positive_value(relation, everywhere):
     )
 
 
+@pytest.mark.parametrize(("u", "c", "holds"), [(0, 0, False), (0, 1, True), (1, 0, True), (1, -1, False)])
+def test_a_line_that_is_positive_on_an_open_interval_is_not_zero_throughout(u, c, holds):
+    found = for_all(read_relation("u + c*k > 0"), symbol("k"), sp.S.Zero, sp.oo, Facts())
+    assert bool(found.xreplace({symbol("u"): sp.S(u), symbol("c"): sp.S(c)})) is holds
+
+
 def test_opposite_powers_of_one_base_cancel():
     r, p, q = map(symbol, "rpq")
     assert tidy(r ** (p + q) * r ** (-p - q) + sp.log(r) * (p - q) + sp.log(r) * (q - p), facts("r > 0")) == 1
+
+
+OPERATIONS = (
+    lambda u, v: u + v,
+    lambda u, v: u - v,
+    lambda u, v: u * v,
+    lambda u, v: u * v,
+    lambda u, v: v / (1 + u**2),
+    lambda u, v: u**2,
+    lambda u, v: sp.Abs(u),
+    sp.Max,
+    lambda u, v: sp.log(1 + u**2),
+    lambda u, v: sp.sqrt(u**2),
+    lambda u, v: (1 + u**2) ** symbol("c"),
+    lambda u, v: sp.exp(v / (1 + u**2) / 9) - 1,
+    lambda u, v: sp.gamma(symbol("p") + 2) / sp.gamma(symbol("p")) * u,
+)
 
 
 def random_expression(rng, depth):
     if depth == 0:
         return rng.choice([*map(symbol, "pwcn"), sp.Rational(rng.choice([-2, -1, 1, 3]), rng.choice([1, 2]))])
     u, v = random_expression(rng, depth - 1), random_expression(rng, rng.randrange(depth))
-    positive = 1 + u**2
-    return rng.choice(
-        [u + v, u - v, u * v, u * v, v / positive, u**2, sp.Abs(u), sp.Max(u, v), sp.log(positive), sp.sqrt(u**2)]
-        + [positive ** symbol("c"), sp.exp(v / positive / 9) - 1, sp.gamma(symbol("p") + 2) / sp.gamma(symbol("p")) * u]
-    )
+    return rng.choice(OPERATIONS)(u, v)
 
 
 @pytest.mark.parametrize("seed", range(4))
