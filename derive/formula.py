@@ -176,7 +176,7 @@ class Formula:
         changing = set(changing)
         full = resolved(self.definitions)
         gone = {name: value for name, value in full.items() if name in changing or value.free_symbols & changing}
-        kept = {name: value for name, value in self.definitions.items() if name not in gone}
+        kept = {name: substitute(value, gone) for name, value in self.definitions.items() if name not in gone}
         return replace(self, short=substitute(self.short, gone), definitions=kept)
 
     def where(self, /, **replacements: Any) -> "Formula":
@@ -192,7 +192,7 @@ class Formula:
         known = essential(conditions)
         facts = Facts(condition.relation for condition in known)
         definitions = {name: substitute(value, mapping) for name, value in base.definitions.items()}
-        simple = {n: v for n, v in definitions.items() if v.is_Symbol or (v.is_Mul and size(v) <= 2)}
+        simple = resolved({n: v for n, v in definitions.items() if v.is_Symbol or (v.is_Mul and size(v) <= 2)})
         definitions = {name: substitute(value, simple) for name, value in definitions.items() if name not in simple}
         short = substitute(base.short, mapping | simple)
         if short.has(sp.nan, sp.zoo):

@@ -9,7 +9,7 @@ from derive.calculus.growth import Growth
 from derive.calculus.linear import ONE
 from derive.calculus.monotone import invert
 from derive.calculus.products import linear_in, split_product
-from derive.core.nodes import SampleSummary
+from derive.core.nodes import SampleSummary, columns_of
 from derive.core.symbols import by_name
 
 MOST_SPLITS = 2  # nested case distinctions on a sign
@@ -49,7 +49,8 @@ def _poles(expr: sp.Expr, variable: sp.Symbol, inside: Facts) -> list[sp.Expr]:
         for base, _ in split_product(power.base, inside):
             base = base.args[0] if isinstance(base, sp.Abs) else base
             if base.has(variable) and not inside.nonzero(base):
-                if (solution := invert(base, variable, sp.S.Zero, inside)) is None:
+                # A pole inside a sum over rows lies elsewhere in each row.
+                if base.has(*columns_of(expr)) or (solution := invert(base, variable, sp.S.Zero, inside)) is None:
                     raise Undecided
                 if solution[0].has(sp.oo, -sp.oo, sp.zoo, sp.nan) or not all(map(inside.implies, solution[1])):
                     raise Undecided

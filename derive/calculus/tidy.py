@@ -15,7 +15,7 @@ from derive.calculus.identities import cancel_gammas, simplified_function, with_
 from derive.calculus.joining import joined, joined_logs, log_factors
 from derive.calculus.linear import ONE, multiply_out
 from derive.calculus.products import Powers, split_product
-from derive.core.nodes import Search
+from derive.core.nodes import Search, has_cases
 from derive.core.symbols import Expect, by_name, size
 
 LARGEST_REARRANGED = 500  # by symbols.size
@@ -38,7 +38,7 @@ def tidy(expr: sp.Expr, facts: Facts) -> sp.Expr:
 
 
 def _special_case(expr: sp.Expr) -> sp.Basic | None:
-    if not expr.has(sp.Piecewise):
+    if not has_cases(expr):
         return None
     equalities = [e for e in expr.atoms(sp.Eq) if e.free_symbols <= expr.free_symbols]
     return min(equalities, key=sp.default_sort_key) if 0 < len(equalities) <= 2 else None
@@ -55,7 +55,7 @@ def _rebuilt(expr: sp.Expr, rule: Callable[[sp.Expr], sp.Expr]) -> sp.Expr:
 
 
 def _apart(expr: sp.Expr, facts: Facts) -> sp.Expr:
-    if expr.has(sp.Piecewise):
+    if has_cases(expr):
         verdicts = {r: facts.decide(r) for r in expr.atoms(sp.Rel) if r.free_symbols <= expr.free_symbols}
         expr = expr.xreplace({r: sp.sympify(verdict) for r, verdict in verdicts.items() if verdict is not None})
 

@@ -5,7 +5,21 @@ from collections.abc import Iterable
 import sympy as sp
 
 
-class _Unfolded:
+class Sealed:
+    """A node that keeps its cases inside it, since they may turn on its own variable or differ between its rows.
+
+    SymPy lifts out of a condition each Piecewise that `has` reveals. So ask `has_cases`, which sees them all.
+    """
+
+    def has(self, *patterns: object) -> bool:
+        return patterns != (sp.Piecewise,) and sp.Basic.has(self, *patterns)
+
+
+def has_cases(expr: sp.Basic) -> bool:
+    return sp.Basic.has(expr, sp.Piecewise)
+
+
+class _Unfolded(Sealed):
     """SymPy's constructor lifts each Piecewise to the top of the body: wrongly, if from an inner integral."""
 
     def __new__(cls, function: sp.Expr, *limits: tuple) -> sp.Expr:
@@ -24,7 +38,7 @@ class Sum(_Unfolded, sp.Sum):
     is_commutative = True
 
 
-class Search(sp.Expr):
+class Search(Sealed, sp.Expr):
     """A search over intervals. The first argument is the objective, the second holds each (variable, low, high)."""
 
     is_commutative = True
@@ -42,10 +56,6 @@ class Search(sp.Expr):
     def free_symbols(self) -> set[sp.Symbol]:
         inside = set().union(*(argument.free_symbols for argument in self.args))
         return inside - {interval[0] for interval in self.intervals}
-
-    def has(self, *patterns: object) -> bool:
-        """SymPy lifts out of a condition each Piecewise that it finds there. One in a search must stay inside."""
-        return patterns != (sp.Piecewise,) and super().has(*patterns)
 
 
 class Supremum(Search):
@@ -143,7 +153,7 @@ class AtMaximum(Search):
         return self.args[2]
 
 
-class SampleSummary(sp.Expr):
+class SampleSummary(Sealed, sp.Expr):
     """(term, columns): a summary of the term over the rows of a sample.
 
     A column is a symbol whose value is a sequence, with an entry for each row. A row's weight is a factor of the term.

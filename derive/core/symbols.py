@@ -11,6 +11,8 @@ from itertools import count
 import sympy as sp
 from sympy.core.symbol import Str
 
+from derive.core.nodes import Sealed
+
 LARGEST_EXACT = 20
 _EXACT = (sp.gamma, sp.loggamma, sp.polygamma, sp.lowergamma, sp.uppergamma, sp.factorial, sp.binomial, sp.beta)
 
@@ -53,7 +55,13 @@ def indicator(relation: sp.Basic) -> sp.Expr:
     return sp.Piecewise((1, relation), (0, True))
 
 
-class Expect(sp.Expr):
+def indicators_in(product: sp.Expr) -> dict[sp.Expr, sp.Basic]:
+    """The factors that are indicators, each with its relation."""
+    cases = (factor for factor in sp.Mul.make_args(product) if isinstance(factor, sp.Piecewise))
+    return {factor: factor.args[0].cond for factor in cases if factor == indicator(factor.args[0].cond)}
+
+
+class Expect(Sealed, sp.Expr):
     """An expectation that is named and not computed: E[...], E_prior[...] or E_data[...]."""
 
     is_commutative = True

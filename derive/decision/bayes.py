@@ -15,7 +15,7 @@ from derive.calculus.pieces import has_kink
 from derive.calculus.tidy import tidy
 from derive.core.explanation import Condition, Phrase, Step, phrase
 from derive.core.nodes import IMPLICIT, Minimiser, Minimum, Root, Search
-from derive.core.symbols import Expect, bound, substitute, symbol
+from derive.core.symbols import Expect, bound, indicator, substitute, symbol
 from derive.decision.crossing import Crossing, crossing
 from derive.decision.expected_loss import Derived, ExpectedLoss
 from derive.decision.loss_shape import encodes_a_choice, is_convex, slope_in_action, switches_on_action
@@ -118,7 +118,9 @@ class Decision(ExpectedLoss):
         return Derived(value, (*best.conditions, room, *inside), (*earlier, step))
 
     def _require_a_lower_bound(self) -> None:
-        if not self.actions.has_closed_bound and any(limit is -sp.oo for limit in self._at_the_ends(self.loss)):
+        """A loss that falls without bound towards an end has no minimum, if actions near that end are possible."""
+        possible = self._at_the_ends(indicator(sp.And(*self._further_on_action)))
+        if any(loss is -sp.oo and near == 1 for loss, near in zip(self._at_the_ends(self.loss), possible, strict=True)):
             raise DomainError("The expected loss has no minimum: it falls without bound. Check the sign of the loss.")
 
     def _by_search(self) -> Derived:

@@ -8,7 +8,7 @@ import sympy as sp
 
 from derive.calculus.conditions import essential
 from derive.calculus.factoring import factored
-from derive.calculus.facts import Facts, between, relation_of
+from derive.calculus.facts import NONZERO, ZERO, Facts, between, relation_of
 from derive.calculus.pieces import has_kink
 from derive.calculus.products import linear_in, separate
 from derive.calculus.tidy import tidy
@@ -89,7 +89,8 @@ class ExpectedLoss:
         bounded = measure.continuous and not self._estimand_bounds[1].is_infinite
         for moment in self.expansion.moments:
             signs = measure.inside(self.facts).signs(moment.body)
-            bounds.append(relation_of(moment, signs - {0} if len(signs) == 2 else signs))
+            if not signs >= NONZERO:  # values of both signs may average to 0
+                bounds.append(relation_of(moment, signs - ZERO or ZERO))
             if bounded:
                 low, high = measure.range_of(moment.body, self.facts)
                 bounds += between(low, moment, high)

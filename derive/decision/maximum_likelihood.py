@@ -18,7 +18,7 @@ from derive.calculus.products import split_log
 from derive.calculus.tidy import tidy
 from derive.core.explanation import Condition, Step, phrase
 from derive.core.nodes import AtMaximum
-from derive.core.symbols import bound, conjuncts, size, symbol
+from derive.core.symbols import bound, conjuncts, indicators_in, size, symbol
 from derive.decision.averages import plainest
 from derive.decision.crossing import crossing
 from derive.errors import DeriveError
@@ -68,9 +68,9 @@ def _profiled(model: Model) -> _Profile:
     data += [s.symbol for sample in model.samples.values() for s in sample.statistics if s.term.has(X)]
     relations = (c.relation for c in model.conditions)
     facts = Facts(r.strict if isinstance(r, sp.Ge | sp.Le) and r.has(*data) else r for r in relations)
-    bounds = (*(c.relation for c in model.space), *_gates(model).values())
+    bounds = (*(c.relation for c in model.space), *indicators_in(model.likelihood).values())
     bounds = tuple(part for relation in bounds for part in conjuncts(relation))
-    kernel = model.likelihood.xreplace(dict.fromkeys(_gates(model), sp.S.One))
+    kernel = model.likelihood.xreplace(dict.fromkeys(indicators_in(model.likelihood), sp.S.One))
     free = tuple(parameter for parameter in model.parameters if model.likelihood.has(parameter))
     # The rate of Poisson(theta*w) is positive, though the law itself asks only that of theta*w.
     bounds += tuple(r for r, _ in defined_where(kernel) if r.free_symbols <= {*free} and not isinstance(r, sp.Ne))
@@ -79,11 +79,6 @@ def _profiled(model: Model) -> _Profile:
         # A value that contains no other unknown comes first, then the shortest: a mean before its variance.
         profile = min(found, key=lambda p: (p.best[-1][1].has(*p.free), len(p.needs), size(p.best[-1][1])))
     return profile
-
-
-def _gates(model: Model) -> dict[sp.Expr, sp.Basic]:
-    """The indicators of the likelihood, with their relations."""
-    return {f: f.args[0].cond for f in sp.Mul.make_args(model.likelihood) if isinstance(f, sp.Piecewise)}
 
 
 def _without(parameter: sp.Symbol, profile: _Profile) -> _Profile | None:
@@ -120,7 +115,7 @@ def _without(parameter: sp.Symbol, profile: _Profile) -> _Profile | None:
 
 
 def _at_maximum(profile: _Profile, quantity: sp.Expr, model: Model) -> sp.Expr:
-    corners = [*_gates(model).values(), *profile.logarithm.atoms(*_KINKS)]
+    corners = [*indicators_in(model.likelihood).values(), *profile.logarithm.atoms(*_KINKS)]
     if cornered := [p for p in profile.free if any(corner.has(p) for corner in corners)]:
         raise DeriveError(
             f"The likelihood has a corner or a jump in {cornered[0]}, so its maximum cannot be found numerically."

@@ -15,7 +15,7 @@ from derive.calculus.integrals import integrate_against
 from derive.calculus.recognition import Match
 from derive.calculus.tidy import tidy
 from derive.core.finite import Finite
-from derive.core.nodes import IMPLICIT, Integral, SampleSummary
+from derive.core.nodes import IMPLICIT, Integral, SampleSummary, has_cases
 from derive.core.symbols import bound, substitute
 from derive.model.bounded import is_bounded
 
@@ -79,7 +79,7 @@ class Component:
 
     def finite(self, expr: sp.Expr, facts: Facts) -> sp.Basic | None:
         """The relation under which E[expr] exists; None where only numbers can tell."""
-        costly = self.match is None or expr.has(sp.Piecewise)
+        costly = self.match is None or has_cases(expr)
         if costly and is_bounded(expr, {self.variable: (self.low, self.high)}, facts.given(*self.bounds)):
             return sp.true
         if is_implicit_in(expr * self.kernel, self.variable):

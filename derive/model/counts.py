@@ -13,7 +13,7 @@ from derive.calculus.products import linear_in
 from derive.calculus.series import Counts
 from derive.calculus.tidy import tidy
 from derive.core.law import Law
-from derive.core.nodes import IMPLICIT, Sum
+from derive.core.nodes import IMPLICIT, Sum, has_cases
 from derive.core.symbols import bound, substitute
 from derive.model.components import Component
 from derive.model.probability_law import ProbabilityLaw
@@ -48,7 +48,7 @@ class CountLaw(Component):
 
     def finite(self, expr: sp.Expr, facts: Facts) -> sp.Basic | None:
         ends = (end for end in (self.low, self.high) if not end.is_infinite)
-        if not expr.has(sp.Piecewise) and any(substitute(expr, {self.variable: e}).has(sp.zoo, sp.nan) for e in ends):
+        if not has_cases(expr) and any(substitute(expr, {self.variable: e}).has(sp.zoo, sp.nan) for e in ends):
             return sp.false
         if found := self._by_series(expr, facts):
             return found[1]

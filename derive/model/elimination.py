@@ -19,7 +19,7 @@ from derive.calculus.recognition import matches
 from derive.calculus.tidy import tidy
 from derive.core.law import Law
 from derive.core.nodes import SampleSum
-from derive.core.symbols import bound, conjuncts, indicator, substitute
+from derive.core.symbols import bound, conjuncts, indicator, indicators_in, substitute
 from derive.errors import DeriveError, DomainError
 from derive.model.components import Component, PointMass, closed_range, is_implicit_in, with_powers_joined
 from derive.model.measure import Weighted
@@ -49,10 +49,9 @@ class Term:
 
     def times(self, factor: sp.Expr) -> "Term":
         """An indicator among the factors bounds the region."""
-        factors = sp.Mul.make_args(factor)
-        gates = [f for f in factors if isinstance(f, sp.Piecewise) and f == indicator(f.args[0].cond)]
-        ties = (tie for gate in gates for tie in conjuncts(gate.args[0].cond))
-        kernel = self.kernel * sp.Mul(*(f for f in factors if f not in gates))
+        gates = indicators_in(factor)
+        ties = (tie for relation in gates.values() for tie in conjuncts(relation))
+        kernel = self.kernel * sp.Mul(*(f for f in sp.Mul.make_args(factor) if f not in gates))
         return replace(self, kernel=kernel, ties=(*self.ties, *ties))
 
     def tightened(self, facts: Facts) -> "Term":

@@ -101,11 +101,19 @@ class _Splitter:
                 continue
             if not (base.is_Mul or base.is_Pow or self._parts(sp.log(base))):
                 # A sum is kept as it was typed: log(1 + x/b) is known to be positive, and log(b + x) - log(b) is not.
-                terms.append(power * (sp.loggamma(*base.args) if isinstance(base, sp.gamma) else sp.log(base)))
+                terms.append(power * self._log_of_size(base, power))
             else:
                 pairs = ((b, e) for b, e in split_product(part, self.facts) if sp.Tuple(b, e).has(*self.parameters))
                 terms += [exponent * split_log(inner, self.facts) for inner, exponent in pairs]
         return sp.Add(*(self._with_holders(term) for term in terms))
+
+    def _log_of_size(self, base: sp.Expr, power: sp.Expr) -> sp.Expr:
+        """The whole is positive, but a base under a whole power may be negative, as in (x - theta)^2."""
+        if isinstance(base, sp.gamma):
+            return sp.loggamma(*base.args)
+        if power.is_Integer and self.facts.sign(base) == -1:
+            return sp.log(-base)
+        return sp.log(sp.Abs(base) if power.is_even and not self.facts.nonnegative(base) else base)
 
     def _parts(self, expr: sp.Expr) -> bool:
         """Whether it is a sum of products, each of a function of the row and one of the parameters."""

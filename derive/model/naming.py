@@ -98,11 +98,14 @@ def _law_of_counts(count: CountLaw, facts: Facts) -> Call | None:
         (above if power > 0 else below).extend([line[0] / line[1]] * abs(power))
     # Now r(x) is scale times the product of (x + u) over those above, divided by the same over those below.
     if not (above or below):
-        return _call("Poisson", mean=scale)
+        return _call("Poisson", mean=scale) if count.high is sp.oo else None
     if len(above) == 1 and not below:
         if count.high is sp.oo:
             return _call("NegativeBinomial", successes=above[0], p=tidy(factored(1 - scale), facts))
-        return _call("Binomial", trials=count.high, p=tidy(factored(scale / (scale - 1)), facts))
+        if factored(above[0] + count.high) == 0:
+            return _call("Binomial", trials=count.high, p=tidy(factored(scale / (scale - 1)), facts))
+        # At q = 1 a beta-binomial law's factor that ends the range cancels. Any other such law is truncated.
+        return _call("BetaBinomial", trials=count.high, p=above[0], q=sp.S.One) if scale == 1 else None
     if (len(above), len(below), scale) != (2, 1, 1):
         return None
     if count.high is sp.oo:

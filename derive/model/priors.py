@@ -45,7 +45,13 @@ def prior_terms(
             uses_others = need.relation.has(*parameters)
             conditions += [holding_throughout(need, t, facts, "prior") for t in terms] if uses_others else [need]
         terms = [
-            Term(held_product(a.weight, b.weight), a.kernel * b.kernel, {**a.box, **b.box}, a.ties + b.ties)
+            Term(
+                held_product(a.weight, b.weight),
+                a.kernel * b.kernel,
+                {**a.box, **b.box},
+                a.ties + b.ties,
+                room=a.room + b.room,
+            )
             for a, b in product(terms, parts)
         ]
     facts = Facts(c.relation for c in (*given, *conditions))

@@ -10,7 +10,7 @@ from derive.calculus.facts import Facts
 from derive.catalogue.families import named_distribution
 from derive.core.explanation import Condition
 from derive.core.nodes import SampleMin
-from derive.core.symbols import Call, symbol
+from derive.core.symbols import Call, indicator, symbol
 from derive.errors import DeriveError
 from derive.model.observation import X, observation_of
 from derive.model.sample import Sample, sampled
@@ -50,10 +50,11 @@ def _in_every_row(conditions: Iterable[Condition], sample: Sample) -> list[Condi
     found = []
     for condition in (c for c in conditions if c.relation.has(*sample.parameters)):
         relation = condition.relation
+        is_inequality = isinstance(relation, sp.Gt | sp.Ge | sp.Lt | sp.Le)
         for rows in sample.groups:
-            margin = (relation.gts - relation.lts).xreplace(rows.covariates)
+            margin = (relation.gts - relation.lts if is_inequality else indicator(relation)).xreplace(rows.covariates)
             least = SampleMin(margin, [column for column in rows.symbols if margin.has(column)])
-            found.append(replace(condition, relation=least > 0 if relation.rel_op in "<>" else least >= 0))
+            found.append(replace(condition, relation=least >= 0 if isinstance(relation, sp.Ge | sp.Le) else least > 0))
     return found
 
 

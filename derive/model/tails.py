@@ -14,7 +14,7 @@ from derive.calculus.products import linear_in
 from derive.calculus.tidy import tidy
 from derive.core.law import Law
 from derive.core.nodes import Integral, Sum
-from derive.core.symbols import bound, substitute
+from derive.core.symbols import bound, names_in, substitute, unused_name
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Tails:
     def _between(self, start: sp.Expr, end: sp.Expr) -> sp.Expr:
         if (found := self._by_primitive(start, end)) is not None:
             return found
-        u = bound("u")
+        u = _running(self.law, start, end)
         found = integrate(substitute(self.law.density, {self.law.variable: u}), u, start, end, self._inside)
         return mass(self.law, start, end) if found is None else _without_erf(tidy(found, self._inside))
 
@@ -116,8 +116,14 @@ def _arctangent(density: sp.Expr, x: sp.Symbol, facts: Facts) -> tuple[sp.Expr, 
     return (constant / (curvature * width), sp.atan((x - centre) / width)) if facts.positive(width**2) else None
 
 
+def _running(law: Law, start: sp.Expr, end: sp.Expr) -> sp.Symbol:
+    """A variable to integrate over, which does not print as one of the law's own symbols."""
+    return bound(unused_name("u", names_in(law.density, start, end)))
+
+
 def mass(law: Law, start: sp.Expr, end: sp.Expr) -> sp.Expr:
-    u = bound("u")
+    """The integral or the sum of the density between two points, stated and not worked out."""
+    u = _running(law, start, end)
     return (Sum if law.discrete else Integral)(substitute(law.density, {law.variable: u}), (u, start, end))
 
 

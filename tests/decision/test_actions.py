@@ -22,6 +22,8 @@ VALUES = {"alpha": 2, "beta": 1, "n": 10, "s": 9}
         ("a*theta", "a >= 0", 0),
         ("squared", "a <= 1 or a >= 3", 1),
         ("(a - theta)^2 + max(a - 1, 0)", None, 1),
+        ("-a*theta", "0 <= a <= 1 or 2 <= a <= 3", 3),
+        ("-a*theta", "a^4 + a <= 2", 1),
         ("(a + theta)^2", None, -1.2),
         ("(a^2 - theta)^2", None, 1.2**0.5),
         ("(a - log(theta/3))^2", None, float(mp.digamma(12) - mp.log(30))),
@@ -43,6 +45,7 @@ def test_a_bounded_convex_loss_keeps_its_closed_form_and_its_risk():
     [
         ("(a - theta)^2 + Indicator(a >= 1)", None, "no minimum"),
         ("squared", "a < 1", "possible actions"),
+        ("-a*theta", "a <= 1 or a >= 2", "falls without bound"),
         ("I(a > 0)*max(1 - theta, 0) + I(a <= 0)*max(theta - 1, 0)", None, "`choices`"),
     ],
 )
@@ -84,3 +87,17 @@ def test_a_window_whose_edges_move_as_the_square_of_the_action():
 
     best = mp.findroot(lambda a: density(a - 0.2) - density(a + 0.2), 1.15)
     assert problem.estimator(t=0.6, n=2, s=3.43) == pytest.approx(best, rel=1e-10)
+
+
+def test_a_choice_whose_expected_loss_is_an_integral_with_cases():
+    choices = {"wait": "0", "act": "Indicator(theta^3 + theta > 1) - c"}
+    best = Problem(likelihood="1", prior="Normal(mean=0, sd=1)", choices=choices).estimator
+    assert not best.closed_form
+    chance = float(mp.ncdf(-mp.findroot(lambda t: t**3 + t - 1, 0.7)))
+    assert [best(c=chance + gap) for gap in (-1e-6, 1e-6)] == [1, 2]
+
+
+def test_values_of_both_signs_may_average_to_zero():
+    decision = Problem(likelihood="1", prior="PointMass(-1) + PointMass(1)", loss="(a - 1/theta)^2").decision
+    (mean,) = (moment for moment, value in decision.expansion.moments.items() if value == 0)
+    assert not decision.general_facts.nonzero(mean)

@@ -40,3 +40,10 @@ def test_what_cannot_be_found_is_refused(law, estimand, words):
     prior = PRIOR | {"r": "Gamma(shape=k, rate=1)"}
     with pytest.raises(DeriveError, match=words):
         _ = Problem(likelihood=law, prior=prior, estimand=estimand, loss="squared").maximum_likelihood
+
+
+@pytest.mark.parametrize("cases", ["(theta, theta < 1), (theta^5, True)", "(theta^2, theta < 5), (0, True)"])
+def test_a_factor_with_cases_is_not_taken_for_an_indicator(cases):
+    problem = Problem(likelihood=f"Piecewise({cases})*exp(-theta)", prior="Gamma(shape=2, rate=1)", loss="squared")
+    with pytest.raises(DeriveError, match="a corner or a jump"):
+        _ = problem.maximum_likelihood

@@ -8,6 +8,7 @@ from derive import DeriveError, DomainError, Problem
 from derive.catalogue import FAMILIES
 from derive.catalogue.families import named_distribution
 from derive.core.symbols import symbol
+from derive.formula import Formula
 from derive.syntax import read_expression, to_text
 
 GAMMA, NORMAL = "Gamma(shape=A, rate=B)", "Normal(mean=M, sd=S)"
@@ -200,3 +201,27 @@ def test_every_family_has_total_one(name):
     breaks = [point for point in (1, 1.7, 5) if low < point < high]
     total = mpmath.nsum(density, [low, high]) if family.counts else mpmath.quad(density, [low, *breaks, high])
     assert total == pytest.approx(1, rel=1e-8)
+
+
+def test_a_new_symbol_may_be_spelt_as_an_abbreviation():
+    mixture = own("w*Gamma(shape=2, rate=1) + (1 - w)*Gamma(shape=3, rate=2)", likelihood="Exponential(rate=theta)")
+
+    def kernel(t):
+        return (0.3 * t * mpmath.exp(-t) + 0.7 * 4 * t**2 * mpmath.exp(-2 * t)) * t**3 * mpmath.exp(-2 * t)
+
+    mean = mpmath.quad(lambda t: t * kernel(t), [0, mpmath.inf]) / mpmath.quad(kernel, [0, mpmath.inf])
+    assert symbol("A_1") in mixture.estimator.definitions
+    assert mixture.estimator.where(w="A_1")(A_1=0.3, n=3, s=2) == pytest.approx(mean, rel=1e-12)
+
+
+def test_an_abbreviation_that_a_substitution_makes_idle_leaves_no_trace():
+    k, n, s, total, mean = map(symbol, "knsKM")
+    assert Formula("mean", mean, {total: k + n, mean: s / total}).where(k=0).expr == s / n
+
+
+def test_a_law_of_counts_has_a_name_only_if_it_is_that_law():
+    marginal = own("Beta(3, 1)", likelihood="Binomial(n, theta)").marginal
+    assert repr(marginal) == "BetaBinomial(trials=n, p=3, q=1)"
+    assert marginal.pdf(n=5, x=2) == pytest.approx(mpmath.binomial(5, 2) * mpmath.beta(5, 4) / mpmath.beta(3, 1))
+    for truncated in ("theta^x/(1 + theta + theta^2)", "theta^x/x!/(1 + theta + theta^2/2)"):
+        assert own("PointMass(1/2)", likelihood=truncated, assume="0 <= x <= 2").predictive.family is None

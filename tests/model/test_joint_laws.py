@@ -200,3 +200,11 @@ def test_stress_strength_with_a_shared_shape():
     values = {f"{key}_{name}": v for name, x in rows.items() for key, v in (("x", x), ("n", len(x)), ("s", logs[name]))}
     mean = moment(1) / moment(0)
     assert problem.posterior_risk(**values) == pytest.approx(moment(2) / moment(0) - mean**2, rel=1e-9)
+
+
+def test_a_joint_kernel_needs_room_on_its_support():
+    keys = {"parameter": ["p", "r"], "prior": "p*r", "support": ["0 < p < u", "0 < r < 1"], "estimand": "r"}
+    estimator = Problem(likelihood="1", loss="squared", **keys).estimator
+    assert estimator(u=2) == pytest.approx(2 / 3)
+    with pytest.raises(DomainError, match="must not be empty"):
+        estimator(u=-1)

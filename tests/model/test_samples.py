@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import sympy as sp
-from scipy import stats
+from scipy import integrate, stats
 
 from derive import DeriveError, Problem
 from derive.core.nodes import SampleMax, SampleMin, SampleSum
@@ -121,3 +121,38 @@ def test_a_gamma_or_a_beta_by_its_moments():
         assert (problem.estimator(), problem.posterior_risk()) == pytest.approx((0.3, 0.01))
     with pytest.raises(DeriveError, match="variance < mean"):
         Problem(likelihood="1", prior="Beta(mean=0.3, variance=0.5)", loss="squared")
+
+
+@pytest.mark.parametrize(
+    ("keys", "values", "density"),
+    [
+        (
+            {"likelihood": "(x - theta)^2*exp(-(x - theta)^2/2)"},
+            {"n": 5, "s": X.sum()},
+            lambda t: (X - t) ** 2 * stats.norm.pdf(X, t),
+        ),
+        (
+            {"likelihood": "-2*(x - theta)/theta^2", "assume": "0 < x < theta"},
+            {"n": 5, "m": X.max()},
+            lambda t: stats.triang.pdf(X, 0, scale=t),
+        ),
+        (
+            {"likelihood": "Normal(mean=0, sd=(theta - w)^2)", "covariates": "w"},
+            {"w": [2, -1, 3, 2, -1]},
+            lambda t: stats.norm.pdf(X, 0, (t - np.array([2, -1, 3, 2, -1])) ** 2),
+        ),
+    ],
+)
+def test_a_factor_whose_base_may_be_negative(keys, values, density):
+    def moment(order):
+        return integrate.quad(lambda t: t**order * density(t).prod(), 0, 1, points=X, epsabs=0, epsrel=1e-12)[0]
+
+    estimator = Problem(prior="Uniform(0, 1)", loss="squared", **keys).estimator
+    assert estimator(x=list(X), **values) == pytest.approx(moment(1) / moment(0), rel=1e-9)
+
+
+def test_a_stated_tail_does_not_run_over_a_name_that_the_law_uses():
+    law = "NegativeBinomial(successes=u, p=theta)"
+    tail = Problem(likelihood=law, prior="Beta(2, 2)", loss="squared", scheme="type-1").sample.tails.survival
+    printed = sp.sympify(str(tail)).subs({"u": 3, "theta": 0.4, "x": 2}).doit()
+    assert float(printed) == pytest.approx(stats.nbinom.sf(2, 3, 0.4))
