@@ -11,9 +11,9 @@ Definitions = Mapping[sp.Symbol, sp.Expr]  # in order; each may use the names be
 
 
 class Names:
-    def __init__(self, taken: Iterable[str]) -> None:
-        self._taken = set(taken)
-        self.definitions: dict[sp.Symbol, sp.Expr] = {}
+    def __init__(self, taken: Iterable[str], definitions: Definitions | None = None) -> None:
+        self.definitions = dict(definitions or {})
+        self._taken = {*taken, *(name.name for name in self.definitions)}
 
     def name(self, wanted: str, expr: sp.Expr) -> sp.Expr:
         """A symbol that stands for expr; or expr itself, if that is as short and SymPy can work with it exactly."""

@@ -15,7 +15,7 @@ from derive.calculus.linear import ONE, multiply_out
 Scale = Any  # int | Rates
 Rates = frozenset[tuple[Scale, sp.Expr]]
 CONSTANT: Rates = frozenset()
-MOST_TERMS = 60
+MOST_PAIRS = 900  # of terms, in a product of two series
 
 
 class Undecided(Exception):
@@ -65,7 +65,7 @@ def series_sum(left: Asymptotic, right: Asymptotic) -> Asymptotic:
 
 
 def series_product(left: Asymptotic, right: Asymptotic) -> Asymptotic:
-    if (len(left.terms) + len(left.errors)) * (len(right.terms) + len(right.errors)) > MOST_TERMS**2 // 4:
+    if (len(left.terms) + len(left.errors)) * (len(right.terms) + len(right.errors)) > MOST_PAIRS:
         raise Undecided
     errors = [combined(e, r) for e in left.errors for r in (*right.terms, *right.errors)]
     errors += [combined(e, r) for e in right.errors for r in left.terms]

@@ -6,7 +6,7 @@ import sympy as sp
 
 from derive.calculus.conditions import simplified
 from derive.calculus.facts import NONNEGATIVE, NONZERO, POSITIVE, Facts, between, relation_of
-from derive.calculus.pieces import Uncuttable, pieces
+from derive.calculus.pieces import nonzero_pieces
 from derive.calculus.tidy import tidy
 from derive.core.explanation import Condition, phrase
 from derive.core.nodes import Search
@@ -40,9 +40,7 @@ def solution_interval(
     relation: sp.Basic, variable: sp.Symbol, low: sp.Expr, high: sp.Expr, facts: Facts
 ) -> tuple[sp.Expr, sp.Expr, sp.Basic] | None:
     """(low, high, the relation under which it is not empty); None unless the relation holds on one interval."""
-    try:
-        found = [piece for piece in pieces(indicator(relation), variable, low, high, facts) if piece.expr != 0]
-    except Uncuttable:
+    if (found := nonzero_pieces(indicator(relation), variable, low, high, facts)) is None:
         return None
     if not found:
         return low, high, sp.false

@@ -64,7 +64,7 @@ class Facts:
         self._extensions: dict[tuple[sp.Basic, ...], Facts] = {}
         self._depth = self._effort = 0
         self.tidied: dict[sp.Expr, sp.Expr] = {}  # what tidy.py has worked out under these facts
-        self.expanded: dict[tuple, Any] = {}  # and the series that growth.py has
+        self.expanded: dict[tuple, Any] = {}  # the series that growth.py has found under them
         self._add(relations)
 
     def _add(self, relations: Iterable[sp.Basic]) -> None:
@@ -306,6 +306,11 @@ class Facts:
         cases = [self.given(relation_of(pivot, side)) for side in (POSITIVE, NEGATIVE)]
         at_zero = ZERO if 0 in self.signs(pivot) else frozenset()
         return at_zero.union(*(case._by_structure(expr) for case in cases))
+
+
+def without(facts: Facts, *variables: sp.Symbol) -> Facts:
+    """Only the relations that do not speak of the variables."""
+    return Facts(relation for relation in facts.relations if not relation.has(*variables))
 
 
 @lru_cache(maxsize=4096)

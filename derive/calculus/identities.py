@@ -4,7 +4,7 @@ import sympy as sp
 
 from derive.calculus.factoring import factored
 from derive.calculus.facts import NONPOSITIVE, Facts
-from derive.calculus.kernels import student_as_beta
+from derive.calculus.kernels import complete_beta, student_as_beta
 from derive.calculus.linear import multiply_out
 from derive.calculus.products import Powers, split_log
 from derive.numeric.symbolic import beta_quantile, gamma_quantile, student_quantile
@@ -35,7 +35,7 @@ def simplified_function(expr: sp.Expr, facts: Facts) -> sp.Expr:
     if isinstance(expr, sp.betainc) and expr.args[2] == 0:
         p, q, _, point = expr.args
         level = _level_of_beta(p, q, point)
-        return expr if level is None else level * sp.gamma(p) * sp.gamma(q) / sp.gamma(p + q)
+        return expr if level is None else level * complete_beta(p, q)
     if isinstance(expr, sp.erfc) and isinstance(expr.args[0], sp.erfinv):
         return 1 - expr.args[0].args[0]
     if isinstance(expr, student_quantile) and expr.args[1] == sp.S.Half:

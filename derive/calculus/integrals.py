@@ -13,7 +13,7 @@ from derive.calculus.derivatives import derivative
 from derive.calculus.facts import Facts
 from derive.calculus.kernels import Gauss
 from derive.calculus.linear import ONE, multiply_out
-from derive.calculus.pieces import Piece, Uncuttable, has_kink, pieces
+from derive.calculus.pieces import Piece, has_kink, nonzero_pieces
 from derive.calculus.products import HIGHEST_EXPANDED_POWER, Powers, linear_in, powers_in, product_of, separate
 from derive.calculus.recognition import change_to, changes, has_long_sum, matches
 from derive.calculus.tidy import tidy
@@ -35,9 +35,7 @@ def integrate_against(
     """The integral of expr * kernel. Only expr is cut at its kinks and expanded into terms."""
     if has_kink(kernel, variable):
         expr, kernel = expr * kernel, ONE
-    try:
-        smooth = [piece for piece in pieces(expr, variable, low, high, facts) if piece.expr != 0]
-    except Uncuttable:
+    if (smooth := nonzero_pieces(expr, variable, low, high, facts)) is None:
         return None
     if smooth and smooth[0].expr != expr:  # that a piece lies in the interval may be hard to see from its own ends
         facts = facts.within(variable, low, high)
@@ -103,6 +101,7 @@ def _attempts(
     """Each way to integrate one product: by a derivative in an exponent, as a kernel, or after a rewriting."""
     inside, expr = facts.within(x, low, high), product_of(powers)
     whole = {b: e for b, e in powers.items() if e.is_Integer and 0 < e <= HIGHEST_EXPANDED_POWER}
+    # A logarithm that is negative stands as the base -log(u).
     logs = {base: e for base, e in whole.items() if isinstance(-base if base.is_Mul else base, sp.log)}
     sums = {
         base: e for base, e in whole.items() if base.is_Add or (base in logs and len(separate(base, x, inside)) > 1)

@@ -14,7 +14,7 @@ from derive.numeric.symbolic import beta_quantile, gamma_quantile, hyperu, stude
 
 HIGHEST_ELEMENTARY_ORDER = 12
 SMALL_WHOLE = (1, 2, 3)
-HIGHEST_GAMMA_FORM = 4  # of a line that divides a gamma kernel
+HIGHEST_GAMMA_FORM = 4  # a gamma kernel over a line to this power gives uppergamma, and beyond it Tricomi's U
 
 
 class Kernel:
@@ -35,7 +35,7 @@ def _unless_zero(parameter: sp.Expr, general: sp.Expr, at_zero: sp.Expr | None, 
     return None if at_zero is None else sp.Piecewise((at_zero, sp.Eq(parameter, 0)), (general, True))
 
 
-def _beta(p: sp.Expr, q: sp.Expr) -> sp.Expr:
+def complete_beta(p: sp.Expr, q: sp.Expr) -> sp.Expr:
     return sp.gamma(p) * sp.gamma(q) / sp.gamma(p + q)
 
 
@@ -155,7 +155,7 @@ class Tricomi(Kernel):
             return ((-1) ** steps * first.diff(b, steps) / sp.factorial(steps)).xreplace({b: self.offset})
         value = sp.gamma(p) * hyperu(p, multiply_out(p + r + 1), u * self.offset)
         if not facts.nonnegative(p + r):
-            value = _unless_zero(u, value, _beta(p, -p - r), facts)
+            value = _unless_zero(u, value, complete_beta(p, -p - r), facts)
         return self.offset ** multiply_out(p + r) * value
 
 
@@ -209,7 +209,7 @@ class Beta(Kernel):
                 shapes = [(p + k, (-1) ** k * sp.binomial(q - 1, k)) for k in range(q)]
                 return sp.Add(*(c * (-z) ** -s * _lower_beta(s, self.r - s, -z / (1 - z), facts) for s, c in shapes))
             upper = [p] if self.r is None else [self.r, p]
-            return _beta(p, q) * (1 if z == 0 else _hypergeometric(upper, multiply_out(p + q), z))
+            return complete_beta(p, q) * (1 if z == 0 else _hypergeometric(upper, multiply_out(p + q), z))
         if self.is_scaled:
             plain = Beta(p, q).integral(self._unscaled(low), self._unscaled(high), facts)
             return None if plain is None else plain * (1 - z) ** -p
@@ -228,7 +228,7 @@ class Beta(Kernel):
             return None if plain is None else plain / (plain + (1 - self.z) * (1 - plain))
         if self.z != 0 or not (facts.positive(p) and facts.positive(q)):
             return None
-        below = [end if end in (0, 1) else sp.betainc(p, q, 0, end) / _beta(p, q) for end in (low, high)]
+        below = [end if end in (0, 1) else sp.betainc(p, q, 0, end) / complete_beta(p, q) for end in (low, high)]
         return beta_quantile(p, q, (1 - level) * below[0] + level * below[1])
 
 
@@ -282,7 +282,7 @@ class Student(Kernel):
         if self.df == 1:
             return sp.S.Half + sp.atan(z) / sp.pi
         half = self.df / 2
-        return sp.betainc(half, half, 0, student_as_beta(self.df, z)) / _beta(half, half)
+        return sp.betainc(half, half, 0, student_as_beta(self.df, z)) / complete_beta(half, half)
 
     def _standardised(self, end: sp.Expr) -> sp.Expr:
         return end if end.is_infinite else (end - self.location) / self.scale
@@ -293,7 +293,7 @@ class Student(Kernel):
             return None
         # With J(k) the integral of z^k * K(z), by parts:
         # (df - k)*J(k) = df*((k - 1)*J(k - 2) - [z^(k - 1) * (1 + z^2/df) * K(z)]).
-        about_centre = [sp.sqrt(df) * _beta(df / 2, sp.S.Half) * (self._below(ends[1]) - self._below(ends[0]))]
+        about_centre = [sp.sqrt(df) * complete_beta(df / 2, sp.S.Half) * (self._below(ends[1]) - self._below(ends[0]))]
         for k in range(1, self.moment + 1):
             edges = [0 if z.is_infinite else z ** (k - 1) * (1 + z**2 / df) ** ((1 - df) / 2) for z in ends]
             about_centre.append(df * ((k - 1) * about_centre[max(k - 2, 0)] + edges[0] - edges[1]) / (df - k))

@@ -45,6 +45,14 @@ def pieces(expr: sp.Expr, variable: sp.Symbol, low: sp.Expr, high: sp.Expr, fact
     return found
 
 
+def nonzero_pieces(expr: sp.Expr, variable: sp.Symbol, low: sp.Expr, high: sp.Expr, facts: Facts) -> list[Piece] | None:
+    """Those on which the expression is not 0; None if the kinks cannot be located."""
+    try:
+        return [piece for piece in pieces(expr, variable, low, high, facts) if piece.expr != 0]
+    except Uncuttable:
+        return None
+
+
 def _cut(piece: Piece, variable: sp.Symbol, facts: Facts) -> Iterator[Piece]:
     kinks = [k for k in piece.expr.atoms(*KINKS) if k.has(variable) and not any(has_kink(a, variable) for a in k.args)]
     # A kink in a sum over rows lies elsewhere in each row, so it is left to the quadrature.

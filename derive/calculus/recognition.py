@@ -30,7 +30,6 @@ from derive.core.symbols import bound, size
 MOST_CHANGES = 3
 LARGEST_CHANGED = 200  # by symbols.size, of an integrand after a change of variable
 MOST_VARYING_TERMS = 3  # in a sum that a change of variable might make a line or a quadratic
-ZERO = sp.S.Zero
 
 
 @dataclass(frozen=True)
@@ -104,8 +103,8 @@ def _standard(powers: Powers, t: sp.Symbol, low: sp.Expr, high: sp.Expr, facts: 
     """(constant, kernel), if the powers are a kernel as they stand."""
     exponent = {base.args[0]: rate for base, rate in powers.items() if isinstance(base, sp.exp)}
     others = {base: e for base, e in powers.items() if not isinstance(base, sp.exp) and base != t}
-    p, slope = powers.get(t, ZERO) + 1, exponent.get(t, ZERO)
-    polynomial, positive = p.is_Integer and 0 < p <= HIGHEST_ELEMENTARY_ORDER, facts.at_most(ZERO, low)
+    p, slope = powers.get(t, sp.S.Zero) + 1, exponent.get(t, sp.S.Zero)
+    polynomial, positive = p.is_Integer and 0 < p <= HIGHEST_ELEMENTARY_ORDER, facts.at_most(sp.S.Zero, low)
     if not others:
         if polynomial and t**2 in exponent and set(exponent) <= {t, t**2}:
             variance = factored(-1 / (2 * exponent[t**2]))
@@ -139,7 +138,7 @@ def _student(
     if not slope or not facts.positive(df := multiply_out(-2 * power - 1)) or not facts.positive(slope[1]):
         return None
     curvature, centre = multiply_out(slope[1] / 2), factored(-slope[0] / slope[1])
-    if centre in (low, high) or (centre == 0 and facts.at_most(ZERO, low)):
+    if centre in (low, high) or (centre == 0 and facts.at_most(sp.S.Zero, low)):
         return None
     # The terms in t are often a weighted sum of squares, whose least value factors and so shows its sign.
     constant, varying = base.as_independent(t, as_Add=True)
@@ -210,9 +209,9 @@ def _suggestions(powers: Powers, x: sp.Symbol, high: sp.Expr, inside: Facts) -> 
     elif len(lines) > 1 and not curves:
         rising = [line for line in lines if inside.positive(derivative(line, x))]
         falling = [line for line in lines if inside.sign(derivative(line, x)) == -1]
-        roots = [-line.xreplace({x: ZERO}) / derivative(line, x) for line in rising + falling]
+        roots = [-line.xreplace({x: sp.S.Zero}) / derivative(line, x) for line in rising + falling]
         starts = sorted(roots[: len(rising)], key=lambda r: -sum(inside.at_most(o, r) for o in roots[: len(rising)]))
-        start = starts[0] if starts else ZERO
+        start = starts[0] if starts else sp.S.Zero
         if falling:
             yield (x - start) / (roots[len(rising)] - start)
         elif len(starts) > 1 and not exponents:

@@ -6,7 +6,7 @@ import sympy as sp
 
 from derive.calculus.domain import defined_where
 from derive.calculus.factoring import factored
-from derive.calculus.facts import ANY, NONNEGATIVE, NONPOSITIVE, NONZERO, POSITIVE, Facts, Signs, relation_of
+from derive.calculus.facts import ANY, NONNEGATIVE, NONPOSITIVE, NONZERO, POSITIVE, Facts, Signs, relation_of, without
 from derive.calculus.pieces import has_kink
 from derive.calculus.products import linear_in
 from derive.calculus.tidy import tidy
@@ -70,7 +70,3 @@ def _from_anchor(expr: sp.Expr, variable: sp.Symbol, point: sp.Expr, facts: Fact
             return ANY
         signs |= {side * s for s in signs_by_slope(expr.diff(variable), path, [(variable, point)], depth - 1)}
     return frozenset(signs)
-
-
-def without(facts: Facts, variable: sp.Symbol) -> Facts:
-    return Facts(relation for relation in facts.relations if not relation.has(variable))

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import sympy as sp
 
 from derive.calculus.facts import Facts
+from derive.calculus.kernels import complete_beta
 from derive.numeric.symbolic import hyperu
 
 _ENTIRE = (sp.erf, sp.erfc, sp.atan, sp.asinh, sp.sin, sp.cos)  # on the real line
@@ -52,8 +53,7 @@ def expansion_at(function: sp.Expr, point: sp.Expr, order: int, sign: Sign) -> L
         p, q = function.args[:2]
         if point == 0:
             return _lower_beta(p, q, z, order)
-        whole = sp.gamma(p) * sp.gamma(q) / sp.gamma(p + q)
-        return _rest_of(whole, _lower_beta(q, p, 1 - z, order)) if sign(q) > 0 else None
+        return _rest_of(complete_beta(p, q), _lower_beta(q, p, 1 - z, order)) if sign(q) > 0 else None
     if isinstance(function, sp.hyper):
         singular = point.is_infinite or (point == 1 and len(function.ap) == 2)
         if not singular or len(function.bq) != 1 or any(sign(p) <= 0 for p in (*function.ap, *function.bq)):

@@ -173,9 +173,8 @@ def _shortest_rational(expr: sp.Expr) -> sp.Expr:
     if not expr.is_Add or size(expr) > LARGEST_FACTORED or all(t.as_coeff_Mul()[1].is_Atom for t in expr.args):
         return expr
     product = factored(expr)
-    if (
-        product.is_Add and 3 < len(expr.args) < 10
-    ):  # such as w*A - w + m*B - m*w*B: try the terms with and without each symbol
+    if product.is_Add and 3 < len(expr.args) < 10:
+        # The terms with a symbol and those without it may each factor, as in w*A - w + m*B - m*w*B.
         splits = (expr.as_independent(unknown, as_Add=True) for unknown in by_name(expr)[:5])
         product = min((factored(u) + factored(v) for u, v in splits if u != 0), key=size, default=product)
     return min(product, expr, key=size)

@@ -50,10 +50,7 @@ def named_distribution(call: Call, variable: sp.Symbol) -> Named:
         values[symbol(argument)] = _read(formula).xreplace({symbol(name): value}) if formula else value
     own = {symbol(family.instead.get(name, [name])[0]): value for name, value in given.items()}
     for text in family.requires:  # an alternative (a scale for a rate) has the same domain as its argument
-        relation = _read_relation(text)
-        if (stated := relation.xreplace(own)) is sp.false:
-            raise DeriveError(f"{call.name} needs {text}, and the arguments given break that.")
-        conditions.append(Condition(stated, phrase(f"the {call.name} distribution needs it"), given=True))
+        conditions.append(needed_by(call, _required(call, text, own)))
     low, high = ({"oo": sp.oo, "-oo": -sp.oo}.get(end) or _read(end).xreplace(values) for end in family.support)
     return Named(family, values, substitute(_read(family.kernel), values), low, high, family.counts, tuple(conditions))
 
@@ -67,13 +64,21 @@ def _by_moments(call: Call, family: Family, variable: sp.Symbol) -> Named:
     moments = {symbol("mean"): given["mean"], symbol("variance"): given.get("variance", given.get("sd", sp.S.One) ** 2)}
     conditions = []
     for text in (family.by_moments["requires"], f"{'sd' if 'sd' in given else 'variance'} > 0"):
-        if (stated := _read_relation(text).xreplace(moments | {symbol("sd"): given.get("sd")})) is sp.false:
-            raise DeriveError(f"{call.name} needs {text}, and the arguments given break that.")
-        conditions += [
-            Condition(r, phrase(f"the {call.name} distribution needs it"), given=True) for r in conjuncts(stated)
-        ]
+        stated = _required(call, text, moments | {symbol("sd"): given.get("sd")})
+        conditions += [needed_by(call, relation) for relation in conjuncts(stated)]
     arguments = tuple((name, _read(family.by_moments[name]).xreplace(moments)) for name in family.arguments)
     return replace(named_distribution(Call(call.name, (), arguments), variable), conditions=tuple(conditions))
+
+
+def needed_by(call: Call, relation: sp.Basic) -> Condition:
+    return Condition(relation, phrase(f"the {call.name} distribution needs it"), given=True)
+
+
+def _required(call: Call, text: str, values: Mapping[sp.Symbol, sp.Expr]) -> sp.Basic:
+    """One of the family's requirements, in the arguments that were given."""
+    if (stated := _read_relation(text).xreplace(values)) is sp.false:
+        raise DeriveError(f"{call.name} needs {text}, and the arguments given break that.")
+    return stated
 
 
 def _arguments(call: Call, family: Family) -> dict[str, sp.Expr]:

@@ -1,6 +1,6 @@
 """The words that travel with a result: its conditions with their reasons, and its steps."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 
 import sympy as sp
@@ -51,6 +51,11 @@ class Condition:
         if isinstance(self.relation, sp.Eq) and isinstance(self.relation.lhs, sp.frac):
             return f"{to_text(self.relation.lhs.args[0])} to be a whole number ({self.reason})"
         return f"{to_text(self.relation)} ({self.reason})"
+
+
+def support_conditions(subject: str, relations: Iterable[sp.Basic]) -> list[Condition]:
+    """That the variables lie where a law has its weight. `subject` names the law, as "prior" does."""
+    return [Condition(relation, phrase(f"the {subject} lives there"), given=True) for relation in relations]
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import sympy as sp
 from derive.calculus.conditions import essential, simplified
 from derive.calculus.derivatives import derivative
 from derive.calculus.domain import defined_where, solution_interval
-from derive.calculus.facts import POSITIVE, Facts, relation_of
+from derive.calculus.facts import POSITIVE, Facts, relation_of, without
 from derive.calculus.pieces import has_kink
 from derive.calculus.products import split_product
 from derive.calculus.tidy import tidy
@@ -39,21 +39,17 @@ def possible_actions(
     """In the loss, `theta` stands for the estimand."""
     low, high = -sp.oo, sp.oo
     # An assumption on the action narrows the interval, so it is not taken as known while we find that.
-    facts = apart = Facts(relation for relation in law.facts.relations if not relation.has(a))
+    facts = apart = without(law.facts, a)
     assumed = [c for c in law.conditions if c.relation.has(a)]
     closed = [
         c
         for c in assumed
         if isinstance(c.relation, sp.Le | sp.Ge) and solution_interval(c.relation, a, low, high, facts)
     ]
-    floor, ceiling, _ = solution_interval(sp.And(*(c.relation for c in closed)), a, low, high, facts) or (
-        low,
-        high,
-        None,
-    )
+    floor, ceiling = (solution_interval(sp.And(*(c.relation for c in closed)), a, low, high, facts) or (low, high))[:2]
     scattered = any(c not in closed and c.relation.has(sp.Eq, sp.Le, sp.Ge) for c in assumed)
     needs = [(relation, phrase("the estimand contains {}", part)) for relation, part in defined_where(estimand)]
-    if floor.is_infinite and _is_positive(estimand, law, facts) and _is_least_above_zero(loss, theta, a, law, facts):
+    if floor.is_infinite and _is_positive(estimand, law, facts) and _aims_above_zero(loss, theta, a, law, facts):
         needs.append((relation_of(a, POSITIVE), phrase("an action is positive, as the estimand is")))
     needs += [(c.relation, c.reason) for c in assumed if c not in closed]
     for relation, part in defined_where(loss):
@@ -99,8 +95,8 @@ def _is_positive(estimand: sp.Expr, law: ProbabilityLaw, facts: Facts) -> bool:
     return inside.nonnegative(estimand) if is_spread(law, estimand) else inside.positive(estimand)
 
 
-def _is_least_above_zero(loss: sp.Expr, theta: sp.Symbol, a: sp.Symbol, law: ProbabilityLaw, facts: Facts) -> bool:
-    """Whether the loss of a positive estimand is least at a positive action: at the estimand, or at one of a pair."""
+def _aims_above_zero(loss: sp.Expr, theta: sp.Symbol, a: sp.Symbol, law: ProbabilityLaw, facts: Facts) -> bool:
+    """Whether the loss is even in the action, or is level at the estimand (0 there, if it has kinks)."""
     inside = law.inside(facts).given(theta > 0)
     if loss.xreplace({a: -a}) == loss:
         return True

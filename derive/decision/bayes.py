@@ -8,7 +8,7 @@ import sympy as sp
 
 from derive.calculus.conditions import simplified
 from derive.calculus.derivatives import derivative
-from derive.calculus.facts import Facts
+from derive.calculus.facts import Facts, without
 from derive.calculus.growth import limit_at
 from derive.calculus.monotone import invert
 from derive.calculus.pieces import has_kink
@@ -39,9 +39,9 @@ class Decision(ExpectedLoss):
                 'State them as `choices`, as in choices = { hold = "max(theta, 0)", ship = "max(-theta, 0)" }.'
             )
         found = None
-        if self.actions.scattered:
-            pass  # the minimum may lie on the edge of any part
-        elif self.actions.has_closed_bound:
+        if self.actions.scattered:  # the minimum may lie on the edge of any part
+            return self._by_search()
+        if self.actions.has_closed_bound:
             found = self._clipped()
         elif not switches_on_action(self.stated_loss, a, unknowns):  # a derivative would pass over the step
             found = self._in_closed_form() or self._by_convexity()
@@ -153,7 +153,7 @@ class Decision(ExpectedLoss):
 
     @cached_property
     def _apart_from_action(self) -> Facts:
-        return Facts(relation for relation in self.facts.relations if not relation.has(self.action))
+        return without(self.facts, self.action)
 
     @cached_property
     def _further_on_action(self) -> list[sp.Basic]:
@@ -189,6 +189,7 @@ class Decision(ExpectedLoss):
             )
 
     def _at_crossing(self, found: Crossing, general: bool, why: Phrase | None = None) -> Derived:
+        """A `general` root is written in opaque expectations, and so is a rule for any model."""
         a, facts = self.action, self.general_facts if general else self.facts
         rising = simplified(found.rising, facts)
         if rising is sp.false:

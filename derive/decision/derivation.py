@@ -11,8 +11,9 @@ from derive.calculus.domain import definedness
 from derive.calculus.factoring import factored
 from derive.calculus.pieces import has_kink
 from derive.calculus.recognition import change_to
-from derive.core.explanation import Condition, Step, phrase
+from derive.core.explanation import Step, support_conditions
 from derive.core.finite import Finite
+from derive.core.law import in_interval
 from derive.core.nodes import IMPLICIT
 from derive.core.symbols import names_in, size, substitute, symbol, unused_name
 from derive.decision.actions import estimand_conditions
@@ -26,7 +27,7 @@ from derive.errors import DeriveError, DomainError
 from derive.formula import Formula
 from derive.model.coordinates import View, views
 from derive.model.joint import JointLaw
-from derive.model.measure import Measure, Weighted, in_own_symbols, normalised
+from derive.model.measure import Measure, Weighted, in_own_symbols, normalised, sole_density
 from derive.model.model import Model
 from derive.model.naming import distribution, joint_distribution
 from derive.model.statement import Statement
@@ -70,8 +71,7 @@ class Derivation:
         if (moved := _pushed_forward(found, y, self.model.taken | {y.name})) is not None:
             return distribution(moved, name, accepted, found.steps)
         low, high = (substitute(end, resolved(law.definitions)) for end in found.range)
-        bounds = [order(y, end) for order, end in ((sp.Gt, low), (sp.Lt, high)) if not end.is_infinite]
-        lives = [Condition(relation, phrase(f"the {name} lives there"), given=True) for relation in bounds]
+        lives = support_conditions(name, in_interval(y, low, high))
         density = substitute(found.density, {found.variable: y})
         pdf = Formula.derived(f"{name}_density", density, law.definitions, (*conditions, *lives), found.steps, accepted)
         return Distribution(y, pdf, low, high)
@@ -129,13 +129,13 @@ class Derivation:
             raise self._with_advice(refusal) from None
         # An expectation that the formula itself contains is checked when that is evaluated.
         own = derived.value.atoms(*IMPLICIT)
-        conditions = (
+        conditions = tuple(
             c
             for c in derived.conditions
             if not (isinstance(c.relation, Finite) and c.relation.value.atoms(*IMPLICIT) <= own)
         )
         if self.joint.implied:
-            conditions = in_own_symbols(conditions, decision.measure.definitions, self.joint.implied)  # type: ignore[assignment]
+            conditions = in_own_symbols(conditions, decision.measure.definitions, self.joint.implied)
         rule = None if derived.rule is None else view.restored(derived.rule)
         steps, value = (*self._steps(view), *derived.steps), derived.value
         if not isinstance(decision.measure, Measure):  # the parameters of its links may be related
@@ -174,13 +174,12 @@ class Derivation:
 def _pushed_forward(found: EstimandLaw, y: sp.Symbol, taken: frozenset[str]) -> Measure | None:
     """The law of a monotone function of one variable, where it is a kernel that has a name."""
     law = found.law
-    if not (isinstance(law, Measure) and law.continuous and len(law.components) == 1 and law.components[0].match):
+    if not (component := sole_density(law)) or not component.match:
         return None
-    (component,), names = law.components, Names({*taken, *names_in(*law.definitions)})
-    names.definitions = dict(law.definitions)
-    if (change := change_to(found.estimand, law.variable, law.low, law.high, found.facts)) is None:
+    x, names = component.variable, Names(taken, law.definitions)
+    if (change := change_to(found.estimand, x, *law.hulls[x], found.facts)) is None:
         return None
-    kernel = change.applied(component.kernel, law.variable).xreplace({change.t: y})
+    kernel = change.applied(component.kernel, x).xreplace({change.t: y})
     part = Weighted(sp.S.One, kernel, change.low, change.high)
     moved = normalised([part], y, (*law.conditions, *found.conditions), names, "posterior")
     return moved if moved.components[0].match else None

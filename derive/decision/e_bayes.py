@@ -23,7 +23,7 @@ from derive.syntax import read_expression, read_name
 
 
 class EBayes:
-    """The hyperparameters are independent, unless the distribution of one uses another that is named after it."""
+    """The hyperparameters are independent, unless the distribution of one uses another."""
 
     def __init__(self, quantity: Callable[[str], Formula], model: Model, hyperpriors: Mapping[str, Any]) -> None:
         if not hyperpriors:
@@ -39,16 +39,12 @@ class EBayes:
                 raise DeriveError(f"The problem has no hyperparameter '{name}'.{nearest(name.name, candidates)}")
             for parameter in (parameter for parameter in model.parameters if law.has(parameter)):
                 raise DeriveError(f"The distribution of {name} cannot contain the parameter {parameter}.")
-        self._names = model.symbols | {s.name for law in self.hyperpriors.values() for s in law.free_symbols}
+        self._names = model.symbols | names_in(*self.hyperpriors.values())
 
     def _averaged(self, name: str) -> Formula:
         formula = self._quantity(name)
-        formula = replace(
-            formula.inlined(
-                s for law in self.hyperpriors.values() for s in law.free_symbols & set(formula.definitions)
-            ),
-            accepted=self._names,
-        )
+        clashing = sp.Tuple(*self.hyperpriors.values()).free_symbols & set(formula.definitions)
+        formula = replace(formula.inlined(clashing), accepted=self._names)
         pending = dict(self.hyperpriors)
         while pending:
             # One whose value another's distribution uses is averaged after that other.

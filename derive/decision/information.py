@@ -10,7 +10,7 @@ from derive.calculus.derivatives import derivative
 from derive.calculus.facts import POSITIVE, Facts, relation_of
 from derive.calculus.pieces import has_kink
 from derive.calculus.tidy import tidy
-from derive.core.explanation import Condition, Step, phrase
+from derive.core.explanation import Condition, Step, phrase, support_conditions
 from derive.core.symbols import symbol, unused_name
 from derive.decision.averages import averaged_jointly, combined, plainest
 from derive.decision.bayes import Decision
@@ -48,7 +48,7 @@ def information_gain(prior_risk: Formula, bayes_risk: Formula) -> Formula:
         Step(phrase("Before any data, the least expected loss is"), symbol("prior_risk"), prior_risk.expr),
         Step(phrase("The gain is {}", 1 - symbol("bayes_risk") / symbol("prior_risk")), name, value),
     )
-    return replace(Formula.derived(name.name, value, definitions, known, steps), accepted=bayes_risk.accepted)
+    return Formula.derived(name.name, value, definitions, known, steps, bayes_risk.accepted)
 
 
 def saving(name: str, before: Formula, after: Formula) -> Formula:
@@ -83,7 +83,7 @@ def informed_risk(statement: Statement, data: DataAverages, accepted: frozenset[
     if further:
         measure, estimand = data.further(further[0]), s.estimand
     else:
-        inside = tuple(Condition(r, phrase("the prior lives there"), given=True) for r in model.prior.inside.relations)
+        inside = support_conditions("prior", model.prior.inside.relations)
         point = PointMass(known, sp.S.One, s.estimand, s.estimand)
         measure, estimand = measure_of(point, (*conditions, *inside), Names(model.taken)), known
     decision = Decision(measure, "prior", s.loss, s.estimand_symbol, estimand, s.action)

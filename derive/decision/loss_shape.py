@@ -12,7 +12,8 @@ from derive.calculus.growth import limit_at
 from derive.calculus.pieces import Piece, Uncuttable, has_kink, pieces
 from derive.calculus.tidy import tidy
 
-_STEPS = (sp.sign, sp.floor, sp.ceiling, sp.frac, sp.Mod, sp.Heaviside)
+_STAIRCASES = (sp.floor, sp.ceiling, sp.frac, sp.Mod)
+_STEPS = (sp.sign, sp.Heaviside, *_STAIRCASES)
 
 
 def smooth_pieces(expr: sp.Expr, x: sp.Symbol, low: sp.Expr, high: sp.Expr, facts: Facts) -> list[Piece]:
@@ -28,9 +29,12 @@ def jumps_between(found: Iterable[Piece], x: sp.Symbol, facts: Facts) -> list[sp
 
 
 def switches_on_action(loss: sp.Expr, a: sp.Symbol, unknowns: Iterable[sp.Symbol]) -> bool:
-    """Whether the loss has a step whose place does not move with the unknowns, so that averaging leaves it a step."""
+    """Whether the loss has a step whose place does not move with the unknowns, so that averaging leaves it a step.
+
+    A staircase counts as one wherever its steps lie.
+    """
     steps, unknowns = loss.atoms(sp.Rel, *_STEPS), tuple(unknowns)
-    return any(step.has(a) and (not step.has(*unknowns) or isinstance(step, _STEPS[1:-1])) for step in steps)
+    return any(step.has(a) and (not step.has(*unknowns) or isinstance(step, _STAIRCASES)) for step in steps)
 
 
 def encodes_a_choice(loss: sp.Expr, a: sp.Symbol, unknowns: Iterable[sp.Symbol]) -> bool:

@@ -22,7 +22,7 @@ from derive.decision.crossing import crossing
 from derive.decision.loss_shape import jumps_between, smooth_pieces
 from derive.decision.quantiles import closed_quantile, is_spread, quantile
 from derive.model.components import Component, is_opaque_in
-from derive.model.measure import Measure
+from derive.model.measure import sole_density
 from derive.model.probability_law import ProbabilityLaw
 
 
@@ -102,16 +102,11 @@ def symmetric_peak(component: Component, facts: Facts) -> tuple[sp.Symbol, sp.Ex
     return (theta, theta, centre) if right == left and direction(right, away, outward) == -1 else None
 
 
-def _density(law: ProbabilityLaw) -> Component | None:
-    """The law's one density in one variable, if it is no more than that."""
-    return law.components[0] if isinstance(law, Measure) and law.continuous and len(law.components) == 1 else None
-
-
 def by_symmetry(
     loss: sp.Expr, theta: sp.Symbol, estimand: sp.Expr, a: sp.Symbol, law: ProbabilityLaw, facts: Facts
 ) -> Shaped | None:
     """Under a symmetric peak, a loss that is even in the error and grows with it is least there (Anderson, 1955)."""
-    if not (component := _density(law)) or not (peak := symmetric_peak(component, facts)):
+    if not (component := sole_density(law)) or not (peak := symmetric_peak(component, facts)):
         return None
     t, backward, middle = peak
     centre, error = bound("centre"), bound("error")
@@ -142,7 +137,7 @@ def by_window(
     loss: sp.Expr, theta: sp.Symbol, estimand: sp.Expr, a: sp.Symbol, law: ProbabilityLaw, facts: Facts
 ) -> Shaped | None:
     """A loss that is lower inside a moving window than outside: the slope is the flow out less the flow in."""
-    if not (component := _density(law)) or is_opaque_in(component.kernel, component.variable):
+    if not (component := sole_density(law)) or is_opaque_in(component.kernel, component.variable):
         return None
     if not (change := change_to(estimand, component.variable, component.low, component.high, facts)):
         return None

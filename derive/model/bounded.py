@@ -29,5 +29,5 @@ def is_bounded(expr: sp.Expr, ends: Mapping[sp.Symbol, tuple[sp.Expr, sp.Expr]],
     if isinstance(expr, sp.exp):
         terms = sp.Add.make_args(expr.exp)
         return all(inside.nonnegative(-term) or is_bounded(term, ends, inside) for term in terms)
-    size = expr.as_independent(*ends, as_Add=False)[1]
-    return not size.has(*IMPLICIT) and inside.nonnegative(size) and inside.nonnegative(1 - size)
+    varying = expr.as_independent(*ends, as_Add=False)[1]
+    return not varying.has(*IMPLICIT) and inside.nonnegative(varying) and inside.nonnegative(1 - varying)

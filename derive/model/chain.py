@@ -6,7 +6,7 @@ from functools import cached_property
 import sympy as sp
 
 from derive.calculus.facts import Facts
-from derive.calculus.pieces import Uncuttable, has_kink, pieces
+from derive.calculus.pieces import has_kink, nonzero_pieces
 from derive.calculus.tidy import tidy
 from derive.core.nodes import IMPLICIT
 from derive.errors import DeriveError
@@ -110,15 +110,11 @@ def _stated(expr: sp.Expr, link: Component, inside: Facts) -> sp.Expr:
     """The conditional mean as an integral. A kink that moves with an outer variable becomes one of its limits."""
     x = link.variable
     added, factor, varying = _parts(expr, x)
-    if link.continuous and has_kink(varying, x) and not varying.has(*IMPLICIT):
-        try:
-            smooth = [piece for piece in pieces(varying, x, link.low, link.high, inside) if piece.expr != 0]
-        except Uncuttable:
-            pass
-        else:
-            tidied = (piece._replace(expr=tidy(piece.expr, inside.within(x, *piece[1:]))) for piece in smooth)
-            total = sp.Add(*(integral_of(part * link.kernel, x, low, high) for part, low, high in tidied if part != 0))
-            return added + factor * total / link.mass
+    kinked = link.continuous and has_kink(varying, x) and not varying.has(*IMPLICIT)
+    if kinked and (smooth := nonzero_pieces(varying, x, link.low, link.high, inside)) is not None:
+        tidied = ((tidy(part, inside.within(x, low, high)), low, high) for part, low, high in smooth)
+        total = sp.Add(*(integral_of(part * link.kernel, x, low, high) for part, low, high in tidied if part != 0))
+        return added + factor * total / link.mass
     return added + factor * link.stated(varying)
 
 

@@ -20,7 +20,8 @@ from derive.model.schemes import Group
 from derive.model.tails import Tails
 
 UPPER = bound("y")  # the upper end of an interval, in a factor
-DENSITY = "failures"
+FAILURES = Group("failed").rows  # the units that contribute their density
+LATE = "units that entered late"
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +39,9 @@ class Rows:
     @property
     def symbols(self) -> tuple[sp.Symbol, ...]:
         return (*self.columns.values(), *self.covariates.values())
+
+    def symbols_in(self, expr: sp.Expr) -> list[sp.Symbol]:
+        return [column for column in self.symbols if expr.has(column)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +85,7 @@ def contributions_of(rows: Rows, tails: Tails, low_moves: bool, high_moves: bool
     if group.late:
         # A count that enters at d was seen because it exceeds d, as a time is.
         entered = extended(tails.survival, 1, None)
-        yield Contribution(entered, rows.columns["entry"], -rows.frequency, "units that entered late", rows)
+        yield Contribution(entered, rows.columns["entry"], -rows.frequency, LATE, rows)
 
 
 def _between(tails: Tails) -> sp.Expr:

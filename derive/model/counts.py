@@ -18,7 +18,7 @@ from derive.core.symbols import bound, substitute
 from derive.model.components import Component
 from derive.model.probability_law import ProbabilityLaw
 
-MOST_WRITTEN_OUT = 2  # terms of a sum
+MOST_WRITTEN_OUT = 2  # a sum of at most this many terms is written out
 
 
 @dataclass(frozen=True)

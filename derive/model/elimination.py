@@ -7,7 +7,7 @@ from typing import Any
 import sympy as sp
 
 from derive.calculus.abbreviations import Names, knowing, resolved
-from derive.calculus.conditions import for_all, simplified
+from derive.calculus.conditions import simplified
 from derive.calculus.convergence import convergence
 from derive.calculus.derivatives import derivative
 from derive.calculus.domain import solution_interval
@@ -40,6 +40,11 @@ class Term:
     needs: tuple[sp.Basic, ...] = ()  # what must hold all over it, for the integrals taken so far to be finite
     room: tuple[sp.Basic, ...] = ()  # what must hold of the constants, for it not to be empty
 
+    def fixes(self, variable: sp.Symbol) -> bool:
+        """Whether the variable has a point mass here."""
+        low, high = self.box[variable]
+        return low == high
+
     def placed(self, facts: Facts, without: sp.Symbol | None = None) -> Facts:
         """The facts, with where the variables lie."""
         for variable, (low, high) in self.box.items():
@@ -59,10 +64,8 @@ class Term:
         box, ties, room = dict(self.box), list[sp.Basic](), list(self.room)
         for tie in (part for whole in self.ties for part in conjuncts(simplified(whole, facts))):
             inner = [variable for variable in box if tie.has(variable)]
-            narrows = len(inner) == 1 and len(set(box[inner[0]])) == 2
-            if narrows and (
-                found := solution_interval(tie, inner[0], box[inner[0]][0], box[inner[0]][1], facts.given(*room))
-            ):
+            low, high = box[inner[0]] if len(inner) == 1 else (None, None)
+            if low != high and (found := solution_interval(tie, inner[0], low, high, facts.given(*room))):
                 box[inner[0]] = found[:2]
                 room.append(found[2])
             else:
@@ -102,6 +105,7 @@ def integrated_out(
         rest, inside = replace(rest, ties=(*rest.ties, *conjuncts(room))), inside.given(room)
     needs, guard = _for_every(term.needs, variable, low, high, inside)
     own, others = separated(term.kernel * guard, variable, inside.within(variable, low, high), names, suffix)
+    # A rate that holds other unknowns gets no name, so a mark stands for it until this variable is gone.
     marks: dict[sp.Expr, sp.Expr] = {}
 
     def marked(rate: sp.Expr) -> sp.Expr:
@@ -117,7 +121,7 @@ def integrated_out(
     earlier, inside = set(names.definitions), inside.given(*needs)
     link, total = component_of(Law(variable, own, low, high), inside, names.passing(marks.values()), suffix)
     if not total.has(sp.Integral):
-        # A kernel that may be recognised is spelt out, so that its own parameters get names of their own.
+        # What is left may be a kernel in another variable, which the names just made would hide.
         new = {} if total.has(SampleSum) else {n: value for n, value in names.definitions.items() if n not in earlier}
         total = tidy(total.xreplace(_resolved_plainly(new)), inside)
     kernel = with_powers_joined(others * total)
@@ -170,14 +174,9 @@ def _for_every(
 ) -> tuple[list[sp.Basic], sp.Expr]:
     """The needs carried past one variable, and a factor that is infinite where one that cannot be carried fails."""
     carried, unsettled = list[sp.Basic](), list[sp.Basic]()
+    spread = (PointMass if low == high else Component)(variable, sp.S.One, low, high)
     for need in needs:
-        if low == high:
-            everywhere = substitute(need, {variable: low})
-        elif isinstance(need, sp.Ne) and need.has(variable):
-            everywhere = sp.true
-        else:
-            everywhere = for_all(need, variable, low, high, facts)
-        if everywhere is None:
+        if (everywhere := spread.throughout(need, facts)) is None:
             unsettled.append(need)
         else:
             carried += conjuncts(simplified(everywhere, facts))
@@ -219,7 +218,7 @@ def _completed(
     if not varying.is_polynomial(x) or (line := linear_in(derivative(varying, x), x)) is None:
         return None
     vertex, curvature = factored(-line[0] / line[1]), factored(line[1])
-    # Over the whole line only a curvature of one sign gives a finite integral, so that it is not 0 will be required.
+    # We divide by the curvature. Over the whole line a finite integral will rule out 0, but between bounds it will not.
     bounded = any(r.has(x) and linear_in(r.lhs - r.rhs, x) for r in inside.relations if r.is_Relational)
     if bounded and not inside.sign(curvature):
         return None

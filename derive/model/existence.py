@@ -54,7 +54,9 @@ def _judged(expr: sp.Expr, links: Sequence[Component], facts: Facts) -> Finitene
         return Finiteness(sp.And(*(v.necessary for v in verdicts)), _all(v.sufficient for v in verdicts))
     found = _by_innermost(expr, links, facts)
     if found.sufficient is None and found.necessary is not sp.false:
-        return found._replace(sufficient=_by_parts(expr, links, facts.given(found.necessary), found.necessary))
+        return found._replace(
+            sufficient=_by_terms_or_factors(expr, links, facts.given(found.necessary), found.necessary)
+        )
     return found
 
 
@@ -84,12 +86,12 @@ def _by_innermost(expr: sp.Expr, links: Sequence[Component], facts: Facts) -> Fi
         return Finiteness(own, None)
     necessary, sufficient = _judged(factor * mean, outer, facts)
     if placed([link], inside).signs(varying) >= NONZERO:
-        size = _size(varying, link, inside)
+        size = _absolute_mean_bound(varying, link, inside)
         sufficient = None if size is None else _judged(factor * size, outer, facts).sufficient
     return Finiteness(sp.And(own, necessary), _all([own, sufficient]))
 
 
-def _size(expr: sp.Expr, link: Component, inside: Facts) -> sp.Expr | None:
+def _absolute_mean_bound(expr: sp.Expr, link: Component, inside: Facts) -> sp.Expr | None:
     """A bound on the conditional mean of |expr|, for one product whose sign changes.
 
     By Cauchy's inequality, E[w*|u|]^2 is at most E[w]*E[w*u^2]. That loses only a constant factor where u is a
@@ -107,7 +109,7 @@ def _size(expr: sp.Expr, link: Component, inside: Facts) -> sp.Expr | None:
     return link.closed(weight * sp.Abs(signed), inside)
 
 
-def _by_parts(expr: sp.Expr, links: Sequence[Component], facts: Facts, known: sp.Basic) -> sp.Basic | None:
+def _by_terms_or_factors(expr: sp.Expr, links: Sequence[Component], facts: Facts, known: sp.Basic) -> sp.Basic | None:
     """A sum is finite if its terms are, and a product if it is without its bounded factors."""
     inside = placed(links, facts)
     terms = [c * f for f, c in separate(expr, innermost(links)[0].variable, inside).items()]

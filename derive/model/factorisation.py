@@ -99,7 +99,7 @@ class _Splitter:
             base, power = part.as_base_exp()
             if not part.has(*self.parameters):
                 continue
-            if not (base.is_Mul or base.is_Pow or self._parts(sp.log(base))):
+            if not (base.is_Mul or base.is_Pow or self._separates(sp.log(base))):
                 # A sum is kept as it was typed: log(1 + x/b) is known to be positive, and log(b + x) - log(b) is not.
                 terms.append(power * self._log_of_size(base, power))
             else:
@@ -115,7 +115,7 @@ class _Splitter:
             return sp.log(-base)
         return sp.log(sp.Abs(base) if power.is_even and not self.facts.nonnegative(base) else base)
 
-    def _parts(self, expr: sp.Expr) -> bool:
+    def _separates(self, expr: sp.Expr) -> bool:
         """Whether it is a sum of products, each of a function of the row and one of the parameters."""
         if not (expr.has(*self.row) and expr.has(*self.parameters)):
             return True
@@ -124,7 +124,7 @@ class _Splitter:
         return not any(multiplier.has(*self.row) for multiplier in by_parameters(expr, self.parameters, self.facts))
 
     def _with_holders(self, expr: sp.Expr) -> sp.Expr:
-        if self._parts(expr):
+        if self._separates(expr):
             return expr
         if expr.is_Add:
             return sp.Add(*map(self._with_holders, expr.args))

@@ -50,7 +50,8 @@ def _information(law: Law, parameters: Sequence[sp.Symbol], facts: Facts) -> sp.
     if len(parameters) == 1 and not sp.Tuple(law.low, law.high).has(*parameters):
         terms = separate(scores[0], x, inside)
         constant = terms.pop(sp.S.One, sp.S.Zero)
-        if len(terms) == 1:  # the score is c + d*T(x) and has mean 0, which gives the mean of T and so of its slope
+        # The score c + d*T(x) has mean 0, so E[T] = -c/d. The information is minus the mean of c' + d'*T.
+        if len(terms) == 1:
             (slope,), (parameter,) = terms.values(), parameters
             if not next(iter(terms)).has(parameter):
                 return sp.Matrix(

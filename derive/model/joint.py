@@ -39,7 +39,7 @@ class JointLaw(JointKernel):
 
     def is_continuous_in(self, variable: sp.Symbol) -> bool:
         if variable in self.variables:
-            return all(len(set(term.box[variable])) == 2 for term in self.terms)
+            return not any(term.fixes(variable) for term in self.terms)
         return not next(law for law in self.observations if law.variable == variable).discrete
 
     def chain(self, first: Sequence[sp.Symbol] = (), last: sp.Symbol | None = None) -> ProbabilityLaw:

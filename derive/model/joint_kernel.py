@@ -129,7 +129,7 @@ class JointKernel:
             if elementary and any(function.has(variable) for function in functions):
                 return None
             names = names.copy(only_numbers=False)
-            if len(self.variables) > 1 and len(set(term.box[variable])) == 2:
+            if len(self.variables) > 1 and not term.fixes(variable):
                 inside = knowing(names.definitions, term.placed(self.facts))
                 own, constant = separated(term.kernel, variable, inside, names)
                 own = with_rates_named(own, variable, partial(names.name, "B"))
@@ -149,10 +149,10 @@ class JointKernel:
     ) -> tuple[Component, Term, ConstantNames] | None:
         """Integrates out the first of the candidates whose integral is closed. The names are left as they were."""
         for variable in candidates:
-            if not is_opaque_in(term.kernel, variable) or len(set(term.box[variable])) == 1:
+            if not is_opaque_in(term.kernel, variable) or term.fixes(variable):
                 trial = names.copy()
                 link, rest = integrated_out(term, variable, self.facts, trial, suffix(variable), self.subject)
-                if not _in_full(link.mass, trial).has(*IMPLICIT):
+                if not substitute(link.mass, resolved(trial.definitions)).has(*IMPLICIT):
                     return link, rest, trial
         return None
 
@@ -165,9 +165,7 @@ class JointKernel:
             yield Condition(relation, phrase(f"the {self.subject} must be proper"))
 
     def _names(self) -> ConstantNames:
-        names = ConstantNames(self.taken | {name.name for name in self.names}, self.unknowns)
-        names.definitions = dict(self.names)
-        return names
+        return ConstantNames(self.taken, self.names, self.unknowns)
 
 
 def positive_parameters(links: Sequence[Component], facts: Facts) -> Iterator[sp.Basic]:
@@ -190,7 +188,3 @@ def _factors(kernel: sp.Expr) -> Iterator[sp.Expr]:
             yield from (sp.exp(term) for term in sp.Add.make_args(factor.exp))
         else:
             yield factor
-
-
-def _in_full(expr: sp.Basic, names: Names) -> sp.Basic:
-    return substitute(expr, resolved(names.definitions))

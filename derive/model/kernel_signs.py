@@ -8,7 +8,7 @@ import sympy as sp
 from derive.calculus.conditions import for_all, simplified
 from derive.calculus.domain import defined_where
 from derive.calculus.facts import NONNEGATIVE, Facts, relation_of
-from derive.calculus.pieces import Uncuttable, pieces
+from derive.calculus.pieces import nonzero_pieces
 from derive.calculus.products import linear_in
 from derive.core.explanation import Condition, Phrase, phrase
 from derive.core.symbols import bound, indicator, substitute
@@ -37,9 +37,7 @@ def _everywhere(relation: sp.Basic, term: Term, facts: Facts) -> sp.Basic | None
             others = term.placed(facts, without=variable)
             found = substitute(found, {variable: low}) if low == high else for_all(found, variable, low, high, others)
     # Where ties cut the box, what fails in the box may yet hold in the region.
-    return (
-        None if term.ties and found is not sp.true and relation.has(*term.box) and _is_tied(relation, term) else found
-    )
+    return None if found is not sp.true and _is_tied(relation, term) else found
 
 
 def _is_tied(relation: sp.Basic, term: Term) -> bool:
@@ -69,13 +67,9 @@ def kernel_needs(term: Term, facts: Facts, subject: str) -> list[Condition]:
 
 def _smooth_parts(term: Term, facts: Facts) -> list[Term]:
     ((variable, (low, high)), *others) = term.box.items()
-    if others or low == high:
+    if others or low == high or (found := nonzero_pieces(term.kernel, variable, low, high, facts)) is None:
         return [term]
-    try:
-        found = pieces(term.kernel, variable, low, high, facts)
-    except Uncuttable:
-        return [term]
-    return [Term(term.weight, kernel, {variable: (start, end)}) for kernel, start, end in found if kernel != 0]
+    return [Term(term.weight, kernel, {variable: (start, end)}) for kernel, start, end in found]
 
 
 def _for_every_phase(expr: sp.Expr, term: Term, facts: Facts) -> sp.Basic | None:

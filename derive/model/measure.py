@@ -11,7 +11,7 @@ from derive.calculus.conditions import essential
 from derive.calculus.convergence import convergence
 from derive.calculus.domain import nonempty
 from derive.calculus.facts import Facts
-from derive.calculus.pieces import Piece, Uncuttable, pieces
+from derive.calculus.pieces import Piece, nonzero_pieces
 from derive.calculus.tidy import tidy
 from derive.core.explanation import Condition, phrase
 from derive.core.law import Law
@@ -66,6 +66,11 @@ class Measure(ProbabilityLaw):
 
     def stated(self, expr: sp.Expr, facts: Facts | None = None) -> sp.Expr:
         return sp.Add(*(branch.share * branch.links[0].stated(expr) for branch in self.branches))
+
+
+def sole_density(law: ProbabilityLaw) -> Component | None:
+    """The law's one density in one variable, if it is no more than that."""
+    return law.components[0] if isinstance(law, Measure) and law.continuous and len(law.components) == 1 else None
 
 
 def measure_of(component: Component, conditions: tuple[Condition, ...], names: Names) -> Measure:
@@ -152,9 +157,7 @@ def _trimmed(part: Weighted, variable: sp.Symbol, facts: Facts) -> Weighted | No
     """Indicators become bounds."""
     if part.low == part.high:
         return part if tidy(substitute(part.kernel, {variable: part.low}), facts) != 0 else None
-    try:
-        found = [piece for piece in pieces(part.kernel, variable, part.low, part.high, facts) if piece.expr != 0]
-    except Uncuttable:
+    if (found := nonzero_pieces(part.kernel, variable, part.low, part.high, facts)) is None:
         return part
     if not found:
         return None

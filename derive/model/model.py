@@ -23,7 +23,6 @@ from derive.model.observation import X
 from derive.model.priors import arguments_defined, prior_terms
 from derive.model.sample import Sample
 from derive.model.sampling import build_sample
-from derive.model.schemes import Scheme
 from derive.model.statement import Statement
 from derive.syntax import to_text
 
@@ -75,9 +74,8 @@ class Model:
 
 def build_model(statement: Statement) -> Model:
     parameters, relations = statement.parameters, statement.relations
-    bounds_x = any(
-        c.relation.has(X) and c.relation.has(*parameters) for c in relations
-    )  # as 0 < x < theta, for 1/theta
+    # A density may lack x, as 1/theta does. A relation such as 0 < x < theta then shows it to be one.
+    bounds_x = any(c.relation.has(X) and c.relation.has(*parameters) for c in relations)
     sampled = {
         key: law for key, law in statement.likelihoods.items() if isinstance(law, Call) or law.has(X) or bounds_x
     }
@@ -114,7 +112,7 @@ def build_model(statement: Statement) -> Model:
         if prior.law is None
     ]
     terms = [replace(term, kernel=sp.Mul(term.kernel, *roots)) for term in terms]
-    observations = tuple(_further(sample, statement) for sample in samples.values())
+    observations = tuple(_further_observation(sample, statement) for sample in samples.values())
     conditions = _with_covariates_renamed(conditions, statement)
     kernel = sp.Mul(*(law for key, law in statement.likelihoods.items() if key not in sampled))
     conditions += [
@@ -207,9 +205,9 @@ def _samples(
             "A scheme or a covariate needs the law of one observation. Give the likelihood as a named distribution, "
             "or as a density in x."
         )
-    if not isinstance(statement.scheme, str | Scheme):
-        for key in dict(statement.scheme).keys() - sampled.keys():
-            raise DeriveError(f"`scheme` names the sample {key}, which the model does not have.{nearest(key, sampled)}")
+    if isinstance(statement.scheme, Mapping) and (stray := [str(k) for k in statement.scheme if k not in sampled]):
+        hint = nearest(stray[0], sampled)
+        raise DeriveError(f"`scheme` names the sample {stray[0]}, which the model does not have.{hint}")
     if (
         not sampled
         and X.name in statement.assumed_names
@@ -235,17 +233,18 @@ def _samples(
             statement.notation,
         )
         taken |= {name.name for name in samples[key].names.values()} - {X.name}
+    _check_notation(statement, samples)
+    return samples
+
+
+def _check_notation(statement: Statement, samples: Mapping[str, Sample]) -> None:
     ours = {name + suffix for key, sample in samples.items() for name in sample.names for suffix in ("", f"_{key}")}
     for name in statement.notation:
         if name not in ours and name.partition("_")[0] != "g":  # a report calls its estimands g
             hint = nearest(name, ours) or f" Its own names are {', '.join(sorted(n for n in ours if n[-1] != '_'))}."
-            hint = (
-                " Name the parameter with `parameter`, and the action with `action`."
-                if name in statement.model_names
-                else hint
-            )
+            if name in statement.model_names:
+                hint = " Name the parameter with `parameter`, and the action with `action`."
             raise DeriveError(f"`notation` renames {name}, which is not a statistic of this model.{hint}")
-    return samples
 
 
 def _shares(relation: sp.Basic, law: sp.Expr, statement: Statement) -> bool:
@@ -256,11 +255,9 @@ def _new_covariates(statement: Statement) -> dict[sp.Symbol, sp.Symbol]:
     return {covariate: symbol(f"{covariate}_new") for covariate in statement.covariates}
 
 
-def _further(sample: Sample, statement: Statement) -> Law:
-    law, renaming = (
-        sample.single or sample.observation,
-        {X: statement.new_observations[sample.key], **_new_covariates(statement)},
-    )
+def _further_observation(sample: Sample, statement: Statement) -> Law:
+    law = sample.single or sample.observation
+    renaming = {X: statement.new_observations[sample.key], **_new_covariates(statement)}
     density, low, high = (substitute(part, renaming) for part in (law.density, law.low, law.high))
     return Law(renaming[X], density, low, high, law.step)
 

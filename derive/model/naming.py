@@ -12,7 +12,8 @@ from derive.calculus.kernels import Bessel, Beta, Gamma, Gauss, Power, Student
 from derive.calculus.products import linear_in
 from derive.calculus.spelling import spelt_out
 from derive.calculus.tidy import tidy
-from derive.core.explanation import Condition, Step, phrase
+from derive.core.explanation import Step, support_conditions
+from derive.core.law import in_interval
 from derive.core.nodes import IMPLICIT
 from derive.core.symbols import Call, conjuncts, indicator, size, substitute
 from derive.distribution import Distribution, JointDistribution
@@ -129,8 +130,7 @@ def distribution(measure: Measure, name: str, accepted: Iterable[str], steps: It
         density += part if (c.low, c.high) == hull else part * indicator(sp.And(*c.bounds))
     density = sp.Piecewise(*((share, sp.Eq(x, place)) for place, share in atoms.items()), (density, True))
     discrete = not any(c.continuous for c in measure.components)
-    bounds = _bounds(x, *hull, closed=not measure.continuous)
-    support = [Condition(r, phrase(f"the {name} lives there"), given=True) for r in bounds]
+    support = support_conditions(name, in_interval(x, *hull, closed=not measure.continuous))
     pdf = Formula.derived(
         f"{name}_density", density, measure.definitions, [*measure.conditions, *support], steps, accepted
     )
@@ -152,7 +152,8 @@ def links_of(chain: ProbabilityLaw, name: str, accepted: Iterable[str]) -> tuple
     links, found = chain.branches[0].links, []
     for i, link in enumerate(links):
         given = [other for other in links[:i] if link.depends_on(other.variable)]
-        placing = _placing(needed_for(sp.Tuple(*(other.variable for other in given)), links), chain, name)
+        outer = needed_for(sp.Tuple(*(other.variable for other in given)), links)
+        placing = support_conditions(name, _bounds_of(outer))
         measure = Measure(
             (Branch((link,)),), (*chain.conditions, *placing), chain.definitions, placed(links[:i], chain.facts)
         )
@@ -168,24 +169,15 @@ def joint_distribution(
     marginal: Callable[[sp.Symbol], Distribution],
 ) -> JointDistribution:
     density, full = sp.S.Zero, resolved(chain.definitions)
-    regions = [sp.And(*(r for link in branch.links for r in _bounds_of(link))) for branch in chain.branches]
+    regions = [sp.And(*_bounds_of(branch.links)) for branch in chain.branches]
     for branch, region in zip(chain.branches, regions, strict=True):
         part = sp.Mul(branch.share, *(link.kernel / link.mass for link in branch.links))
         density += part if len(set(regions)) == 1 else part * indicator(region)
     support = substitute(sp.Or(*regions), full)
-    lives = [Condition(relation, phrase(f"the {name} lives there"), given=True) for relation in conjuncts(support)]
+    lives = support_conditions(name, conjuncts(support))
     pdf = Formula.derived(f"{name}_density", density, chain.definitions, [*chain.conditions, *lives], steps, accepted)
     return JointDistribution(chain.variables, pdf, support, links_of(chain, name, accepted), marginal)
 
 
-def _placing(links: Iterable[Component], chain: ProbabilityLaw, name: str) -> list[Condition]:
-    return [Condition(r, phrase(f"the {name} lives there"), given=True) for link in links for r in _bounds_of(link)]
-
-
-def _bounds_of(link: Component) -> list[sp.Basic]:
-    return _bounds(link.variable, link.low, link.high, closed=not link.continuous)
-
-
-def _bounds(x: sp.Symbol, low: sp.Expr, high: sp.Expr, closed: bool) -> list[sp.Basic]:
-    orders = (sp.Ge, sp.Le) if closed else (sp.Gt, sp.Lt)
-    return [order(x, end) for order, end in zip(orders, (low, high), strict=True) if not end.is_infinite]
+def _bounds_of(links: Iterable[Component]) -> list[sp.Basic]:
+    return [r for link in links for r in in_interval(link.variable, link.low, link.high, closed=not link.continuous)]

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import sympy as sp
 
-from derive.calculus.abbreviations import Names, knowing
+from derive.calculus.abbreviations import Definitions, Names, knowing
 from derive.calculus.convergence import convergence
 from derive.calculus.derivatives import derivative
 from derive.calculus.facts import Facts
@@ -21,8 +21,10 @@ from derive.model.components import Component, integral_of, is_opaque_in
 class ConstantNames(Names):
     """Names only what is constant. An expression in an unknown stays as it is, to be integrated later."""
 
-    def __init__(self, taken: Iterable[str], unknowns: Iterable[sp.Symbol], only_numbers: bool = False) -> None:
-        super().__init__(taken)
+    def __init__(
+        self, taken: Iterable[str], definitions: Definitions, unknowns: Iterable[sp.Symbol], only_numbers: bool = False
+    ) -> None:
+        super().__init__(taken, definitions)
         self._unknowns, self._only_numbers = tuple(unknowns), only_numbers
 
     def name(self, wanted: str, expr: sp.Expr) -> sp.Expr:
@@ -36,9 +38,8 @@ class ConstantNames(Names):
         return self
 
     def copy(self, only_numbers: bool | None = None) -> "ConstantNames":
-        other = ConstantNames(self._taken, self._unknowns, self._only_numbers if only_numbers is None else only_numbers)
-        other.definitions = dict(self.definitions)
-        return other
+        only_numbers = self._only_numbers if only_numbers is None else only_numbers
+        return ConstantNames(self._taken, self.definitions, self._unknowns, only_numbers)
 
 
 def conditional_of(law: Law, facts: Facts, names: Names) -> Component:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import sympy as sp
 
 from derive.calculus.domain import solution_interval
-from derive.calculus.facts import Facts
+from derive.calculus.facts import Facts, without
 from derive.catalogue.families import named_distribution
 from derive.core.explanation import Condition
 from derive.core.law import Law
@@ -35,11 +35,10 @@ def observation_of(
 
 def _regions(law: Law, parameters: Sequence[sp.Symbol], facts: Facts) -> Iterator[Term]:
     """The density, over the sample space and all that the prior allows."""
-    box = {}
-    for parameter in (p for p in parameters if sp.Tuple(law.density, law.low, law.high).has(p)):
+    box, free = {}, without(facts, *parameters)
+    for parameter in (p for p in parameters if law.depends_on(p)):
         others = [p for p in parameters if p != parameter]
         own = sp.And(*(r for r in facts.relations if r.has(parameter) and not r.has(*others)))
-        free = Facts(r for r in facts.relations if not r.has(*parameters))
         box[parameter] = (solution_interval(own, parameter, -sp.oo, sp.oo, free) or (-sp.oo, sp.oo))[:2]
     ties = tuple(r for r in facts.relations if sum(r.has(p) for p in box) > 1)
     if not law.discrete:

@@ -9,8 +9,8 @@ import sympy as sp
 from derive.calculus.derivatives import derivative
 from derive.calculus.domain import defined_where, solution_interval
 from derive.calculus.facts import NONNEGATIVE, Facts, relation_of
-from derive.catalogue.families import named_distribution
-from derive.core.explanation import Condition, phrase
+from derive.catalogue.families import named_distribution, needed_by
+from derive.core.explanation import Condition, phrase, support_conditions
 from derive.core.law import Law
 from derive.core.symbols import Call, bound, held_product, substitute
 from derive.errors import DeriveError
@@ -35,7 +35,7 @@ def prior_terms(
     parameters = [variable for prior in priors for variable in prior.variables]
     terms, conditions = [Term(sp.S.One, sp.S.One, {})], list[Condition]()
     for prior in _in_order(priors):
-        own = [r for r in support if r.has(*prior.variables) and not r.has(*(set(parameters) - {*prior.variables}))]
+        own = [r for r in support if r.has(*prior.variables) and _is_only_about(r, prior, parameters)]
         known = [*given, *conditions]
         parts, more = _terms_of(prior, own, known, terms, parameters)
         if (count := len(terms) * len(parts)) > MOST_COMPONENTS:
@@ -55,12 +55,12 @@ def prior_terms(
             for a, b in product(terms, parts)
         ]
     facts = Facts(c.relation for c in (*given, *conditions))
-    across = tuple(r for r in support if not any(_is_about(r, prior, parameters) for prior in priors))
+    across = tuple(r for r in support if not any(_is_only_about(r, prior, parameters) for prior in priors))
     terms = [replace(term, ties=term.ties + across).tightened(facts) for term in terms]
     return terms, conditions
 
 
-def _is_about(relation: sp.Basic, prior: Prior, parameters: Sequence[sp.Symbol]) -> bool:
+def _is_only_about(relation: sp.Basic, prior: Prior, parameters: Sequence[sp.Symbol]) -> bool:
     return not relation.has(*(set(parameters) - {*prior.variables}))
 
 
@@ -96,7 +96,7 @@ def _terms_of(
     (variable,) = prior.variables
     others = [other for other in parameters if other != variable and law.has(other)]
     placing = earlier[0].placed(Facts()).relations if others and len(earlier) == 1 else ()
-    known = [*given, *(Condition(relation, phrase("the prior lives there"), given=True) for relation in placing)]
+    known = [*given, *support_conditions("prior", placing)]
     parts, conditions = weighted_parts(law, variable, support, known, "prior", others)
     terms = []
     for part in parts:
@@ -183,9 +183,8 @@ def weighted_parts(
 
 def arguments_defined(call: Call) -> list[Condition]:
     """A standard deviation of 1/sqrt(k*tau) is positive wherever it has a value, but that needs k*tau > 0."""
-    reason = phrase(f"the {call.name} distribution needs it")
     needs = (need for argument in (*call.positional, *call.named.values()) for need, _ in defined_where(argument))
-    return [Condition(need, reason, given=True) for need in needs if not isinstance(need, sp.Ne)]
+    return [needed_by(call, need) for need in needs if not isinstance(need, sp.Ne)]
 
 
 def _place_of(call: Call) -> sp.Expr:

@@ -12,13 +12,14 @@ from derive.core.explanation import Condition, phrase
 from derive.core.law import Law
 from derive.core.nodes import SampleMax, SampleMin, SampleSum
 from derive.core.symbols import by_name
-from derive.model.contributions import DENSITY, UPPER, Contribution, Rows
+from derive.model.contributions import FAILURES, LATE, UPPER, Contribution, Rows
 from derive.model.factorisation import Factorisation, by_parameters, exponential_of, factorise
 from derive.model.least_squares import least_squares, square_in
+from derive.model.schemes import Group
 from derive.model.statistic_law import laws_of_normal_sample, mean_and_variance
 from derive.model.statistics import Namer, Statistic, ends_of_term, names_of_sums
 
-_COUNTS = {"right": "n_c", "left": "n_l", "interval": "n_b", "units": "n_e"}  # by the first word for the units
+_COUNTS = {Group("right").rows: "n_c", Group("left").rows: "n_l", Group("interval").rows: "n_b", LATE: "n_e"}
 
 
 def summed(rows: Rows | None, body: sp.Expr) -> sp.Expr:
@@ -26,7 +27,7 @@ def summed(rows: Rows | None, body: sp.Expr) -> sp.Expr:
     if rows is None or body == 0:
         return body
     number, body = body.as_coeff_Mul()
-    return number * SampleSum(body, [column for column in rows.symbols if body.has(column)] or rows.symbols[:1])
+    return number * SampleSum(body, rows.symbols_in(body) or rows.symbols[:1])
 
 
 @dataclass
@@ -119,7 +120,7 @@ class Reduction:
 
     def _new_size(self, sources: list[Contribution]) -> sp.Expr:
         units, sign = sources[0].units, -1 if sources[0].weight.could_extract_minus_sign() else 1
-        size = self.name(_COUNTS[units.replace("-", " ").split()[0]])
+        size = self.name(_COUNTS[units])
         definition = sp.Add(*(summed(source.rows, sign * source.weight) for source in sources))
         self.sizes.append(Statistic(size, ONE, "count", definition, units))
         self.conditions.append(Condition(size >= 0, phrase("{} is a count", size), given=True))
@@ -127,7 +128,7 @@ class Reduction:
 
     def _completed_square(self, contributions: Sequence[Contribution]) -> tuple[sp.Expr, Sequence[Contribution]]:
         """The exponent of a normal or log-normal law with several unknowns, and the contributions without it."""
-        x, failures = self.law.variable, [source for source in contributions if source.units == DENSITY]
+        x, failures = self.law.variable, [source for source in contributions if source.units == FAILURES]
         several = len(self.parameters) > 1 and failures
         if not (several and (square := square_in(self.law, self.covariates, self.parameters, self.facts))):
             return sp.S.Zero, contributions
@@ -175,7 +176,7 @@ class Reduction:
         if len({source.rows for source, _ in pool.members}) > 1 or not (rows := pool.members[0][0].rows):
             return []
         term = pool.members[0][0].at_rows(pool.term, self.law.variable)
-        columns = [column for column in rows.symbols if term.has(column)]
+        columns = rows.symbols_in(term)
         return [s <= units * SampleMax(term, columns), s >= units * SampleMin(term, columns)]
 
     def _among(self, sources: Sequence[Contribution]) -> str:

@@ -13,10 +13,10 @@ from derive.core.explanation import Condition, phrase
 from derive.core.law import Law
 from derive.core.nodes import SampleMax, SampleMin, columns_of
 from derive.core.symbols import indicator
-from derive.model.contributions import DENSITY, Contribution, Rows, contributions_of
+from derive.model.contributions import FAILURES, Contribution, Rows, contributions_of
 from derive.model.factorisation import Factorisation
 from derive.model.reduction import Reduction, summed
-from derive.model.schemes import RECORDS, STOPPED, Scheme
+from derive.model.schemes import RECORDS, STOPPED, TIMED, Group, Scheme
 from derive.model.statistic_law import StatisticLaw, law_of_extreme, law_of_sum, mean_and_variance
 from derive.model.statistics import Namer, Statistic
 from derive.model.tails import Tails, range_of
@@ -40,9 +40,7 @@ class Sample:
     key: str = ""
     covariates: tuple[sp.Symbol, ...] = ()
     requires: tuple[Condition, ...] = ()  # what the law asks of the parameters and the constants
-    implied: tuple[
-        sp.Basic, ...
-    ] = ()  # true of any sample, for the algebra; rounding may break them, so none is tested
+    implied: tuple[sp.Basic, ...] = ()  # true of any sample; rounding may break them, so none is tested on data
     normal_laws: tuple[Law, ...] = ()
     single: Law | None = None  # where the data are one count out of n trials, its law; `observation` is then one trial
 
@@ -71,9 +69,8 @@ class Sample:
                 sp.Add(*self.factorisation.natural.values()), self.factorisation.rest, parameter, self.facts
             )
             return law_of_sum(statistic.symbol, *moments, self.size, statistic.kind == "mean", parameter, self.facts)
-        if (
-            self.observation.discrete and self.scheme.name != "complete"
-        ):  # ties change the likelihood of order statistics
+        # Ties change the likelihood of order statistics.
+        if self.observation.discrete and self.scheme.name != "complete":
             return None
         # The whole sample is one draw from an exponential family, whose cumulants its likelihood gives.
         facts = self.facts.given(*(c.relation for c in self.conditions if not c.tacit))
@@ -99,11 +96,11 @@ def sampled(
     parameters: Sequence[sp.Symbol],
     facts: Facts,
     name: Namer,
-    covariates: Sequence[sp.Symbol] = (),
-    scheme: Scheme = Scheme(),  # noqa: B008 - it is frozen
+    covariates: Sequence[sp.Symbol],
+    scheme: Scheme,
 ) -> Sample:
     """The facts place the parameters and the covariates."""
-    own = tuple(p for p in parameters if sp.Tuple(law.density, law.low, law.high).has(p)) or tuple(parameters)
+    own = tuple(p for p in parameters if law.depends_on(p)) or tuple(parameters)
     return _Sampler(law, own, facts, name, tuple(covariates), scheme).sample()
 
 
@@ -176,8 +173,8 @@ class _Sampler:
         among = "records" if self.scheme.name in RECORDS else "units" if self.scheme.censored else "sample"
         sizes = [Statistic(self.size, ONE, "count", everyone, among)]
         if self.scheme.censored:
-            failures = sp.Add(*(weight for units, weight in weights if units == DENSITY))
-            sizes.append(Statistic(self.name("n_f"), ONE, "count", failures, DENSITY))
+            failures = sp.Add(*(weight for units, weight in weights if units == FAILURES))
+            sizes.append(Statistic(self.name("n_f"), ONE, "count", failures, FAILURES))
         return sizes
 
     def _of_sizes(self, sizes: Sequence[Statistic]) -> Iterator[Condition]:
@@ -215,7 +212,7 @@ class _Sampler:
         name, rows, law = self.scheme.name, self.groups[0], self.law
         if name in STOPPED:
             stop = self._last("max") if name == "type-2" else self._stop()
-            return [Contribution(self.tails.survival, stop, self.size - self.name("n_f"), "right-censored units")]
+            return [Contribution(self.tails.survival, stop, self.size - self.name("n_f"), Group("right").rows)]
         if name not in RECORDS:
             return []
         if name == "upper-records":
@@ -230,7 +227,7 @@ class _Sampler:
         return self.name("t_0" if self.scheme.name == "type-1" else "t_s")
 
     def _of_the_stop(self) -> list[Condition]:
-        if self.scheme.name not in ("type-1", "hybrid"):
+        if self.scheme.name not in TIMED:
             return []
         relations = (r for r in range_of(self.law, self._stop()) if not r.has(*self.parameters))
         latest = [self._stop() <= self.name("t_0")] if self.scheme.name == "hybrid" else []
@@ -244,7 +241,7 @@ class _Sampler:
 
     def _extreme(self, name: str, kind: str, term: sp.Expr, definition: sp.Expr) -> sp.Symbol:
         symbol, single = self.name(name), isinstance(definition, SampleMax | SampleMin)
-        among = DENSITY if self.scheme.censored else "sample"
+        among = FAILURES if self.scheme.censored else "sample"
         self.extremes[symbol] = Statistic(symbol, term, kind, definition, among, single and len(self.groups) == 1)
         return symbol
 
@@ -264,11 +261,11 @@ class _Sampler:
                 if rows.group.kind != ("right" if kind == "min" else "left"):
                     x = rows.columns.get("upper", rows.columns["x"]) if kind == "min" else rows.columns["x"]
                     body = term.xreplace({law.variable: x, **rows.covariates})
-                    found.append(summary(body, [column for column in rows.symbols if body.has(column)]))
+                    found.append(summary(body, rows.symbols_in(body)))
             if not found:
                 continue
             extreme = choose(*found, evaluate=False) if len(found) > 1 else found[0]
-            if kind == "max" and self.scheme.name in ("type-1", "hybrid"):
+            if kind == "max" and self.scheme.name in TIMED:
                 extreme = sp.Piecewise((self._stop(), self.name("n_f") < self.size), (extreme, True))
             if unit is not None:
                 extreme = self._extreme("m" if len(sides) == 1 else f"x_{kind}", kind, term, extreme)

@@ -24,16 +24,16 @@ def build_sample(
     parameters: Sequence[sp.Symbol],
     facts: Facts,
     taken: Iterable[str],
-    key: str = "",
-    covariates: Sequence[sp.Symbol] = (),
-    scheme: "str | Scheme | Mapping[str, str | Scheme] | Sequence[tuple[str, str | Scheme]] | None" = "complete",
-    notation: Mapping[str, str] | None = None,
+    key: str,
+    covariates: Sequence[sp.Symbol],
+    scheme: str | Scheme | Mapping[str, str | Scheme] | None,
+    notation: Mapping[str, str],
 ) -> Sample:
     """`law` is a named distribution or a density in x. The facts place the parameters, and no new name is `taken`."""
-    if not isinstance(scheme, str | Scheme | None):
-        scheme = dict(scheme).get(key)
+    if isinstance(scheme, Mapping):
+        scheme = scheme.get(key)
     covariates = tuple(w for w in covariates if sp.Tuple(law, *relations_on_x).has(w))
-    chosen, name = read_scheme(scheme, bool(covariates)), Namer(key, dict(notation or {}), set(taken))
+    chosen, name = read_scheme(scheme, bool(covariates)), Namer(key, notation, set(taken))
     size = symbol(name.spelling("n"))
     if law.has(size) and size not in covariates and not isinstance(scheme, Scheme):
         return _single_count(law, relations_on_x, parameters, facts, name, chosen)
@@ -53,7 +53,7 @@ def _in_every_row(conditions: Iterable[Condition], sample: Sample) -> list[Condi
         is_inequality = isinstance(relation, sp.Gt | sp.Ge | sp.Lt | sp.Le)
         for rows in sample.groups:
             margin = (relation.gts - relation.lts if is_inequality else indicator(relation)).xreplace(rows.covariates)
-            least = SampleMin(margin, [column for column in rows.symbols if margin.has(column)])
+            least = SampleMin(margin, rows.symbols_in(margin))
             found.append(replace(condition, relation=least >= 0 if isinstance(relation, sp.Ge | sp.Le) else least > 0))
     return found
 
@@ -75,5 +75,5 @@ def _single_count(
     name.taken -= {size.name, count}
     name.given["s"] = symbol(count)
     name.given["x"] = symbol(name.spelling("trial"))
-    sample = sampled(trial, parameters, facts, name)
+    sample = sampled(trial, parameters, facts, name, (), scheme)
     return replace(sample, requires=requires, single=observation)

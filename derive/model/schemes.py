@@ -9,6 +9,7 @@ from derive.errors import DeriveError, nearest
 Kind = Literal["failed", "right", "left", "interval"]
 
 STOPPED = ("type-1", "type-2", "hybrid")  # the units that are left are censored together, when the test stops
+TIMED = ("type-1", "hybrid")  # the test may stop at a set time
 RECORDS = ("upper-records", "lower-records")
 SCHEMES = ("complete", *STOPPED, "progressive", *RECORDS)
 _SPELLINGS = {"type-i": "type-1", "type-ii": "type-2", "type1": "type-1", "type2": "type-2"}
@@ -66,7 +67,7 @@ class Scheme:
     @property
     def planned(self) -> bool:
         """Whether the number of failures is fixed beforehand, so that the statistics alone are random."""
-        return self.name not in ("type-1", "hybrid", "censored")
+        return self.name not in (*TIMED, "censored")
 
 
 def read_scheme(scheme: "str | Scheme | None", has_covariates: bool = False) -> Scheme:

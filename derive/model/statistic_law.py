@@ -24,15 +24,15 @@ class StatisticLaw:
     counts: Counts | None = None  # of (statistic - low)/step, if it is discrete
 
 
-def _reduced(expr: sp.Expr, facts: Facts) -> sp.Expr:
+def _cancelled(expr: sp.Expr, facts: Facts) -> sp.Expr:
     return tidy(factored(tidy(expr, facts)), facts)
 
 
 def mean_and_variance(natural: sp.Expr, rest: sp.Expr, parameter: sp.Symbol, facts: Facts) -> tuple[sp.Expr, sp.Expr]:
     """Of the term T, when log(density) = natural * T + rest. The score has mean zero."""
     slope = derivative(natural, parameter)
-    mean = _reduced(-derivative(rest, parameter) / slope, facts)
-    return mean, _reduced(derivative(mean, parameter) / slope, facts)
+    mean = _cancelled(-derivative(rest, parameter) / slope, facts)
+    return mean, _cancelled(derivative(mean, parameter) / slope, facts)
 
 
 def law_of_sum(
@@ -41,12 +41,12 @@ def law_of_sum(
     if not mean.has(parameter):
         return None
     # variance = v0 + v1*mean + v2*mean^2
-    first = _reduced(derivative(variance, parameter) / derivative(mean, parameter), facts)
-    v2 = _reduced(derivative(first, parameter) / derivative(mean, parameter) / 2, facts)
+    first = _cancelled(derivative(variance, parameter) / derivative(mean, parameter), facts)
+    v2 = _cancelled(derivative(first, parameter) / derivative(mean, parameter) / 2, facts)
     if v2.has(parameter):
         return _inverse_gaussian(s, mean, variance, n, parameter, facts)
-    v1 = _reduced(first - 2 * v2 * mean, facts)
-    v0 = _reduced(variance - v1 * mean - v2 * mean**2, facts)
+    v1 = _cancelled(first - 2 * v2 * mean, facts)
+    v0 = _cancelled(variance - v1 * mean - v2 * mean**2, facts)
     if v1.has(parameter) or v0.has(parameter):
         return None
     if v1 == 0 and v2 == 0:
@@ -55,9 +55,9 @@ def law_of_sum(
             Law(s, sp.exp(-((s - centre) ** 2) / (2 * spread)) / sp.sqrt(2 * sp.pi * spread), -sp.oo, sp.oo)
         )
     # The variance vanishes where the term starts, and its slope there is the step between values.
-    step = v1 if v2 == 0 else _reduced(sp.sqrt(_reduced(v1**2 - 4 * v0 * v2, facts)), facts)
-    start = _reduced(-v0 / v1 if v2 == 0 else (step - v1) / (2 * v2), facts)
-    excess = _reduced(mean - start, facts)
+    step = v1 if v2 == 0 else _cancelled(sp.sqrt(_cancelled(v1**2 - 4 * v0 * v2, facts)), facts)
+    start = _cancelled(-v0 / v1 if v2 == 0 else (step - v1) / (2 * v2), facts)
+    excess = _cancelled(mean - start, facts)
     if facts.sign(excess) == -1 or facts.sign(step) == -1 or (v2 != 0 and not facts.sign(v2)):
         return None
     if step == 0:
@@ -75,7 +75,7 @@ def law_of_sum(
 def _inverse_gaussian(
     s: sp.Symbol, mean: sp.Expr, variance: sp.Expr, n: sp.Symbol, parameter: sp.Symbol, facts: Facts
 ) -> StatisticLaw | None:
-    shape = _reduced(mean**3 / variance, facts)
+    shape = _cancelled(mean**3 / variance, facts)
     if shape.has(parameter):
         return None
     density = (

@@ -33,9 +33,9 @@ def posterior_steps(model: Model, view: View) -> tuple[Step, ...]:
         *view.steps,
     ]
     if isinstance(law, Measure):
-        words = "Integrating out the other unknowns leaves, for {}, a {} proportional to {{}}"
         kind = "density" if law.continuous else "law"
-        return (*steps, Step(phrase(words.format("{}", kind), law.variable, _kernel(law))), *_named(law))
+        words = f"Integrating out the other unknowns leaves, for {{}}, a {kind} proportional to {{}}"
+        return (*steps, Step(phrase(words, law.variable, _kernel(law))), *_named(law))
     return (*steps, *_link_by_link(law), *_definitions(law))
 
 

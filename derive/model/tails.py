@@ -12,7 +12,7 @@ from derive.calculus.growth import limit_at
 from derive.calculus.integrals import integrate
 from derive.calculus.products import linear_in
 from derive.calculus.tidy import tidy
-from derive.core.law import Law
+from derive.core.law import Law, in_interval
 from derive.core.nodes import Integral, Sum
 from derive.core.symbols import bound, names_in, substitute, unused_name
 
@@ -86,11 +86,12 @@ class Tails:
 def _without_erf(tail: sp.Expr) -> sp.Expr:
     """1 - erf(z) loses every digit far out in the tail, and erfc(z) none."""
     for function in tail.atoms(sp.erf, sp.erfc):
-        (z,), sign = function.args, bound("erfc")
-        forms = {z: 1 - sign, -z: sign - 1} if isinstance(function, sp.erf) else {z: sign, -z: 2 - sign}
+        (z,), erfc = function.args, bound("erfc")
+        # The function in terms of erfc(z), and of erfc(-z).
+        forms = {z: 1 - erfc, -z: erfc - 1} if isinstance(function, sp.erf) else {z: erfc, -z: 2 - erfc}
         for argument, form in forms.items():
             if not (product := sp.expand_mul(tail.xreplace({function: form}), deep=False)).is_Add:
-                return sp.Mul(product / sign, sp.erfc(argument, evaluate=False))
+                return sp.Mul(product / erfc, sp.erfc(argument, evaluate=False))
     return tail
 
 
@@ -129,5 +130,4 @@ def mass(law: Law, start: sp.Expr, end: sp.Expr) -> sp.Expr:
 
 def range_of(law: Law, x: sp.Expr) -> list[sp.Basic]:
     """The relations that put x in the sample space."""
-    above, below = (sp.Ge, sp.Le) if law.discrete else (sp.Gt, sp.Lt)
-    return [order(x, end) for order, end in ((above, law.low), (below, law.high)) if not end.is_infinite]
+    return in_interval(x, law.low, law.high, closed=law.discrete)
