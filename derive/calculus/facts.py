@@ -65,6 +65,7 @@ class Facts:
         self._depth = self._effort = 0
         self.tidied: dict[sp.Expr, sp.Expr] = {}  # what tidy.py has worked out under these facts
         self.expanded: dict[tuple, Any] = {}  # the series that growth.py has found under them
+        self.unmatched: set[tuple] = set()  # the products in which recognition.py has found no kernel
         self._add(relations)
 
     def _add(self, relations: Iterable[sp.Basic]) -> None:

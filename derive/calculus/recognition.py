@@ -70,8 +70,20 @@ class Match:
     change: Change
 
 
-def matches(expr: sp.Expr, x: sp.Symbol, low: sp.Expr, high: sp.Expr, facts: Facts, depth: int = 0) -> Iterator[Match]:
+def matches(expr: sp.Expr, x: sp.Symbol, low: sp.Expr, high: sp.Expr, facts: Facts) -> Iterator[Match]:
     """The kernel that the product is as it stands; or else each that it becomes after a few changes of variable."""
+    # A search that fails is the longest, and each order of integration would repeat it.
+    if (key := (expr, x, low, high)) in facts.unmatched:
+        return
+    found = _matches(expr, x, low, high, facts, 0)
+    if (first := next(found, None)) is None:
+        facts.unmatched.add(key)
+    else:
+        yield first
+        yield from found
+
+
+def _matches(expr: sp.Expr, x: sp.Symbol, low: sp.Expr, high: sp.Expr, facts: Facts, depth: int) -> Iterator[Match]:
     constant, powers = powers_in(expr, x, facts.within(x, low, high))
     if -x in powers and powers[-x].is_Integer and sp.exp(x**2, evaluate=False) in powers:  # a normal moment below zero
         powers[x] = powers.pop(-x)
@@ -83,7 +95,7 @@ def matches(expr: sp.Expr, x: sp.Symbol, low: sp.Expr, high: sp.Expr, facts: Fac
             moved = change.applied(product_of(powers), x)
             if size(moved) > LARGEST_CHANGED:
                 continue
-            for match in matches(moved, change.t, change.low, change.high, facts, depth + 1):
+            for match in _matches(moved, change.t, change.low, change.high, facts, depth + 1):
                 yield Match(constant * match.constant, match.kernel, change.then(match.change))
 
 

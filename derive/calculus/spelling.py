@@ -3,6 +3,8 @@
 These rules look only at the form, so they are quick and reach inside integrals, where tidying does not go.
 """
 
+from functools import lru_cache
+
 import sympy as sp
 
 from derive.calculus.abbreviations import Definitions
@@ -20,6 +22,7 @@ def spelt_out(expr: sp.Expr, names: Definitions, facts: Facts) -> sp.Expr:
     return mended(full.xreplace({bar: bar.args[0] for bar in bars} | {r: r.base.base**-r.exp for r in roots}))
 
 
+@lru_cache(maxsize=512)  # the formulas of one problem share most of their steps
 def mended(expr: sp.Basic) -> sp.Basic:
     """An equal expression, with one power for each base and no fraction in a bracket that a number outside cancels."""
     if not expr.args:
@@ -27,7 +30,7 @@ def mended(expr: sp.Basic) -> sp.Basic:
     # Building it again would work out what substitution left alone, such as gamma(10^6).
     if any(abs(number) > LARGEST_EXACT for part in expr.atoms(sp.Function, sp.Pow) for number in _orders(part)):
         return expr
-    return _mended(expr, {})
+    return _mended(expr)
 
 
 def _orders(part: sp.Expr) -> list[sp.Expr]:
@@ -35,14 +38,15 @@ def _orders(part: sp.Expr) -> list[sp.Expr]:
     return [argument for argument in arguments if argument.is_Rational]
 
 
-def _mended(expr: sp.Basic, done: dict[sp.Basic, sp.Basic]) -> sp.Basic:
-    if expr.args and expr not in done:
-        parts = tuple(_mended(part, done) for part in expr.args)
-        whole = expr if parts == expr.args or expr.is_Relational else expr.func(*parts)
-        if whole.is_Mul:
-            whole = _without_fractions(_one_power_each(whole))
-        done[expr] = _gathered(whole) if isinstance(whole, sp.exp) else whole
-    return done.get(expr, expr)
+@lru_cache(maxsize=4096)
+def _mended(expr: sp.Basic) -> sp.Basic:
+    if not expr.args or expr.is_Relational:
+        return expr
+    parts = tuple(map(_mended, expr.args))
+    whole = expr if parts == expr.args else expr.func(*parts)
+    if whole.is_Mul:
+        whole = _without_fractions(_one_power_each(whole))
+    return _gathered(whole) if isinstance(whole, sp.exp) else whole
 
 
 def _one_power_each(product: sp.Expr) -> sp.Expr:

@@ -119,29 +119,33 @@ def held_product(expr: sp.Expr, constant: sp.Expr) -> sp.Expr:
 
 def substitute(expr: sp.Basic, mapping: Mapping[sp.Symbol, sp.Expr]) -> sp.Basic:
     """As xreplace, but never works out what would be enormous exactly, such as gamma(10^6) or (3/2)^(10^9)."""
+    return _rebuilt(expr, mapping)[0] if mapping else expr
 
-    def rebuilt(part: sp.Basic, mapping: Mapping[sp.Symbol, sp.Expr]) -> tuple[sp.Basic, bool]:
-        if not part.args:
-            return rebuilt(sp.S(mapping[part]), {}) if part in mapping else (part, False)
-        results = [rebuilt(argument, mapping) for argument in part.args]
-        arguments = tuple(argument for argument, _ in results)
-        orders = (
-            arguments[1:] if part.is_Pow and arguments[0].is_number else arguments if isinstance(part, _EXACT) else ()
-        )
-        if isinstance(part, sp.exp) and arguments[0].has(sp.log):
-            orders = arguments[0].atoms(sp.Rational)
-        held = any(inner for _, inner in results) or any(k.is_Rational and abs(k) > LARGEST_EXACT for k in orders)
-        if arguments == part.args:
-            return part, held
-        if (
-            part.is_Mul
-            and len(arguments) == 2
-            and arguments[0].is_Rational
-            and abs(arguments[0]) != 1
-            and arguments[1].is_Add
-        ):
-            return sp.Mul(*arguments, evaluate=False), held  # (alpha + n)/2 keeps its bracket
-        with sp.evaluate(False) if held else nullcontext():
-            return part.func(*arguments), held
 
-    return rebuilt(expr, mapping)[0]
+def _rebuilt(part: sp.Basic, mapping: Mapping[sp.Symbol, sp.Expr]) -> tuple[sp.Basic, bool]:
+    """The part after substitution, and whether something in it is held unworked."""
+    if not part.args:
+        return _rebuilt(sp.S(mapping[part]), {}) if part in mapping else (part, False)
+    results = [_rebuilt(argument, mapping) for argument in part.args]
+    arguments = tuple(argument for argument, _ in results)
+    held = any(inner for _, inner in results) or _would_be_enormous(part, arguments)
+    if arguments == part.args:
+        return part, held
+    number, total = arguments[0], arguments[-1]
+    if part.is_Mul and len(arguments) == 2 and number.is_Rational and abs(number) != 1 and total.is_Add:
+        return sp.Mul(number, total, evaluate=False), held  # (alpha + n)/2 keeps its bracket
+    with sp.evaluate(False) if held else nullcontext():
+        return part.func(*arguments), held
+
+
+def _would_be_enormous(part: sp.Basic, arguments: tuple[sp.Basic, ...]) -> bool:
+    """Whether SymPy would work out a large power or factorial, if it built the part from these arguments."""
+
+    def is_large(order: sp.Basic) -> bool:
+        return order.is_Rational and abs(order.p) > LARGEST_EXACT * order.q
+
+    if part.is_Pow:
+        return is_large(arguments[1]) and arguments[0].is_number
+    if isinstance(part, sp.exp):  # exp(k*log(2)) becomes 2^k
+        return arguments[0].has(sp.log) and any(map(is_large, arguments[0].atoms(sp.Rational)))
+    return isinstance(part, _EXACT) and any(map(is_large, arguments))

@@ -228,10 +228,11 @@ class ExpectedLoss:
 
     def filled(self, rule: sp.Expr, facts: Facts) -> sp.Expr:
         """The rule with its expectations worked out, in the shortest of a few forms."""
-        # Under abs(), SymPy turns differences round, inside an expectation too.
-        turned = {sp.signsimp(moment, evaluate=False): value for moment, value in self.expansion.moments.items()}
-        known = turned | self.expansion.moments if rule.has(sp.Abs) else self.expansion.moments
-        moments = {moment: value for moment, value in known.items() if rule.has(moment) or rule.has(sp.Abs)}
+        known = self.expansion.moments
+        if rule.has(sp.Abs):  # under it SymPy turns differences round, inside an expectation too
+            moments = {sp.signsimp(moment, evaluate=False): value for moment, value in known.items()} | known
+        else:
+            moments = {moment: value for moment, value in known.items() if rule.has(moment)}
         # A ratio of integrals is kept whole, as papers print it.
         whole = {moment: value for moment, value in moments.items() if value.has(*IMPLICIT)}
         if whole:

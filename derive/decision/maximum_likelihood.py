@@ -62,31 +62,39 @@ def maximum_likelihood(model: Model, estimand: sp.Expr, accepted: Iterable[str])
     return Formula.derived(name, value, {}, [*model.conditions, *conditions], steps, accepted)
 
 
-@lru_cache(maxsize=64)
 def _profiled(model: Model) -> _Profile:
     data = [sample.failures for sample in model.samples.values() if sample.scheme.censored]
     data += [s.symbol for sample in model.samples.values() for s in sample.statistics if s.term.has(X)]
     relations = (c.relation for c in model.conditions)
-    facts = Facts(r.strict if isinstance(r, sp.Ge | sp.Le) and r.has(*data) else r for r in relations)
-    bounds = (*(c.relation for c in model.space), *indicators_in(model.likelihood).values())
+    interior = tuple(r.strict if isinstance(r, sp.Ge | sp.Le) and r.has(*data) else r for r in relations)
+    gates = indicators_in(model.likelihood)
+    bounds = (*(c.relation for c in model.space), *gates.values())
     bounds = tuple(part for relation in bounds for part in conjuncts(relation))
-    kernel = model.likelihood.xreplace(dict.fromkeys(indicators_in(model.likelihood), sp.S.One))
+    kernel = model.likelihood.xreplace(dict.fromkeys(gates, sp.S.One))
     free = tuple(parameter for parameter in model.parameters if model.likelihood.has(parameter))
     # The rate of Poisson(theta*w) is positive, though the law itself asks only that of theta*w.
     bounds += tuple(r for r, _ in defined_where(kernel) if r.free_symbols <= {*free} and not isinstance(r, sp.Ne))
+    return _profile_of(kernel, free, bounds, interior)
+
+
+@lru_cache(maxsize=64)  # problems that differ in their estimand or their loss share it
+def _profile_of(
+    kernel: sp.Expr, free: tuple[sp.Symbol, ...], bounds: tuple[sp.Basic, ...], known: tuple[sp.Basic, ...]
+) -> _Profile:
+    facts = Facts(known)
     profile = _Profile(split_log(kernel, facts.given(*bounds)), free, bounds, facts)
-    while found := [p for parameter in profile.free if (p := _without(parameter, profile))]:
+    while found := [p for parameter in profile.free if (p := _with_best(parameter, profile))]:
         # A value that contains no other unknown comes first, then the shortest: a mean before its variance.
         profile = min(found, key=lambda p: (p.best[-1][1].has(*p.free), len(p.needs), size(p.best[-1][1])))
     return profile
 
 
-def _without(parameter: sp.Symbol, profile: _Profile) -> _Profile | None:
+def _with_best(parameter: sp.Symbol, profile: _Profile) -> _Profile | None:
     """The profile with one more parameter at its best: an end of its range, or the one zero of the score."""
     own = [relation for relation in profile.bounds if relation.has(parameter)]
     others = tuple(relation for relation in profile.bounds if relation not in own)
     free, facts = tuple(p for p in profile.free if p != parameter), profile.facts.given(*others)
-    if profile.logarithm.has(*_KINKS) and any(k.has(parameter) for k in profile.logarithm.atoms(*_KINKS)):
+    if any(kink.has(parameter) for kink in profile.logarithm.atoms(*_KINKS)):
         return None
     if not (found := solution_interval(sp.And(*own), parameter, -sp.oo, sp.oo, facts)):
         return None
