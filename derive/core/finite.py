@@ -19,8 +19,8 @@ class Finite(Boolean):
         return self.value.free_symbols
 
     def has(self, *patterns: sp.Basic | type) -> bool:
-        """The label only names the quantity, so its symbols do not count."""
-        return Finite in patterns or self.value.has(*patterns)
+        """The label only names the quantity, so its symbols do not count. Its cases stay inside, as in nodes.Sealed."""
+        return patterns != (sp.Piecewise,) and (Finite in patterns or self.value.has(*patterns))
 
     @property
     def binary_symbols(self) -> set[sp.Symbol]:

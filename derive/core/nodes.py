@@ -8,7 +8,7 @@ import sympy as sp
 class Sealed:
     """A node that keeps its cases inside it, since they may turn on its own variable or differ between its rows.
 
-    SymPy lifts out of a condition each Piecewise that `has` reveals. So ask `has_cases`, which sees them all.
+    SymPy lifts out of a condition each Piecewise that `has` reveals. Our code asks `has_cases`, which sees them all.
     """
 
     def has(self, *patterns: object) -> bool:

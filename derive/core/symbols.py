@@ -11,8 +11,6 @@ from itertools import count
 import sympy as sp
 from sympy.core.symbol import Str
 
-from derive.core.nodes import Sealed
-
 LARGEST_EXACT = 20
 _EXACT = (sp.gamma, sp.loggamma, sp.polygamma, sp.lowergamma, sp.uppergamma, sp.factorial, sp.binomial, sp.beta)
 
@@ -61,7 +59,7 @@ def indicators_in(product: sp.Expr) -> dict[sp.Expr, sp.Basic]:
     return {factor: factor.args[0].cond for factor in cases if factor == indicator(factor.args[0].cond)}
 
 
-class Expect(Sealed, sp.Expr):
+class Expect(sp.Expr):
     """An expectation that is named and not computed: E[...], E_prior[...] or E_data[...]."""
 
     is_commutative = True
