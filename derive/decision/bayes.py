@@ -8,14 +8,14 @@ import sympy as sp
 
 from derive.calculus.conditions import simplified
 from derive.calculus.derivatives import derivative
-from derive.calculus.facts import Facts
+from derive.calculus.facts import Facts, without
 from derive.calculus.growth import limit_at
 from derive.calculus.monotone import invert
 from derive.calculus.pieces import has_kink
 from derive.calculus.tidy import tidy
 from derive.core.explanation import Condition, Phrase, Step, phrase
 from derive.core.nodes import IMPLICIT, Minimiser, Minimum, Root, Search
-from derive.core.symbols import Expect, bound, substitute, symbol
+from derive.core.symbols import Expect, bound, indicator, substitute, symbol
 from derive.decision.crossing import Crossing, crossing
 from derive.decision.expected_loss import Derived, ExpectedLoss
 from derive.decision.loss_shape import encodes_a_choice, is_convex, slope_in_action, switches_on_action
@@ -39,9 +39,9 @@ class Decision(ExpectedLoss):
                 'State them as `choices`, as in choices = { hold = "max(theta, 0)", ship = "max(-theta, 0)" }.'
             )
         found = None
-        if self.actions.scattered:
-            pass  # the minimum may lie on the edge of any part
-        elif self.actions.has_closed_bound:
+        if self.actions.scattered:  # the minimum may lie on the edge of any part
+            return self._by_search()
+        if self.actions.has_closed_bound:
             found = self._clipped()
         elif not switches_on_action(self.stated_loss, a, unknowns):  # a derivative would pass over the step
             found = self._in_closed_form() or self._by_convexity()
@@ -118,7 +118,9 @@ class Decision(ExpectedLoss):
         return Derived(value, (*best.conditions, room, *inside), (*earlier, step))
 
     def _require_a_lower_bound(self) -> None:
-        if not self.actions.has_closed_bound and any(limit is -sp.oo for limit in self._at_the_ends(self.loss)):
+        """A loss that falls without bound towards an end has no minimum, if actions near that end are possible."""
+        possible = self._at_the_ends(indicator(sp.And(*self._further_on_action)))
+        if any(loss is -sp.oo and near == 1 for loss, near in zip(self._at_the_ends(self.loss), possible, strict=True)):
             raise DomainError("The expected loss has no minimum: it falls without bound. Check the sign of the loss.")
 
     def _by_search(self) -> Derived:
@@ -151,7 +153,7 @@ class Decision(ExpectedLoss):
 
     @cached_property
     def _apart_from_action(self) -> Facts:
-        return Facts(relation for relation in self.facts.relations if not relation.has(self.action))
+        return without(self.facts, self.action)
 
     @cached_property
     def _further_on_action(self) -> list[sp.Basic]:
@@ -187,6 +189,7 @@ class Decision(ExpectedLoss):
             )
 
     def _at_crossing(self, found: Crossing, general: bool, why: Phrase | None = None) -> Derived:
+        """A `general` root is written in opaque expectations, and so is a rule for any model."""
         a, facts = self.action, self.general_facts if general else self.facts
         rising = simplified(found.rising, facts)
         if rising is sp.false:

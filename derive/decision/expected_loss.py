@@ -8,7 +8,7 @@ import sympy as sp
 
 from derive.calculus.conditions import essential
 from derive.calculus.factoring import factored
-from derive.calculus.facts import Facts, between, relation_of
+from derive.calculus.facts import NONZERO, ZERO, Facts, between, relation_of
 from derive.calculus.pieces import has_kink
 from derive.calculus.products import linear_in, separate
 from derive.calculus.tidy import tidy
@@ -89,7 +89,8 @@ class ExpectedLoss:
         bounded = measure.continuous and not self._estimand_bounds[1].is_infinite
         for moment in self.expansion.moments:
             signs = measure.inside(self.facts).signs(moment.body)
-            bounds.append(relation_of(moment, signs - {0} if len(signs) == 2 else signs))
+            if not signs >= NONZERO:  # values of both signs may average to 0
+                bounds.append(relation_of(moment, signs - ZERO or ZERO))
             if bounded:
                 low, high = measure.range_of(moment.body, self.facts)
                 bounds += between(low, moment, high)
@@ -227,10 +228,11 @@ class ExpectedLoss:
 
     def filled(self, rule: sp.Expr, facts: Facts) -> sp.Expr:
         """The rule with its expectations worked out, in the shortest of a few forms."""
-        # Under abs(), SymPy turns differences round, inside an expectation too.
-        turned = {sp.signsimp(moment, evaluate=False): value for moment, value in self.expansion.moments.items()}
-        known = turned | self.expansion.moments if rule.has(sp.Abs) else self.expansion.moments
-        moments = {moment: value for moment, value in known.items() if rule.has(moment) or rule.has(sp.Abs)}
+        known = self.expansion.moments
+        if rule.has(sp.Abs):  # under it SymPy turns differences round, inside an expectation too
+            moments = {sp.signsimp(moment, evaluate=False): value for moment, value in known.items()} | known
+        else:
+            moments = {moment: value for moment, value in known.items() if rule.has(moment)}
         # A ratio of integrals is kept whole, as papers print it.
         whole = {moment: value for moment, value in moments.items() if value.has(*IMPLICIT)}
         if whole:

@@ -10,7 +10,7 @@ from derive.calculus.facts import Facts
 from derive.catalogue.families import named_distribution
 from derive.core.explanation import Condition
 from derive.core.nodes import SampleMin
-from derive.core.symbols import Call, symbol
+from derive.core.symbols import Call, indicator, symbol
 from derive.errors import DeriveError
 from derive.model.observation import X, observation_of
 from derive.model.sample import Sample, sampled
@@ -24,16 +24,16 @@ def build_sample(
     parameters: Sequence[sp.Symbol],
     facts: Facts,
     taken: Iterable[str],
-    key: str = "",
-    covariates: Sequence[sp.Symbol] = (),
-    scheme: "str | Scheme | Mapping[str, str | Scheme] | Sequence[tuple[str, str | Scheme]] | None" = "complete",
-    notation: Mapping[str, str] | None = None,
+    key: str,
+    covariates: Sequence[sp.Symbol],
+    scheme: str | Scheme | Mapping[str, str | Scheme] | None,
+    notation: Mapping[str, str],
 ) -> Sample:
     """`law` is a named distribution or a density in x. The facts place the parameters, and no new name is `taken`."""
-    if not isinstance(scheme, str | Scheme | None):
-        scheme = dict(scheme).get(key)
+    if isinstance(scheme, Mapping):
+        scheme = scheme.get(key)
     covariates = tuple(w for w in covariates if sp.Tuple(law, *relations_on_x).has(w))
-    chosen, name = read_scheme(scheme, bool(covariates)), Namer(key, dict(notation or {}), set(taken))
+    chosen, name = read_scheme(scheme, bool(covariates)), Namer(key, notation, set(taken))
     size = symbol(name.spelling("n"))
     if law.has(size) and size not in covariates and not isinstance(scheme, Scheme):
         return _single_count(law, relations_on_x, parameters, facts, name, chosen)
@@ -50,10 +50,11 @@ def _in_every_row(conditions: Iterable[Condition], sample: Sample) -> list[Condi
     found = []
     for condition in (c for c in conditions if c.relation.has(*sample.parameters)):
         relation = condition.relation
+        is_inequality = isinstance(relation, sp.Gt | sp.Ge | sp.Lt | sp.Le)
         for rows in sample.groups:
-            margin = (relation.gts - relation.lts).xreplace(rows.covariates)
-            least = SampleMin(margin, [column for column in rows.symbols if margin.has(column)])
-            found.append(replace(condition, relation=least > 0 if relation.rel_op in "<>" else least >= 0))
+            margin = (relation.gts - relation.lts if is_inequality else indicator(relation)).xreplace(rows.covariates)
+            least = SampleMin(margin, rows.symbols_in(margin))
+            found.append(replace(condition, relation=least >= 0 if isinstance(relation, sp.Ge | sp.Le) else least > 0))
     return found
 
 
@@ -74,5 +75,5 @@ def _single_count(
     name.taken -= {size.name, count}
     name.given["s"] = symbol(count)
     name.given["x"] = symbol(name.spelling("trial"))
-    sample = sampled(trial, parameters, facts, name)
+    sample = sampled(trial, parameters, facts, name, (), scheme)
     return replace(sample, requires=requires, single=observation)

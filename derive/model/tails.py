@@ -12,9 +12,9 @@ from derive.calculus.growth import limit_at
 from derive.calculus.integrals import integrate
 from derive.calculus.products import linear_in
 from derive.calculus.tidy import tidy
-from derive.core.law import Law
+from derive.core.law import Law, in_interval
 from derive.core.nodes import Integral, Sum
-from derive.core.symbols import bound, substitute
+from derive.core.symbols import bound, names_in, substitute, unused_name
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Tails:
     def _between(self, start: sp.Expr, end: sp.Expr) -> sp.Expr:
         if (found := self._by_primitive(start, end)) is not None:
             return found
-        u = bound("u")
+        u = _running(self.law, start, end)
         found = integrate(substitute(self.law.density, {self.law.variable: u}), u, start, end, self._inside)
         return mass(self.law, start, end) if found is None else _without_erf(tidy(found, self._inside))
 
@@ -86,11 +86,12 @@ class Tails:
 def _without_erf(tail: sp.Expr) -> sp.Expr:
     """1 - erf(z) loses every digit far out in the tail, and erfc(z) none."""
     for function in tail.atoms(sp.erf, sp.erfc):
-        (z,), sign = function.args, bound("erfc")
-        forms = {z: 1 - sign, -z: sign - 1} if isinstance(function, sp.erf) else {z: sign, -z: 2 - sign}
+        (z,), erfc = function.args, bound("erfc")
+        # The function in terms of erfc(z), and of erfc(-z).
+        forms = {z: 1 - erfc, -z: erfc - 1} if isinstance(function, sp.erf) else {z: erfc, -z: 2 - erfc}
         for argument, form in forms.items():
             if not (product := sp.expand_mul(tail.xreplace({function: form}), deep=False)).is_Add:
-                return sp.Mul(product / sign, sp.erfc(argument, evaluate=False))
+                return sp.Mul(product / erfc, sp.erfc(argument, evaluate=False))
     return tail
 
 
@@ -116,12 +117,17 @@ def _arctangent(density: sp.Expr, x: sp.Symbol, facts: Facts) -> tuple[sp.Expr, 
     return (constant / (curvature * width), sp.atan((x - centre) / width)) if facts.positive(width**2) else None
 
 
+def _running(law: Law, start: sp.Expr, end: sp.Expr) -> sp.Symbol:
+    """A variable to integrate over, which does not print as one of the law's own symbols."""
+    return bound(unused_name("u", names_in(law.density, start, end)))
+
+
 def mass(law: Law, start: sp.Expr, end: sp.Expr) -> sp.Expr:
-    u = bound("u")
+    """The integral or the sum of the density between two points, stated and not worked out."""
+    u = _running(law, start, end)
     return (Sum if law.discrete else Integral)(substitute(law.density, {law.variable: u}), (u, start, end))
 
 
 def range_of(law: Law, x: sp.Expr) -> list[sp.Basic]:
     """The relations that put x in the sample space."""
-    above, below = (sp.Ge, sp.Le) if law.discrete else (sp.Gt, sp.Lt)
-    return [order(x, end) for order, end in ((above, law.low), (below, law.high)) if not end.is_infinite]
+    return in_interval(x, law.low, law.high, closed=law.discrete)
