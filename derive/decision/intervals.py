@@ -23,7 +23,7 @@ from derive.decision.shapes import symmetric_peak
 from derive.errors import DeriveError
 from derive.formula import Formula
 from derive.model.components import Component, is_opaque_in
-from derive.model.measure import Measure
+from derive.model.measure import sole_density
 from derive.model.probability_law import Branch, ProbabilityLaw
 from derive.syntax import to_text
 
@@ -78,12 +78,9 @@ class EstimandLaw:
     @cached_property
     def centre(self) -> sp.Expr | None:
         """The point from which the density falls away alike on both sides, if there is one."""
-        law = self.law
-        if not isinstance(law, Measure) or len(law.components) > 1 or not law.continuous:
-            return None
-        if peak := symmetric_peak(law.components[0], self.facts):
+        if (component := sole_density(self.law)) and (peak := symmetric_peak(component, self.facts)):
             t, backward, middle = peak
-            value = tidy(self.estimand.xreplace({law.variable: backward}), self.facts)
+            value = tidy(self.estimand.xreplace({component.variable: backward}), self.facts)
             return value.xreplace({t: middle}) if linear_in(value, t) else None
         return None
 
@@ -91,7 +88,7 @@ class EstimandLaw:
     def standardised(self) -> tuple[sp.Expr, "EstimandLaw"]:
         """A positive scale, and the law of the estimand over it, as a search needs it. A gamma law gets unit rate."""
         law = self.law
-        match = law.components[0].match if isinstance(law, Measure) and len(law.components) == 1 else None
+        match = component.match if (component := sole_density(law)) else None
         if not (match and isinstance(match.kernel, Gamma) and (match.change.low, match.change.high) == (0, sp.oo)):
             own, estimand = marginalised(law, self.estimand, self.variable, self.facts)
             return sp.S.One, self if own is law else replace(self, law=own, estimand=estimand)

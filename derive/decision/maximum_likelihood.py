@@ -134,8 +134,10 @@ def _at_maximum(profile: _Profile, quantity: sp.Expr, model: Model) -> sp.Expr:
 
 
 def _range(parameter: sp.Symbol, free: Sequence[sp.Symbol], profile: _Profile) -> tuple[sp.Expr, sp.Expr]:
-    own = sp.And(*(relation for relation in profile.bounds if relation.has(parameter)))
-    tied = own.has(*(other for other in free if other != parameter))
+    ties = [relation for relation in profile.bounds if sum(map(relation.has, free)) > 1]
+    box = [relation for relation in profile.bounds if relation not in ties]
+    own = sp.And(*(relation for relation in box if relation.has(parameter)))
+    tied = any(tie.has(parameter) and not profile.facts.given(*box).implies(tie) for tie in ties)
     if tied or not (found := solution_interval(own, parameter, -sp.oo, sp.oo, profile.facts)):
         raise DeriveError(
             f"The range of {parameter} depends on other parameters, so no maximum can be found numerically."

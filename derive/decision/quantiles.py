@@ -19,7 +19,7 @@ from derive.decision.loss_shape import jumps_between, smooth_pieces
 from derive.model.chain import Chain, mean_over
 from derive.model.components import Component, is_opaque_in
 from derive.model.counts import CountLaw
-from derive.model.measure import Measure
+from derive.model.measure import sole_density
 from derive.model.probability_law import Branch, ProbabilityLaw, innermost, needed_for, placed
 
 
@@ -65,9 +65,9 @@ def closed_quantile(
     law: ProbabilityLaw, estimand: sp.Expr, level: sp.Expr, facts: Facts, weight: sp.Expr = sp.S.One
 ) -> sp.Expr | None:
     """Of a monotone estimand, with the law tilted by a positive weight."""
-    if not (isinstance(law, Measure) and law.continuous and len(law.components) == 1):
+    if (component := sole_density(law)) is None:
         return None
-    x, (component,) = law.variable, law.components
+    x = component.variable
     values = image(estimand, x, component.low, component.high, facts)
     if values is None or is_opaque_in(component.kernel, x):
         return None

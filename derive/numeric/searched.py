@@ -138,18 +138,21 @@ class _Antiderivative(Scope):
     def __init__(self, bind: Bind, body: sp.Expr, limits: tuple[sp.Symbol, sp.Expr, sp.Expr]) -> None:
         super().__init__(bind)
         self.upwards, self.range = limits[2] is sp.oo, Range(self, body, limits, integrand=True)
-        self.body = self.range.body(body)
+        self.body, self.breaks = self.range.body(body), Range(self, body, limits, integrand=True, smooth_cuts=False)
 
     def between(self, cases: Cases, first: Array, last: Array) -> Callable[[Enclosures, Array], Enclosures] | None:
-        arithmetic, f = cases.arithmetic, self.body.of(cases)
-        panel, whole = Panel(arithmetic, f, first, last), self.range.interval(cases)
-        smooth = ~np.any([(cut.doubles() > first) & (cut.doubles() < last) for cut in whole.cuts], axis=0)
-        if not (panel.usable & smooth).any():
+        arithmetic, f, whole = cases.arithmetic, self.body.of(cases), self.range.interval(cases)
+        breaks = self.breaks.interval(cases).cuts
+        smooth = ~np.any([(cut.doubles() > first) & (cut.doubles() < last) for cut in breaks], axis=0)
+        if not smooth.any():
+            return None
+        panel, centres = Panel(arithmetic, f, first, last), np.array([cut.doubles() for cut in whole.cuts])
+        if not (smooth := smooth & panel.usable & panel.agrees_at(f, centres.reshape(-1, cases.count))).any():
             return None
         fixed, near = (whole.low, arithmetic.number(first)) if self.upwards else (whole.high, arithmetic.number(last))
         base = integrate(arithmetic, f, CutInterval(arithmetic, fixed, near, whole.cuts), self.body.costly)
         base = base if self.upwards else base - panel.up_to(near, np.arange(cases.count))
-        base = base.unknown_where(~np.broadcast_to(smooth, first.shape))
+        base = base.unknown_where(~smooth)
         return lambda end, which: base[which] + panel.up_to(end, which)
 
 

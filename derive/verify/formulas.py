@@ -8,7 +8,7 @@ from flint import arb
 
 from derive.calculus.domain import defined_where
 from derive.core.explanation import phrase
-from derive.core.nodes import IMPLICIT
+from derive.core.nodes import IMPLICIT, has_cases
 from derive.core.symbols import Expect, by_name
 from derive.errors import DeriveError, DomainError
 from derive.numeric.evaluate import holds
@@ -78,7 +78,7 @@ class Equality:
 
     def judgement(self) -> Judgement:
         survey, general = self.survey, self.formula.has(Expect)
-        if self.truth.has(sp.nan, sp.zoo) and not self.truth.has(sp.Piecewise):
+        if self.truth.has(sp.nan, sp.zoo) and not has_cases(self.truth):
             raise DeriveError("The derived formula has no value after `where`. State the claim as a limit.")
         # Values come first even where a proof exists: they are cheap, and they guard the algebra.
         if failure := survey.failure():

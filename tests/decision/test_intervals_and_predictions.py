@@ -1,7 +1,9 @@
 """Intervals, modes and predictions, against their definitions in mpmath."""
 
 import mpmath as mp
+import numpy as np
 import pytest
+from scipy.special import gammaln
 
 from derive import DeriveError, DomainError, Problem
 
@@ -152,3 +154,55 @@ def test_the_risk_at_a_median_of_point_masses():
     median = problem.estimator(n=3, s=9)
     risk = spike * abs(1 - median) + mp.quad(lambda t: abs(t - median) * slab(t), [0, median, mp.inf])
     assert problem.posterior_risk(n=3, s=9) == pytest.approx(risk / (spike + mp.quad(slab, [0, mp.inf])), rel=1e-10)
+
+
+def iterated(density, outer, inner):
+    """A double integral by Gauss and Legendre, over ranges at whose ends the density is negligible or smooth."""
+    nodes, weights = np.polynomial.legendre.leggauss(160)
+    (x, dx), (y, dy) = (
+        ((high - low) * (nodes + 1) / 2 + low, (high - low) * weights / 2) for low, high in (outer, inner)
+    )
+    return dx @ density(x[:, None], y) @ dy
+
+
+def test_the_interval_of_a_parameter_that_has_no_conjugate_prior():
+    x = np.array([420, 610, 750, 880, 930, 1100, 1240, 1500.0])
+    problem = Problem(
+        likelihood="Weibull(shape=k, scale=b)",
+        prior={"k": "Gamma(shape=2, rate=1)", "b": "Gamma(shape=2, rate=0.002)"},
+        estimand="b",
+        loss="squared",
+    )
+
+    def density(log_b, k):
+        logs = [k * (np.log(value) - log_b) for value in x]
+        return k**9 * np.exp(sum(logs) - sum(map(np.exp, logs)) + 2 * log_b - k - np.exp(log_b) / 500)
+
+    def mass(low, high):
+        return iterated(density, np.log([low, high]), (0, 14))
+
+    interval, values = problem.interval(0.9), {"n": 8, "s": np.log(x).sum(), "x": x}
+    upper, low, high = (float(end(**values)) for end in (interval.upper, interval.hpd_lower, interval.hpd_upper))
+    total = mass(0.1, 400) + mass(400, upper) + mass(upper, 30_000)
+    assert mass(upper, 30_000) / total == pytest.approx(0.05, rel=1e-9)
+    assert mass(low, high) / total == pytest.approx(0.9, rel=1e-9)
+
+
+def test_an_inner_peak_beyond_every_probe_is_not_taken_for_divergence():
+    # Given the rate r, the shape lies near r. That is beyond the inner integral's probes once r is exp(256).
+    problem = Problem(
+        likelihood="Gamma(shape=k, rate=r)",
+        prior={"k": "Gamma(shape=2, rate=1)", "r": "LogNormal(0, 1)"},
+        estimand="r",
+        loss="squared",
+    )
+
+    def moment(power):
+        def density(u, v):
+            k = np.exp(v)
+            return np.exp(power * u - u**2 / 2 - 9.4 * np.exp(u) + 2 * v + k * (12 * u - 6.8) - 12 * gammaln(k))
+
+        return iterated(density, (-8, 4), (-5, 4))
+
+    variance = moment(2) / moment(0) - (moment(1) / moment(0)) ** 2
+    assert problem.posterior_risk(n=12, s_1=-5.8, s_2=9.4) == pytest.approx(variance, rel=1e-10)

@@ -47,3 +47,11 @@ def test_a_factor_with_cases_is_not_taken_for_an_indicator(cases):
     problem = Problem(likelihood=f"Piecewise({cases})*exp(-theta)", prior="Gamma(shape=2, rate=1)", loss="squared")
     with pytest.raises(DeriveError, match="a corner or a jump"):
         _ = problem.maximum_likelihood
+
+
+def test_a_bound_that_the_others_imply_ties_no_parameters():
+    # The beta density has gamma(k + r), which asks for k + r > 0.
+    file = ProblemFile.of(Problem(likelihood="Beta(k, r)", prior=PRIOR, estimand="k", loss="squared"))
+    fitted = summarised(file, observations_for(file, X / 4))
+    estimate = fitted.file.problems[0].maximum_likelihood(**fitted.values)
+    assert estimate == pytest.approx(stats.beta.fit(X / 4, floc=0, fscale=1)[0], rel=1e-7)

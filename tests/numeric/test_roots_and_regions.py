@@ -43,6 +43,16 @@ def test_a_root_at_any_scale(shape, guides):
     assert near(mp.gammainc(shape, 0, median, regularized=True), 0.5, 10)
 
 
+@pytest.mark.parametrize("width", [Rational(1, 2), Rational(1, 10**5)])
+def test_an_interpolated_density_misses_no_narrow_bump(width):
+    density = exp(-(t**2) / 2) * (1 + exp(-(((t - Rational(1, 3)) / width) ** 2)))
+    guides = Tuple(Guide(t, Tuple((t, -oo, oo)), exp(-(t**2) / 2)))
+    root = value(Root(Integral(density, (t, -oo, y)) - 2, LINE, guides))
+    centre, spread = mpf(1) / 3, mpf(width)
+    cuts = [-mp.inf, *sorted(x for x in (centre + k * spread for k in (-8, 0, 8)) if x < root), root]
+    assert near(mp.quad(lambda x: mp.exp(-(x**2) / 2) * (1 + mp.exp(-(((x - centre) / spread) ** 2))), cuts), 2)
+
+
 def test_a_root_at_a_jump_is_its_place():
     steps = (indicator(y >= A) + 2 * indicator(y >= 0) + indicator(y >= 2)) / 4
     assert value(Root(steps - Rational(1, 3), LINE, Tuple()), 0.7) == 0

@@ -48,7 +48,7 @@ class PeakSurvey:
     """The probes and peaks of each interval. A `costly` integrand is probed far out only if its tail matters."""
 
     def __init__(self, f: Function, axis: Axis, costly: bool) -> None:
-        self.f, self.axis, self.depth = f, axis, axis.arithmetic.depth + MARGIN
+        self.f, self.axis, self.costly, self.depth = f, axis, costly, axis.arithmetic.depth + MARGIN
         count = len(axis)
         self.u = np.empty(0)
         self.heights, self.precise, self.signs = np.empty((0, count)), np.empty((0, count), bool), np.empty((0, count))
@@ -78,6 +78,10 @@ class PeakSurvey:
         shape = len(u), len(self.axis)
         heights, precise, signs = np.full(shape, np.inf), np.zeros(shape, bool), np.zeros(shape)
         heights[:, which], precise[:, which], signs[:, which] = self.measure(self.axis[which], u[:, None])
+        if self.costly:
+            # So far out, an inner integral's peak may lie beyond its own probes, to which it then seems to diverge.
+            doubtful = (abs(u) > FAR_ENOUGH)[:, None] & ~(heights < np.inf)
+            heights[doubtful], precise[doubtful], signs[doubtful] = np.inf, False, 0
         order = np.argsort(u := np.concatenate([self.u, u]))
         pairs = (self.heights, heights), (self.precise, precise), (self.signs, signs)
         self.u, (self.heights, self.precise, self.signs) = u[order], (np.concatenate(pair)[order] for pair in pairs)

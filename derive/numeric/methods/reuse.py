@@ -137,12 +137,29 @@ class Panel:
         self.geometric = (first > 0) & (last > 1.5 * first)
         ends = self._mapped(arithmetic.number(np.array([first, last])), np.arange(len(first)))
         self.middle, self.half = ((ends[0] + ends[1]) * 0.5).midpoint(), ((ends[1] - ends[0]) * 0.5).midpoint()
-        points = chebyshev(first_steps(arithmetic), ends.mantissa.dtype.type)[0]  # type: ignore[attr-defined]
+        for level in range(MOST_LEVELS):
+            self.interpolant = self._interpolant(f, first_steps(arithmetic) << level)
+            self.usable = self.interpolant.tail < np.maximum(4 * self.interpolant.noise, 2.0**-arithmetic.goal)
+            if self.usable.mean() > 0.75:  # the few others are cheaper to integrate afresh
+                break
+
+    def _interpolant(self, f: Function, degree: int) -> Interpolant:
+        points = chebyshev(degree, self.middle.mantissa.dtype.type)[0]  # type: ignore[attr-defined]
         u = self.middle + self.half * Scaled(points[:, None], np.full((len(points), 1), np.finfo(points.dtype).eps / 2))
-        x = u.unless(self.geometric, arithmetic.exponential(u))
-        values = f(Point(x), np.arange(len(first))) * x.unless(~self.geometric, 1.0) * self.half
-        self.interpolant = Interpolant(values.spread(x.shape))  # type: ignore[arg-type]
-        self.usable = self.interpolant.tail < np.maximum(4 * self.interpolant.noise, 2.0**-arithmetic.goal)
+        x = u.unless(self.geometric, self.arithmetic.exponential(u))
+        return Interpolant(self._density(f, x))  # type: ignore[arg-type]
+
+    def _density(self, f: Function, x: Enclosures) -> Enclosures:
+        return (f(Point(x), np.arange(len(self.first))) * x.unless(~self.geometric, 1.0) * self.half).spread(x.shape)
+
+    def agrees_at(self, f: Function, places: Array) -> Array:
+        """Whether the interpolant is right at these centres of smooth features, which may lie between its nodes."""
+        inside, cases = (places > self.first) & (places < self.last), np.arange(len(self.first))
+        if not inside.any():
+            return np.ones(len(cases), bool)
+        x = self.arithmetic.number(np.where(inside, places, self.first))
+        gap = self._density(f, x) - self.interpolant.at(self._share(x, cases), cases)
+        return (~inside | ((gap.sign() == 0) & ~gap.is_unknown())).all(0)
 
     def _mapped(self, x: Enclosures, cases: Array) -> Enclosures:
         return x.unless(self.geometric[cases], self.arithmetic.functions[sp.log](x))
