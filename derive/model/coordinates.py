@@ -142,9 +142,9 @@ def _as_ratio_given_a_shape(
         return None
     if not all(v in joint.variables and joint.is_continuous_in(v) and inside.positive(v) for v in unknowns):
         return None
-    (scale, old), new = unknowns, symbol(unused_name("u", joint.taken))
-    coordinate, there = Coordinate(new, old / scale, old, new * scale, sp.S.Zero), inside.given(new > 0)
-    moved = _reduced(expr, coordinate, [scale], there)
+    scale, new = unknowns[0], symbol(unused_name("u", joint.taken))
+    coordinate = _ratio(unknowns, new)
+    moved = _reduced(expr, coordinate, [scale], inside.given(new > 0))
     if moved.has(scale) or beside.has(*unknowns) or (changed := _changed(joint.absorbed(), coordinate)).terms[0].ties:
         return None
     return View(changed.chain([scale, new]), coordinate, {expr: moved})
@@ -162,10 +162,14 @@ def _smallest_part(expr: sp.Expr, unknowns: Sequence[sp.Symbol]) -> sp.Expr:
     return expr.func(*varying) if expr.is_Add or expr.is_Mul else expr
 
 
+def _ratio(variables: Sequence[sp.Symbol], new: sp.Symbol) -> Coordinate:
+    scale, old = variables
+    return Coordinate(new, old / scale, old, new * scale, sp.S.Zero)
+
+
 def _coordinates(core: sp.Expr, variables: Sequence[sp.Symbol], new: sp.Symbol, inside: Facts) -> Iterator[Coordinate]:
     if len(variables) == 2 and all(map(inside.positive, variables)):
-        scale, old = variables
-        yield Coordinate(new, old / scale, old, new * scale, sp.S.Zero)
+        yield _ratio(variables, new)
     core = core.as_independent(*variables, as_Add=True)[1]
     lines = ((v, linear_in(core, v)) for v in variables)
     if found := next(
