@@ -1,6 +1,6 @@
 """The estimators of a study, and the averages over the data by which each is judged."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -10,6 +10,7 @@ from derive.core.symbols import indicator
 from derive.decision.choices import ONE_BEST
 from derive.errors import DeriveError
 from derive.formula import Formula
+from derive.model.sample import Sample
 from derive.problem import Problem
 from derive.study.problem_file import ProblemFile
 from derive.study.quantities import Quantity, offered
@@ -57,6 +58,16 @@ def estimators(file: ProblemFile) -> Iterator[Estimator]:
                 yield _estimator(own, problem, quantity, label, {})
         if _is_estimation(first) and not first.statement.estimand.has(*first.statement.new_observations.values()):
             yield _estimator(own, first, offered(own, first)["maximum_likelihood"], MAXIMUM_LIKELIHOOD, {})
+
+
+def predicted(criteria: Iterable[Criterion]) -> dict[str, Sample]:
+    """The further observations against which the criteria judge an estimate, each with the sample that it follows."""
+    return {
+        new.name: criterion.problem.samples[key]
+        for criterion in criteria
+        for key, new in criterion.problem.statement.new_observations.items()
+        if any(term.has(new) for _, term in criterion.terms)
+    }
 
 
 def _is_estimation(problem: Problem) -> bool:

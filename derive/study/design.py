@@ -6,12 +6,13 @@ from functools import cached_property
 from itertools import islice, product
 from typing import Any
 
+import numpy as np
 import sympy as sp
 
 from derive.core.symbols import names_in
 from derive.errors import DeriveError, nearest
 from derive.model.sample import Sample
-from derive.model.schemes import read_scheme
+from derive.model.schemes import RECORDS, read_scheme
 from derive.problem import Problem
 from derive.study.keys import as_list, as_table, by_symbol, exact_number, is_list
 from derive.study.problem_file import ProblemFile
@@ -48,6 +49,14 @@ class SamplePlan:
         if self.withdrawn:
             shown[_keyed(WITHDRAWN, sample)] = self.withdrawn
         return shown
+
+    @cached_property
+    def at_risk(self) -> np.ndarray:
+        """The number of units on test before each observation that is drawn. A record follows one unit at a time."""
+        if self.scheme in RECORDS:
+            return np.ones(self.size)
+        leaving = 1 + np.array(self.withdrawn) if self.withdrawn else np.ones(self.size)
+        return leaving[::-1].cumsum()[::-1]
 
     @cached_property
     def values(self) -> dict[str, Any]:

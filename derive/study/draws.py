@@ -5,7 +5,7 @@ drawn on that scale, where order statistics and records are sums of independent 
 taken to the observations' own scale by the inverse of the distribution function.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -48,9 +48,12 @@ class Draws:
             (~lower, _CHANCE - tails.survival, np.exp(-hazards)),
         ):
             if chosen.any():
-                covariates = {name: column[chosen] for name, column in self.covariates(hazards.shape).items()}
-                cases = {**self.values, **covariates, _CHANCE.name: chances[chosen]}
-                found[chosen] = at_cases(self._root(gap), cases)
+                columns = {_CHANCE.name: chances, **self.covariates(hazards.shape)}
+                _, first, copies = np.unique(
+                    [column[chosen] for column in columns.values()], axis=1, return_index=True, return_inverse=True
+                )
+                cases = {name: column[chosen][first] for name, column in columns.items()}
+                found[chosen] = at_cases(self._root(gap), {**self.values, **cases})[copies.ravel()]
         if not np.isfinite(found).all():
             raise DeriveError("Observations could not be drawn at these true values: some lie beyond double precision.")
         return found
@@ -60,10 +63,9 @@ class Draws:
         columns = {w.name: np.array(self.values[w.name], dtype=float) for w in self.sample.covariates}
         return {name: np.broadcast_to(column, shape) for name, column in columns.items()}
 
-    def records(self, count: int, cases: int, upper: bool, generator: np.random.Generator) -> np.ndarray:
+    def records(self, depths: np.ndarray, upper: bool) -> np.ndarray:
         """Beyond a record the tail falls by a uniform factor, and a count must pass the last record strictly."""
         law, tails = self.sample.observation, self.sample.tails
-        depths = generator.exponential(size=(cases, count))
 
         def beyond(depth: np.ndarray) -> np.ndarray:
             with np.errstate(divide="ignore"):
@@ -75,7 +77,7 @@ class Draws:
         if not (upper and law.high is sp.oo):
             raise DeriveError("Counts with a bound may run out of records, so no number of them can be planned.")
         found = [beyond(depths[:, :1])]
-        for i in range(1, count):
+        for i in range(1, depths.shape[1]):
             left = at_cases(tails.survival, {**self.values, law.variable.name: found[-1][:, 0]})
             found.append(beyond((depths[:, i] - np.log(left))[:, None]))
         return np.hstack(found)
@@ -118,16 +120,15 @@ class Observed:
         return cases
 
 
-def observe(plan: SamplePlan, values: Mapping[str, Any], runs: int, generator: np.random.Generator) -> Observed:
-    draws, failures = Draws(plan.sample, values), np.full(runs, plan.failures)
+def observe(plan: SamplePlan, values: Mapping[str, Any], exponentials: np.ndarray) -> Observed:
+    """The runs that these unit exponentials give. A row has one for each observation that is drawn."""
+    draws, failures = Draws(plan.sample, values), np.full(len(exponentials), plan.failures)
     if plan.scheme in RECORDS:
-        return Observed(plan, draws.records(plan.size, runs, plan.scheme == "upper-records", generator), failures, {})
+        return Observed(plan, draws.records(exponentials, plan.scheme == "upper-records"), failures, {})
     if plan.scheme == "progressive":
         # The wait for the next failure among m units at risk is an exponential of rate m.
-        leaving = 1 + np.array(plan.withdrawn)
-        waits = generator.exponential(size=(runs, plan.failures)) / leaving[::-1].cumsum()[::-1]
-        return Observed(plan, draws.quantiles(waits.cumsum(axis=1)), failures, {})
-    times = draws.quantiles(generator.exponential(size=(runs, plan.size)))
+        return Observed(plan, draws.quantiles((exponentials / plan.at_risk).cumsum(axis=1)), failures, {})
+    times = draws.quantiles(exponentials)
     order = times.argsort(axis=1)
     covariates = {name: np.take_along_axis(w, order, axis=1) for name, w in draws.covariates(times.shape).items()}
     if plan.stop is not None:
@@ -135,12 +136,31 @@ def observe(plan: SamplePlan, values: Mapping[str, Any], runs: int, generator: n
     return Observed(plan, np.take_along_axis(times, order, axis=1), failures, covariates)
 
 
-def simulated_cases(
-    plans: Sequence[SamplePlan], values: Mapping[str, Any], runs: int, generator: np.random.Generator
+def from_hazards(plan: SamplePlan, hazards: np.ndarray) -> np.ndarray:
+    """The exponentials from which `observe` makes the samples that have these cumulative hazards, in order."""
+    return np.diff(hazards, prepend=0) * plan.at_risk if plan.scheme in (*RECORDS, "progressive") else hazards
+
+
+def observed_cases(
+    plans: Sequence[SamplePlan], values: Mapping[str, Any], exponentials: Sequence[np.ndarray]
 ) -> Iterator[tuple[np.ndarray, Cases]]:
     """Some of the runs, and the values of their symbols. Runs with like numbers of failures make one array."""
-    observed = [observe(plan, values, runs, generator) for plan in plans]
+    observed = [observe(plan, values, own) for plan, own in zip(plans, exponentials, strict=True)]
     _, kinds = np.unique([sample.failures for sample in observed], axis=1, return_inverse=True)
     for kind in np.unique(kinds):
         chosen = np.flatnonzero(kinds == kind)
         yield chosen, {name: value for sample in observed for name, value in sample.cases(chosen, values).items()}
+
+
+def further_observations(sample: Sample, values: Mapping[str, Any], hazards: np.ndarray) -> np.ndarray:
+    """One for each hazard. A covariate w has the value of w_new."""
+    covariates = {w.name: at_cases(symbol(f"{w}_new"), values) for w in sample.covariates}
+    return Draws(sample, {**values, **covariates}).quantiles(hazards[:, None])[:, 0]
+
+
+def one_case(cases: Cases, index: int, columns: Collection[str] = ()) -> dict[str, Any]:
+    """A column that all the cases share has one dimension, as has a number that differs between them."""
+    return {
+        name: value[index].tolist() if isinstance(value, np.ndarray) and value.ndim > (name in columns) else value
+        for name, value in cases.items()
+    }

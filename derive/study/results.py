@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from derive.errors import DeriveError, DomainError
@@ -37,7 +38,7 @@ class Result:
         if self.formula is None:
             return self
         try:
-            self.formula.require(_own(self.formula, values))
+            self.formula.require(own_values(self.formula, values))
         except DeriveError as refusal:
             return replace(self, value=None, refusal=refusal)
         return replace(self, value=None, missing=tuple(sorted(self.formula.symbols.keys() - values.keys())))
@@ -49,7 +50,7 @@ class Result:
             return self.checked(values)
         try:
             value = formula.evaluate(
-                _own(formula, values), digits or (DIGITS if formula.closed_form else NUMERIC_DIGITS)
+                own_values(formula, values), digits or (DIGITS if formula.closed_form else NUMERIC_DIGITS)
             )
         except DeriveError as refusal:
             return replace(self, value=None, refusal=refusal)
@@ -59,6 +60,11 @@ class Result:
     def exists(self) -> bool:
         """False if it is infinite or undefined. A value that is merely beyond derive may well exist."""
         return not isinstance(self.refusal, DomainError)
+
+    @property
+    def in_place_of_value(self) -> str:
+        """The word that a table has for a refusal; empty if there is none."""
+        return "" if self.refusal is None else "unknown" if self.exists else "undefined"
 
     @property
     def name(self) -> str:
@@ -95,7 +101,7 @@ def results(
     available = offered(file, problem).values()
     found = {}
     for quantity in (q for name in names for q in available if name in (q.name, q.family) and not q.is_distribution):
-        result = replace(Result.of(lambda q=quantity: q.of(file, problem)), quantity=quantity, problem=problem)  # type: ignore[misc]
+        result = replace(Result.of(partial(quantity.of, file, problem)), quantity=quantity, problem=problem)
         found[quantity.name] = result = result if values is None else result.at(values)
         if strict and quantity.scope == "loss" and result.formula and not result.exists:
             place = f"Under the loss {problem.loss_name}: " if len(file.problems) > 1 else ""
@@ -103,5 +109,6 @@ def results(
     return found
 
 
-def _own(formula: Formula, values: Mapping[str, Any]) -> dict[str, Any]:
+def own_values(formula: Formula, values: Mapping[str, Any]) -> dict[str, Any]:
+    """Those that the formula takes. It would refuse a value for another problem's symbol."""
     return {name: value for name, value in values.items() if name in formula.accepted or name in formula.symbols}

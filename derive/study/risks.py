@@ -1,7 +1,7 @@
 """The table that papers simulate: the bias, mean squared error, risks and coverage of each estimator.
 
 A number is exact wherever the law of the statistics is known. The rest come from one seeded simulation for each plan
-and set of true values, except for those that are known to be infinite.
+and set of true values, except for those that are proved infinite, or that extreme samples put in doubt.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -23,6 +23,7 @@ from derive.problem import Problem
 from derive.study.criteria import Criterion, Estimator, estimators
 from derive.study.design import Design, SamplePlan, read_design, require_few_rows
 from derive.study.divergence import proved_infinite
+from derive.study.extreme_samples import ExtremeSamples
 from derive.study.problem_file import ProblemFile, read_problem_file
 from derive.study.quantities import Quantity
 from derive.study.results import NUMERIC_DIGITS, Result
@@ -60,6 +61,11 @@ class Row:
     @property
     def cells(self) -> list[Result]:
         return [cell for cell in (self.bias, self.mse, *self.risks.values(), self.coverage, self.length) if cell]
+
+    @property
+    def omits_replications(self) -> bool:
+        """Whether it has a simulated mean that is over only some of the replications."""
+        return self.failed > 0 and any(cell.standard_error is not None for cell in self.cells)
 
     @property
     def exact(self) -> bool:
@@ -171,7 +177,10 @@ class _Tabulator:
                 found[criterion] = result
         rest = [criterion for criterion in criteria if criterion not in found]
         simulation = simulate(rest, plans, point, total, self.design.seed, progress)
-        found |= {criterion: simulation.mean(criterion) for criterion in rest}
+        extremes = ExtremeSamples(rest, plans, point)
+        for done, criterion in enumerate(rest):
+            progress("trying extreme samples", done, len(rest))
+            found[criterion] = extremes.checked(criterion, simulation.mean(criterion), total)
         shown = {name: value for plan in plans for name, value in plan.shown.items()}
         for estimator in self.estimators:
             own = estimator.criteria

@@ -9,18 +9,17 @@ import sympy as sp
 
 from derive.core.nodes import columns_of
 from derive.core.progress import Progress
-from derive.core.symbols import symbol
 from derive.errors import DeriveError, DomainError
 from derive.formula import Formula
-from derive.problem import Problem
-from derive.study.criteria import Criterion
+from derive.study.criteria import Criterion, predicted
 from derive.study.design import SamplePlan
-from derive.study.draws import Cases, Draws, at_cases, simulated_cases
-from derive.study.results import NUMERIC_DIGITS, Result
+from derive.study.draws import Cases, at_cases, further_observations, observed_cases, one_case
+from derive.study.results import NUMERIC_DIGITS, Result, own_values
 
 DIGITS = 6  # of each estimate, at least
 SPREAD_DIGITS = 4  # to which an estimate must be known beside the spread of the estimates
 MOST_OBSERVATIONS = 20_000_000  # in all the replications of one plan
+LARGEST_SIZE = 200_000  # the extreme samples of a plan are all held at once
 _BATCH_RUNS, _BATCH_OBSERVATIONS = 500, 50_000
 
 
@@ -51,7 +50,7 @@ class Simulation:
             cases = {name: value[kept] if isinstance(value, np.ndarray) else value for name, value in cases.items()}
             total += at_cases(term, cases, DIGITS)
             if not (finite := np.isfinite(total)).all():
-                return Result(refusal=_why_no_loss(term, _one_case(cases, int(finite.argmin()), ())))
+                return Result(refusal=_why_no_loss(term, one_case(cases, int(finite.argmin()))))
         scale = np.abs(total).max() or 1.0  # or the squares of huge losses would overflow
         error = scale * (total / scale).std(ddof=1) / np.sqrt(len(kept))
         return Result(value=float(scale * (total / scale).mean()), standard_error=float(error))
@@ -74,22 +73,26 @@ def simulate(
             f"{replications:,} replications of {size:,} observations pass the limit of {MOST_OBSERVATIONS:,} "
             "observations. Ask for fewer."
         )
+    if size > LARGEST_SIZE:
+        raise DeriveError(f"A simulation takes at most {LARGEST_SIZE:,} units in one replication, not {size:,}.")
     generator, batch = np.random.default_rng(seed), max(1, min(_BATCH_RUNS, _BATCH_OBSERVATIONS // size))
     formulas = dict.fromkeys(formula for criterion in criteria for formula in criterion.estimates)
     found = Simulation(dict(values), {formula: np.empty(replications) for formula in formulas})
     estimated = 0
     for start in range(0, replications, batch):
-        for chosen, data in simulated_cases(plans, values, min(batch, replications - start), generator):
+        exponentials = [generator.exponential(size=(min(batch, replications - start), len(p.at_risk))) for p in plans]
+        for chosen, data in observed_cases(plans, values, exponentials):
             for formula in formulas:
                 progress("simulating", estimated // len(formulas), replications)
                 estimated += len(chosen)
-                cases = {k: v for k, v in {**values, **data}.items() if k in formula.accepted or k in formula.symbols}
+                cases = own_values(formula, {**values, **data})
                 estimates = np.broadcast_to(_estimates(formula, cases), chosen.shape)
                 found.estimates[formula][start + chosen] = np.where(np.isfinite(estimates), estimates, np.nan)
                 if formula not in found.causes and not (finite := np.isfinite(estimates)).all():
                     found.causes[formula] = _why_no_estimate(formula, cases, int(finite.argmin()))
-    terms = sp.Tuple(*(term for criterion in criteria for _, term in criterion.terms))
-    found.values |= _new_observations(next(iter(criteria)).problem, terms, values, replications, generator)
+    # A prediction is judged against a further observation, which is drawn anew for each replication.
+    for name, sample in predicted(criteria).items():
+        found.values[name] = further_observations(sample, values, generator.exponential(size=replications))
     return found
 
 
@@ -104,30 +107,8 @@ def _estimates(formula: Formula, cases: Cases) -> np.ndarray:
     return rough if needed <= DIGITS else formula.evaluate_cases(cases, int(min(needed, NUMERIC_DIGITS)))
 
 
-def _new_observations(
-    problem: Problem, terms: sp.Basic, values: Mapping[str, Any], count: int, generator: np.random.Generator
-) -> Cases:
-    """A prediction is judged against a further observation, which is drawn anew for each replication."""
-    drawn = {}
-    for key, new in problem.statement.new_observations.items():
-        if terms.has(new):
-            sample = problem.samples[key]
-            covariates = {w.name: at_cases(symbol(f"{w}_new"), values) for w in sample.covariates}
-            draws = Draws(sample, {**values, **covariates})
-            drawn[new.name] = draws.quantiles(generator.exponential(size=(count, 1)))[:, 0]
-    return drawn
-
-
-def _one_case(cases: Cases, index: int, columns: Collection[str]) -> dict[str, Any]:
-    """A column that all the cases share has one dimension, as has a number that differs between them."""
-    return {
-        name: value[index].tolist() if isinstance(value, np.ndarray) and value.ndim > (name in columns) else value
-        for name, value in cases.items()
-    }
-
-
 def _why_no_estimate(formula: Formula, cases: Cases, index: int) -> DeriveError:
-    case = _one_case(cases, index, {column.name for column in columns_of(formula.expr)})
+    case = one_case(cases, index, {column.name for column in columns_of(formula.expr)})
     refusal = Result(formula).at(case, DIGITS).refusal
     return refusal or DeriveError(f"The {formula.title} could not be computed in double precision.")
 

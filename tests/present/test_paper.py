@@ -197,12 +197,20 @@ def test_a_simulated_number_shows_its_standard_error(value, error, cell):
     assert estimate_cell(Result(value=value, standard_error=error), 4) == cell
 
 
+def test_a_paper_says_how_many_replications_it_left_out(cli):
+    study = "exponential-gamma squared --estimand 1/theta --scheme type-1 --sizes 5 --true 1"
+    study += " --set alpha=2,beta=1,t_0=0.1 --replications 40"
+    failed = cli("risk", *study.split(), "--json").json["rows"][1]["failed"]
+    text = " ".join(cli("risk", *study.split(), "--format", "latex").out.split())
+    assert rf"\mathrm{{ML}}}}$, up to {failed} of the 40 samples" in text
+
+
 @pytest.mark.tex
 @pytest.mark.parametrize(
-    ("name", "plans", "figures"),
-    [("weibull_progressive", {"withdrawn": [[0, 3, 0, 2]]}, 2), ("stress_strength", {"sizes": [5, 8]}, 3)],
+    ("name", "plans", "figures", "unknown"),
+    [("weibull_progressive", {"withdrawn": [[0, 3, 0, 2]]}, 2, 4), ("stress_strength", {"sizes": [5, 8]}, 3, 0)],
 )
-def test_a_shipped_paper_compiles_cleanly(name, plans, figures, tmp_path):
+def test_a_shipped_paper_compiles_cleanly(name, plans, figures, unknown, tmp_path):
     """With a small study, and the first loss and hyperprior only."""
     table = read_table(EXAMPLES / f"{name}.toml")
     table |= {"loss": "squared", "study": table["study"] | plans | {"replications": 10}}
@@ -211,5 +219,7 @@ def test_a_shipped_paper_compiles_cleanly(name, plans, figures, tmp_path):
     table["assume"] = [relation for relation in table.get("assume", []) if relation != "c > 0"]
     source = written(table, tmp_path).read_text(encoding="utf-8")
     assert source.count(r"\begin{figure}") == figures
-    assert not re.search("could not be drawn|& unknown|& undefined", source)
+    assert not re.search("could not be drawn|& undefined", source)
+    # The Weibull's likeliest rate and hazard have neither a bias nor a squared error.
+    assert source.count("& unknown") == unknown
     assert not re.findall(r"Overfull.*|.*undefined.*", compile_pdf(source)[1])

@@ -129,7 +129,7 @@ def test_counts_are_the_quantiles_of_their_law():
 def test_a_scheme_is_drawn_by_its_own_law(scheme, study, chances):
     file = from_table(WEIBULL | {"scheme": scheme, "study": study, "values": {"k": 2, "r": 3}})
     ((plan,),) = read_design(file).plans
-    times = observe(plan, file.values, 4000, np.random.default_rng(1)).times
+    times = observe(plan, file.values, np.random.default_rng(1).exponential(size=(4000, 3))).times
     assert (1 - np.exp(-3 * times**2)).mean(axis=0) == pytest.approx(chances, abs=0.015)
 
 
@@ -157,7 +157,7 @@ def test_a_weibull_study_agrees_with_a_grid_and_repeats_with_its_seed():
     assert is_near(bayes.mse, np.mean((weights @ k / weights.sum(axis=1) - 1.5) ** 2))
     assert is_near(bayes.coverage, 0.95)
     assert likeliest.mse.value > bayes.mse.value
-    keys["replications"] = 20
+    keys = {"replications": 20}
     first, again, other = (risk_table(problem, [5], [{"k": 1.5, "r": 1}], seed=seed, **keys)[0] for seed in (1, 1, 2))
     assert first.bias.value == again.bias.value != other.bias.value
 
@@ -168,6 +168,51 @@ def test_a_risk_that_is_proved_infinite_is_not_simulated(cli):
     assert rows["maximum likelihood"]["risks"] == {"linex": None}
     assert "is infinite" in rows["maximum likelihood"]["refused"][0]
     assert rows["linex"]["standard_error"]["risks"]["linex"] > 0
+
+
+@pytest.mark.parametrize(("failures", "finite"), [(3, ["bias"]), (4, ["bias", "mse"])])
+def test_the_likeliest_weibull_shape_has_only_its_moments_below_the_failures_less_one(failures, finite):
+    # The estimate is about 1/e where the failures lie within e of each other, which has the chance e^(failures - 1).
+    problem = Problem(**WEIBULL, estimand="k", scheme="type-2")
+    bayes, likeliest = risk_table(problem, [6], [{"k": 1.5, "r": 1}], {"n_f": failures}, replications=20)
+    assert [name for name in ("bias", "mse") if getattr(likeliest, name).value is not None] == finite
+    assert all(cell.value is not None for cell in bayes.cells)
+
+
+@pytest.mark.parametrize(
+    ("keys", "values", "refused"),
+    [
+        # No exponential moment; an estimate that is exponential in the shape's; and one failure just before the stop.
+        ({"estimand": "k", "loss": "linex"}, {"c": 1}, [False, False, True]),
+        ({"estimand": "r"}, {}, [True, True, True]),
+        ({"estimand": "k", "scheme": "type-1"}, {"t_0": 1}, [True, True, True]),
+    ],
+)
+def test_a_mean_that_extreme_samples_make_infinite_is_not_simulated(keys, values, refused):
+    bayes, likeliest = risk_table(Problem(**WEIBULL | keys), [8], [{"k": 1.5, "r": 1}], values, replications=10)
+    assert ["may be infinite" in str(cell.refusal) for cell in likeliest.cells] == refused
+    assert all(cell.value is not None for cell in bayes.cells)
+
+
+def test_a_finite_mean_is_not_simulated_if_samples_too_rare_to_meet_make_most_of_it():
+    # Under this vague prior the estimate reaches 12,000, so at c = 1 the loss is astronomical for samples near 0.
+    problems = [Problem("exponential-gamma", loss, scheme="type-1") for loss in ("squared", "linex")]
+    values = {"alpha": 2, "beta": 0.001, "t_0": 2}
+    mild, steep = (risk_table(problems, [10], [1], values | {"c": c}, replications=20)[0] for c in (0.0005, 1))
+    assert (mild.risks["linex"].refusal, steep.mse.refusal, steep.risks["linex"].value) == (None, None, None)
+
+
+def test_a_further_observation_without_a_variance_gives_no_squared_error():
+    problem = Problem(
+        likelihood="theta/x^(theta + 1)",
+        assume="x > 1",
+        prior="Gamma(3, rate=1)",
+        loss="log(a/theta)^2",
+        estimand="x_new",
+        scheme="type-1",
+    )
+    (row,) = risk_table(problem, [5], [1.5], {"t_0": 9}, replications=20)
+    assert [cell.value is None for cell in row.cells] == [False, True, False]
 
 
 def test_a_prediction_is_judged_against_a_further_observation():
@@ -205,6 +250,7 @@ def test_a_file_states_its_study_and_flags_replace_it(cli, tmp_path):
         ("--scheme type-2 --plan n=5,n_f=6", "cannot wait"),
         ("--scheme type-2 --plan n=5,n_f=2,t_0=1", "no entry 't_0'"),
         ("--scheme type-1 --sizes 1000000 --set t_0=1", "pass the limit"),
+        ("--scheme type-1 --sizes 1000000 --set t_0=1 --replications 2", "units in one replication"),
     ],
 )
 def test_a_study_that_cannot_be_meant_is_refused(cli, flags, message):

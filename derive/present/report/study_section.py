@@ -141,10 +141,10 @@ def _coverage_table(w: Writer, groups: Sequence[Sequence[Analysis]], study: Stud
 
 def estimate_cell(result: Result | None, digits: int) -> Text:
     """A simulated number keeps the two digits that its standard error affects: 0.0841(60)."""
-    if result is None or (result.value is None and result.refusal is None):
+    if result is None:
         return _DASH
     if result.value is None:
-        return "unknown" if result.exists else "undefined"
+        return result.in_place_of_value or _DASH
     if result.standard_error is None:
         return Number(result.value, digits)
     if result.standard_error == 0:  # every replication gave the same
@@ -158,13 +158,20 @@ def estimate_cell(result: Result | None, digits: int) -> Text:
 
 
 def _write_remarks(w: Writer, analyses: Sequence[Analysis], study: Study) -> None:
-    """Why a cell has no number, once for each reason; and whatever the study itself has noted."""
-    reasons: dict[str, Row] = {}
+    """Why a cell has no number, once for each reason; the replications that failed; and the study's own notes."""
+
+    def symbols(rows: Sequence[Row]) -> Text:
+        return listed(dict.fromkeys(_estimator_symbol(analyses, row) for row in rows))
+
+    reasons: dict[str, list[Row]] = {}
     for row in study.rows:
         for result in row.cells:
             if result.refusal:
-                reasons.setdefault(str(result.refusal), row)
-    for reason, row in reasons.items():
-        w.sentence("For ", _estimator_symbol(analyses, row), ": ", refusal_words(reason, row.problem))
+                reasons.setdefault(str(result.refusal), []).append(row)
+    for reason, rows in reasons.items():
+        w.sentence("For ", symbols(rows), ": ", refusal_words(reason, rows[0].problem))
+    if failing := [row for row in study.rows if row.omits_replications]:
+        most = f"up to {max(row.failed for row in failing):,} of the {study.replications:,} samples of a case"
+        w.sentence("For ", symbols(failing), f", {most} gave no estimate or no interval, and are left out of the means")
     for note in study.notes:
         w.sentence(note)

@@ -66,9 +66,7 @@ def _write_remark(w: Writer, analysis: Analysis, result: Result, in_words: bool)
 
 
 def _cell(result: Result | None, digits: int = DIGITS) -> Text:
-    if result is not None and result.refusal:
-        return "unknown" if result.exists else "undefined"
-    return value_cell(result, digits)
+    return (result and result.in_place_of_value) or value_cell(result, digits)
 
 
 def _by_loss(w: Writer, values: Values, given: Text) -> list[Ref]:

@@ -65,7 +65,7 @@ def _remarks(rows: Sequence[Row], study: Study) -> list[str]:
     refusals = {(row.estimator, cell.exists): cell.refusal for row in rows for cell in row.cells if cell.refusal}
     remarks = [f"For {estimator}: {refusal}" for (estimator, _), refusal in refusals.items()]
     for row in rows:
-        if row.failed and any(cell.standard_error is not None for cell in row.cells):
+        if row.omits_replications:
             case = ", ".join(f"{name} = {value}" for name, value in _keys(row).items())
             remarks.append(
                 f"For {row.estimator} at {case}, {row.failed:,} of the {study.replications:,} replications failed, "
@@ -87,11 +87,9 @@ def _cells(row: Row) -> dict[str, Result | None]:
 
 
 def _shown(cell: Result | None, digits: int) -> str:
-    if cell is None or (cell.value is None and cell.refusal is None):
+    if cell is None:
         return ""
-    if cell.value is None:
-        return "unknown" if cell.exists else "undefined"
-    return number(cell.value, digits)
+    return cell.in_place_of_value if cell.value is None else number(cell.value, digits)
 
 
 def _with_error(cell: Result | None, digits: int) -> str:
