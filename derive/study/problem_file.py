@@ -103,13 +103,16 @@ class ProblemFile:
         return file
 
     def _with_known_names(self, problem: Problem, excused: Collection[str]) -> Problem:
-        """`assume` serves the whole file, so it may speak of a symbol that only another loss or a claim contains."""
-        if not problem.unused_names:
-            return problem
-        used = self._further_symbols.union(excused, *(p.symbols.keys() - p.unused_names for p in self.problems))
-        written = re.sub(r"[_{}]", "", str([list(table.values()) for table in (*self.claims, *self.figures)]))
-        used |= {name for name in problem.unused_names if name.replace("_", "") in written}
-        problem = problem.allowing(used | set(_symbols_of_claims(self.claims)))
+        """No variable or abbreviation of a derivation may take a name that the file uses for something else.
+
+        `assume` serves the whole file, so it may speak of a symbol that only another loss or a claim contains.
+        """
+        used = self._further_symbols.union(*(p.symbols.keys() - p.unused_names for p in self.problems))
+        if problem.unused_names:
+            written = re.sub(r"[_{}]", "", str([list(table.values()) for table in (*self.claims, *self.figures)]))
+            used |= {name for name in problem.unused_names if name.replace("_", "") in written}
+            used |= {*excused, *_symbols_of_claims(self.claims)}
+        problem = problem.allowing(used)
         problem.require_known_names()
         return problem
 

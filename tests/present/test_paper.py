@@ -101,6 +101,7 @@ def test_a_change_of_variable_avoids_the_name_of_a_hyperpriors_constant(tmp_path
     assert r"u_{1} = \frac{r_{Y}}{r_{X}}" in text
     assert "0 < b < u." in text
     assert "P(Y < X)" in text
+    assert "u_1 = r_Y/r_X" in " ".join(map(str, from_table(table).problems[0].expected_loss.steps))
 
 
 def test_markdown_has_nothing_that_github_refuses(markdown, tmp_path):

@@ -11,12 +11,12 @@ from derive.calculus.abbreviations import resolved
 from derive.calculus.facts import Facts
 from derive.core.explanation import Condition, Step, phrase
 from derive.core.nodes import Search
-from derive.core.symbols import Expect, bound, by_name, names_in, size, substitute, symbol, unused_name
+from derive.core.symbols import Expect, names_in, size, substitute, symbol
 from derive.errors import DeriveError
 from derive.formula import Formula
 from derive.numeric.symbolic import beta_quantile, gamma_quantile
 from derive.present.analysis import Analysis, refusal_words
-from derive.present.display.notation import Math, name_latex, within
+from derive.present.display.notation import Math, within
 from derive.present.document.blocks import Equation, Ref, Strong, listed
 from derive.present.document.breaking import replaced
 from derive.present.document.typesetting import capitalised, fewest, state_conditions
@@ -62,18 +62,10 @@ class AlreadyStated:
 
 def use_notation(w: Writer, analysis: Analysis) -> None:
     s = analysis.problem.statement
-    w.use({bound(v.name): name_latex(unused_name(v.name, analysis.file.symbols)) for v in _clashing(analysis)})
     w.use(analysis.names | {ESTIMAND: analysis.target, s.estimand_symbol: analysis.target}, analysis.varying)
     w.notation.estimands = {form: ESTIMAND for form in _forms_of_estimand(analysis.problem) if size(form) > 2}
     w.legend.facts = Facts(condition.relation for condition in analysis.problem.assumptions)
     w.legend.abbreviations = {}
-
-
-def _clashing(analysis: Analysis) -> list[sp.Symbol]:
-    """The new variables of a derivation whose names the file uses for something else, as in a hyperprior."""
-    stated, *changed = _forms_of_estimand(analysis.problem) or [sp.S.Zero]
-    brought = analysis.file.symbols - analysis.problem.statement.names
-    return [v for form in changed for v in by_name(form) if v.name in brought and not stated.has(v)]
 
 
 def _forms_of_estimand(problem: Problem) -> list[sp.Expr]:
@@ -86,19 +78,17 @@ def _forms_of_estimand(problem: Problem) -> list[sp.Expr]:
 
 def write_coordinates(w: Writer, analysis: Analysis, stated: AlreadyStated) -> None:
     """The steps that come before the loss, such as a change of variable, unless they have been written."""
-    problem, use = (
-        analysis.problem,
-        results(analysis.file, analysis.problem, ["expected_loss"])["expected_loss"].formula,
-    )
-    if use is None:
+    problem = analysis.problem
+    expected_loss = results(analysis.file, problem, ["expected_loss"])["expected_loss"].formula
+    if expected_loss is None:
         return
-    before = takewhile(lambda step: step.left != symbol("expected_loss"), use.steps)
+    before = takewhile(lambda step: step.left != symbol("expected_loss"), expected_loss.steps)
     steps = [step for step in before if step not in (*stated.coordinates, *problem.posterior.pdf.steps)]
     stated.coordinates += steps
     if any(step.left is not None and step.left not in problem.decision.measure.definitions for step in steps):
         use_notation(w, analysis)
         w.legend.abbreviations = problem.decision.measure.definitions
-        _write_steps(w, analysis, [step for step in steps if step.left not in w.legend.abbreviations], stated)
+        _write_steps(w, [step for step in steps if step.left not in w.legend.abbreviations], stated)
 
 
 def write_loss(w: Writer, analysis: Analysis) -> None:
@@ -180,14 +170,15 @@ def _derive(w: Writer, analysis: Analysis, name: str, formula: Formula, stated: 
         if step.right is None:
             shown.append(step)
         else:
-            right = against_the_posterior(without_infinite_cases(step.right)[0], formula, problem)
+            right, finite = without_infinite_cases(step.right)
+            right = against_the_posterior(right, formula, problem)
             shown.append(replace(step, right=_recalled(right, stated.symbols)))
-            guards += without_infinite_cases(step.right)[1]
+            guards += finite
         if step.left in analysis.names and step.right is not None and step.right.args:
             stated.symbols |= dict.fromkeys(
                 [step.right, substitute(step.right, resolved(w.legend.abbreviations))], step.left
             )
-    _write_steps(w, analysis, shown, stated)
+    _write_steps(w, shown, stated)
     _conditions(w, analysis, [*printed(formula, problem)[1], *guards], stated)
 
 
@@ -203,16 +194,9 @@ def _recalled(expr: sp.Basic, earlier: Mapping[sp.Basic, sp.Symbol]) -> sp.Basic
     return expr
 
 
-def _write_steps(w: Writer, analysis: Analysis, steps: Sequence[Step], stated: AlreadyStated) -> None:
+def _write_steps(w: Writer, steps: Sequence[Step], stated: AlreadyStated) -> None:
     """Neighbours with the same words share them. A step that fills in a general rule cites its expectations."""
     general: dict[sp.Basic | None, sp.Basic] = {}
-    if renaming := {v: bound(v.name) for v in _clashing(analysis)}:
-        steps = [
-            Step(
-                s.sentence.substitute(renaming), *(e if e is None else e.xreplace(renaming) for e in (s.left, s.right))
-            )
-            for s in steps
-        ]
     for sentence, group in groupby(steps, key=lambda step: step.sentence):
         sides = [
             (s.left, s.right) if s.right is not None else (None, s.left)
