@@ -1,13 +1,9 @@
 """`derive check`: judge the claims of a file or of a shipped paper, or the equations of a manuscript."""
 
 import argparse
-from typing import TYPE_CHECKING
 
 from derive.cli import options, output
 from derive.errors import DeriveError
-
-if TYPE_CHECKING:
-    from derive.verify.claims_file import ClaimsFile
 
 REFUTED = 1
 
@@ -23,7 +19,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--formula", metavar="TEXT", help="what it is said to be, as plain text or LaTeX")
     group.add_argument("--where", metavar="NAME=TEXT", action="append", default=[], help="a substitution")
     formats = parser.add_mutually_exclusive_group()
-    formats.add_argument("--json", action="store_true", help="print JSON in place of text")
+    options.add_json(formats)
     formats.add_argument("--latex", action="store_true", help="print a LaTeX fragment in place of text")
 
 
@@ -37,7 +33,7 @@ def run(args: argparse.Namespace) -> int:
     where = options.assignments("--where", args.where)
     claims = [{"quantity": args.quantity or "estimator", "formula": args.formula, "where": where}]
     with progress_bar() as show:
-        audit = check(_load(args), claims if args.formula is not None else (), show, paper=args.paper)
+        audit = check(options.load_paper(args), claims if args.formula is not None else (), show, paper=args.paper)
     if args.json:
         output.print_json(audit_record(audit))
     elif args.latex and not audit.of_manuscript:
@@ -47,16 +43,3 @@ def run(args: argparse.Namespace) -> int:
     else:
         output.print_document(audit_blocks(audit, args.details), "latex" if args.latex else "text", name="referee")
     return 0 if audit.passed else REFUTED
-
-
-def _load(args: argparse.Namespace) -> "ClaimsFile":
-    from derive.study.problem_file import read_table
-    from derive.verify.claims_file import ClaimsFile, locate, problem_tables, title_of
-
-    if len(args.words) != 1 or args.model or args.likelihood and args.prior:
-        file = options.load(args)
-        return ClaimsFile(file.name, file.title, (file,))
-    path = locate(args.words[0])
-    table = read_table(path)
-    problems = tuple(options.override(keys, args, path.stem) for keys in problem_tables(table))
-    return ClaimsFile(problems[0].name, args.title or title_of(table), problems)

@@ -11,6 +11,7 @@ from derive.errors import DeriveError
 
 if TYPE_CHECKING:
     from derive.study.problem_file import ProblemFile
+    from derive.verify.claims_file import ClaimsFile
 
 _SINGLE_FLAGS = {
     "model": ("NAME", "a catalogue model, which stands for a likelihood and a prior"),
@@ -80,7 +81,7 @@ def load(args: argparse.Namespace, excused: Collection[str] = (), needs_loss: bo
         )
     if words and is_data_file(words[0]):
         raise DeriveError(f"{words[0]} is data, not a problem. Use `derive fit PROBLEM {words[0]}`.")
-    flags_state_the_model = bool(args.model or (args.likelihood and args.prior))
+    flags_state_the_model = _flags_state_the_model(args)
     if words and _is_path(words[0], may_be_loss=flags_state_the_model):
         path = words.pop(0)
         table, name = read_table(path), Path(path).stem
@@ -96,10 +97,31 @@ def load(args: argparse.Namespace, excused: Collection[str] = (), needs_loss: bo
         name = "_".join(names) if all(re.fullmatch(r"[\w-]+", word) for word in names) else "problem"
     if not needs_loss and not {"loss", "choices"} & {key.lower() for key in table}:
         table["loss"] = "squared"
-    return override(table, args, name, words, excused)
+    return _with_flags(table, args, name, words, excused)
 
 
-def override(
+def load_paper(args: argparse.Namespace) -> "ClaimsFile":
+    """As `load`, but the first word may also name a shipped paper, and a file may hold several problems."""
+    from derive.catalogue import MODELS
+    from derive.study.problem_file import read_table
+    from derive.verify.claims_file import PAPERS, ClaimsFile, locate, problem_tables, title_of
+
+    first, *losses = args.words or [""]
+    # A lone word that can be nothing else is a mistyped paper, for which `locate` has advice.
+    lone = len(args.words) == 1 and first not in MODELS and not (args.loss or _flags_state_the_model(args))
+    if is_data_file(first) or not (lone or first in PAPERS or os.path.isfile(first)):
+        file = load(args)
+        return ClaimsFile(file.name, file.title, (file,))
+    table = read_table(path := locate(first))
+    files = tuple(_with_flags(keys, args, path.stem, losses) for keys in problem_tables(table))
+    return ClaimsFile(files[0].name, args.title or title_of(table), files)
+
+
+def _flags_state_the_model(args: argparse.Namespace) -> bool:
+    return bool(args.model or (args.likelihood and args.prior))
+
+
+def _with_flags(
     table: Mapping[str, Any],
     args: argparse.Namespace,
     default_name: str,

@@ -18,6 +18,12 @@ def add_format(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--format", type=str.lower, choices=FORMATS, default="text", help="default: text")
 
 
+def add_formula_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--steps", action="store_true", help="show how each result was reached")
+    parser.add_argument("--latex", action="store_true", help="print the mathematics as LaTeX")
+    add_format(parser)
+
+
 def print_document(blocks: Iterable["Block"], format: str = "text", latex: bool = False, name: str = "derive") -> None:
     """In one of FORMATS. With `latex`, text has its mathematics as LaTeX. A page's labels contain `name`."""
     if format == "text":

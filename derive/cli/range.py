@@ -3,7 +3,7 @@
 import argparse
 
 from derive.cli import options
-from derive.cli.output import add_format, print_document, print_json
+from derive.cli.output import add_formula_flags, print_document, print_json
 from derive.core.progress import progress_bar
 from derive.errors import DeriveError
 
@@ -22,23 +22,22 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     group.add_argument("--solve", metavar="NAME", help="the symbol to choose, so that the range meets --target")
     group.add_argument("--target", metavar="NUMBER", help="the range wanted")
-    parser.add_argument("--steps", action="store_true", help="show how each result was reached")
-    parser.add_argument("--latex", action="store_true", help="print the mathematics as LaTeX")
-    add_format(parser)
+    add_formula_flags(parser)
     options.add_json(parser)
 
 
 def run(args: argparse.Namespace) -> int:
+    from derive.core.symbols import names_in
     from derive.present.analysis import analyses_of
     from derive.present.summary.range_summary import range_blocks, range_json
-    from derive.study.problem_file import exact_number
+    from derive.study.keys import exact_number
     from derive.study.robustness import Target, study
     from derive.syntax import read_expression
 
     if (args.solve is None) != (args.target is None):
         raise DeriveError("--solve and --target go together, as in --solve alpha --target 0.05.")
     where = options.assignments("--where", args.where)
-    file = options.load(args, {s.name for text in where.values() for s in read_expression(text).free_symbols})
+    file = options.load(args, names_in(*map(read_expression, where.values())))
     target = Target(args.solve, exact_number("--target", args.target)) if args.solve else None
     analyses = [analysis for analysis in analyses_of(file) if file.over_for(analysis.problem)] or analyses_of(file)
     with progress_bar() as show:

@@ -1,17 +1,13 @@
 """derive report: a problem's derivation as LaTeX or Markdown; or one formula of it."""
 
 import argparse
-from pathlib import Path
-from typing import TYPE_CHECKING
 
 from derive.cli import options
 from derive.cli.fit import add_data
 from derive.cli.output import print_json, warn
 from derive.cli.plot import given_data
 from derive.core.progress import progress_bar
-
-if TYPE_CHECKING:
-    from derive.verify.claims_file import ClaimsFile
+from derive.errors import DeriveError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -32,7 +28,11 @@ def run(args: argparse.Namespace) -> int:
     from derive.present.document.pdf import NO_TEX, has_tex
     from derive.present.report.export import formula_text, write_report
 
-    source, style = _source(args), {"width": args.width, "templates": args.templates}
+    if args.formula and (args.pdf or args.quantity or args.data):
+        raise DeriveError(
+            "--formula prints one equation, so --pdf, -q and --data would change nothing. Leave them out."
+        )
+    source, style = options.load_paper(args), {"width": args.width, "templates": args.templates}
     if args.formula:
         text = formula_text(source, args.formula, format=args.format or "fragment", **style)
         if args.json:
@@ -52,17 +52,3 @@ def run(args: argparse.Namespace) -> int:
     else:
         print(f"Wrote {', '.join(map(str, written))}")
     return 0
-
-
-def _source(args: argparse.Namespace) -> "ClaimsFile":
-    """A paper's name, or a file that may hold several problems; otherwise as for any command."""
-    from derive.study.problem_file import read_table
-    from derive.verify.claims_file import PAPERS, ClaimsFile, locate, problem_tables, title_of
-
-    first, *losses = args.words or [""]
-    if first not in PAPERS and not Path(first).is_file():
-        file = options.load(args)
-        return ClaimsFile(file.name, file.title, (file,))
-    table = read_table(path := locate(first))
-    files = tuple(options.override(keys, args, path.stem, losses) for keys in problem_tables(table))
-    return ClaimsFile(files[0].name, args.title or title_of(table), files)

@@ -3,7 +3,7 @@
 import argparse
 
 from derive.cli import options
-from derive.cli.output import add_format, print_document, print_json
+from derive.cli.output import add_formula_flags, print_document, print_json
 from derive.core.progress import progress_bar
 
 
@@ -17,9 +17,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help="what to derive, such as estimator, bayes_risk or marginal; repeat it, or write 'all'",
     )
-    parser.add_argument("--steps", action="store_true", help="show how each result was reached")
-    parser.add_argument("--latex", action="store_true", help="print the mathematics as LaTeX")
-    add_format(parser)
+    add_formula_flags(parser)
     options.add_json(parser)
 
 

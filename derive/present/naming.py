@@ -10,6 +10,7 @@ import sympy as sp
 from derive.calculus.integrals import integrate
 from derive.catalogue import LOSSES
 from derive.core.nodes import IMPLICIT
+from derive.errors import DeriveError
 from derive.model.loss_keys import A
 from derive.model.model_keys import THETA
 from derive.present.display.notation import Math, name_latex
@@ -35,6 +36,14 @@ def asked_quantities(words: str | Iterable[str]) -> list[str]:
     """Names as a user may type them: with capitals, hyphens, or commas between several. A choice keeps its spelling."""
     typed = [name.strip() for word in ([words] if isinstance(words, str) else words) for name in word.split(",")]
     return [name if name.startswith("expected_loss_") else name.lower().replace("-", "_") for name in typed]
+
+
+def asked_quantity(word: str) -> str:
+    """The same, where there is room for only one."""
+    first, *others = asked_quantities(word)
+    if others:
+        raise DeriveError(f"Name one quantity here, not the list {word!r}.")
+    return first
 
 
 def catalogue_name(problem: Problem) -> str | None:

@@ -44,9 +44,7 @@ class TurningPoint:
     proof: Phrase
     point: sp.Expr | None = None
     value: sp.Expr | None = None
-    slopes_known: bool = (
-        False  # the direction on each side of the point is known, even if the point is outside the class
-    )
+    slopes_known: bool = False  # the direction on each side of the point is known, even if that is outside the class
 
 
 Trend = Monotone | TurningPoint
@@ -72,19 +70,14 @@ class VariedSymbol:
         """The most telling thing that can be proved of a decision's expected_loss, posterior_risk or estimator."""
         found: list[Trend] = []
         for trend in filter(None, self._trends(expr, quantity, decision)):
-            if (
-                isinstance(trend, Monotone)
-                and trend.direction
-                or isinstance(trend, TurningPoint)
-                and trend.slopes_known
-            ):
+            if trend.direction if isinstance(trend, Monotone) else trend.slopes_known:
                 return trend
             found.append(trend)
         return min(found, key=lambda t: (isinstance(t, TurningPoint), getattr(t, "point", None) is None), default=None)
 
     def _trends(self, expr: sp.Expr, quantity: str, decision: Decision) -> Iterator[Trend | None]:
         """Each proof in turn. The loss's own come first, as they hold whatever the formula looks like."""
-        of_loss = is_of_the_loss(self.variable, decision)
+        of_loss = _is_of_the_loss(self.variable, decision)
         pointwise = replace(self, facts=decision.measure.inside(self.facts.given(*_on_actions(decision))))
         if of_loss and quantity != "estimator":
             yield from pointwise._of_loss(decision, minimised=quantity == "posterior_risk")
@@ -173,7 +166,7 @@ class VariedSymbol:
 
     def _of_loss(self, decision: Decision, minimised: bool) -> Iterator[Trend | None]:
         """What holds of the loss at every action and parameter, and so of its mean; or of that mean's minimum."""
-        c, slope = self.variable, loss_slope(decision, self.variable, self.facts)
+        c, slope = self.variable, _loss_slope(decision, self.variable, self.facts)
         if slope is None:
             return
         everywhere = "At every action and parameter the"
@@ -184,9 +177,8 @@ class VariedSymbol:
             return None if loss is None or loss.has(decision.action, *decision.measure.variables) else loss
 
         trend = self._by_slope(slope, limit)
-        if not (
-            minimised and isinstance(trend, TurningPoint) and trend.convexity < 0
-        ):  # the minimum may stay below the top
+        # A peak of the loss does not carry to the minimum over actions, which may stay below it.
+        if not (minimised and isinstance(trend, TurningPoint) and trend.convexity < 0):
             trend = replace(trend, strict=False) if isinstance(trend, Monotone) else trend
             yield _in_sentence(phrase(f"{everywhere} derivative of the loss in {{}}", c), trend, carried)
         if not all(self._is_continuous(decision.loss, point) for point in self._excluded) or has_kink(slope, c):
@@ -203,7 +195,7 @@ class VariedSymbol:
         A positive factor free of the action does not move the minimum, so the loss may be scaled by its curvature.
         """
         c, a, theta = self.variable, decision.action, decision.estimand_symbol
-        slope = loss_slope(decision, a, self.facts)
+        slope = _loss_slope(decision, a, self.facts)
         if slope is None or any(part.has(c) for part in slope.atoms(sp.Rel, sp.sign, sp.Heaviside, sp.Abs)):
             return None
         if not has_kink(decision.stated_loss, a):
@@ -221,12 +213,12 @@ def _on_actions(decision: Decision) -> list[sp.Basic]:
     return [c.relation for c in decision.actions.conditions if c.relation.has(decision.action)]
 
 
-def is_of_the_loss(variable: sp.Symbol, decision: Decision) -> bool:
+def _is_of_the_loss(variable: sp.Symbol, decision: Decision) -> bool:
     """Whether the symbol leaves the posterior and the possible actions alone."""
     return not (decision.measure.depends_on(variable) or sp.Tuple(*_on_actions(decision)).has(variable))
 
 
-def loss_slope(decision: Decision, variable: sp.Symbol, facts: Facts) -> sp.Expr | None:
+def _loss_slope(decision: Decision, variable: sp.Symbol, facts: Facts) -> sp.Expr | None:
     """The loss's derivative in a symbol; None if the loss may jump as that moves."""
     theta, loss = decision.estimand_symbol, decision.stated_loss
     if not has_kink(decision.loss, variable):
@@ -242,9 +234,9 @@ def loss_slope(decision: Decision, variable: sp.Symbol, facts: Facts) -> sp.Expr
 
 def mean_slope(decision: Decision, variable: sp.Symbol) -> sp.Expr | None:
     """The derivative of the expected loss in a symbol in which the loss is linear, if that has a closed form."""
-    if not is_of_the_loss(variable, decision):
+    if not _is_of_the_loss(variable, decision):
         return None
-    slope = loss_slope(decision, variable, decision.measure.inside(decision.facts))
+    slope = _loss_slope(decision, variable, decision.measure.inside(decision.facts))
     if slope is None or slope.has(variable) or decision.measure.finite(slope, decision.facts) is None:
         return None
     return decision.measure.closed(slope, decision.facts)

@@ -1,6 +1,6 @@
 """The choice of a loss by Wang's criterion: prefer the one whose risk the data reduce by the largest share."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any
@@ -90,7 +90,7 @@ class Comparison:
         return "\n".join([*table, "", *(f"- `{p}`" for p in self.preferences), "", f"`{self.conclusion}`"])
 
 
-def _gain_text(gain: Result, write: Any) -> str:
+def _gain_text(gain: Result, write: Callable[[sp.Expr], str]) -> str:
     if gain.formula is None or gain.refusal:
         return str(gain.refusal)
     parts = [write(gain.formula.expr) if gain.formula.closed_form else "(numeric)"]

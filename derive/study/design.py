@@ -16,7 +16,7 @@ from derive.model.schemes import RECORDS, read_scheme
 from derive.problem import Problem
 from derive.study.keys import as_list, as_table, by_symbol, exact_number, is_list
 from derive.study.problem_file import ProblemFile
-from derive.study.sample_values import statistics_from, stopping_time
+from derive.study.sample_values import keyed, statistics_from, stopping_time
 from derive.syntax import read_name
 
 REPLICATIONS, SEED = 2000, 1
@@ -47,7 +47,7 @@ class SamplePlan:
         if self.stop is not None:
             shown[stopping_time(sample)] = self.stop
         if self.withdrawn:
-            shown[_keyed(WITHDRAWN, sample)] = self.withdrawn
+            shown[keyed(WITHDRAWN, sample)] = self.withdrawn
         return shown
 
     @cached_property
@@ -197,15 +197,16 @@ def _sample_plan(sample: Sample, scheme: str, stated: Mapping[str, Any], values:
 
 def _progressive(sample: Sample, stated: Mapping[str, Any], values: Mapping[str, Any]) -> SamplePlan:
     column = sample.groups[0].columns[WITHDRAWN].name
-    given = stated.get(_keyed(WITHDRAWN, sample), stated.get(WITHDRAWN, values.get(column)))
-    if not given:
+    planned = stated.get(keyed(WITHDRAWN, sample), stated.get(WITHDRAWN))
+    given = values.get(column) if planned is None else planned
+    if given is None or not as_list(given):
         raise DeriveError("A progressive test needs the units withdrawn at each failure, as in --withdrawn 0,0,3,5.")
     withdrawn = tuple(_whole("A number of units withdrawn", count, least=0) for count in as_list(given))
     plan = SamplePlan(sample, "progressive", len(withdrawn) + sum(withdrawn), len(withdrawn), withdrawn)
     for name, count in ((sample.size.name, plan.size), (sample.failures.name, plan.failures)):
         if name in stated and exact_number(name, stated[name]) != count:
             raise DeriveError(f"The plan {','.join(map(str, withdrawn))} has {name} = {count}, not {stated[name]}.")
-    return plan if stated else replace(plan, taken=(column,))
+    return replace(plan, taken=(column,)) if planned is None else plan
 
 
 def _stated_truths(given: Any, problem: Problem) -> Iterator[dict[str, sp.Expr]]:
@@ -232,10 +233,6 @@ def _truths(file: ProblemFile, stated: Mapping[str, sp.Expr]) -> dict[str, sp.Ex
         example = ",".join(f"{name}=1" for name in names) if len(names) > 1 else "0.5,1,2"
         raise DeriveError(f"The table needs values of {', '.join(missing)}. Give them as in --true {example}.")
     return {name: exact_number(name, known[name]) for name in names}
-
-
-def _keyed(name: str, sample: Sample) -> str:
-    return f"{name}_{sample.key}" if sample.key else name
 
 
 def _whole(subject: str, value: Any, least: int = 1) -> int:

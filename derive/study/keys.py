@@ -100,6 +100,15 @@ def exact_number(name: str, value: Any) -> sp.Expr:
     return number
 
 
+def exact_value(name: str, value: Any) -> sp.Expr | tuple[sp.Expr, ...]:
+    """A number, or the numbers of a column."""
+    if not is_list(value):
+        return exact_number(name, value)
+    if not len(value):
+        raise DeriveError(f"The list of values of {name} is empty.")
+    return tuple(exact_number(name, entry) for entry in value)
+
+
 def refuse_unknown_symbols(key: str, names: Collection[str], known: Collection[str]) -> None:
     for name in names:
         if name not in known:

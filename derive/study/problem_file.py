@@ -9,6 +9,7 @@ from typing import Any
 import sympy as sp
 
 from derive.catalogue import FAMILIES
+from derive.core.symbols import names_in
 from derive.errors import DeriveError
 from derive.model.statement import default_estimands
 from derive.problem import Problem
@@ -23,8 +24,7 @@ from derive.study.keys import (
     as_text,
     as_texts,
     by_symbol,
-    exact_number,
-    is_list,
+    exact_value,
     known_keys,
     refuse_unknown_symbols,
 )
@@ -76,7 +76,7 @@ class ProblemFile:
         """The same with more keys. A name that is not one of the problem's symbols is refused, unless it is excused."""
         keys = {"values": values, "over": over}
         intervals = {name: _ends(name, ends) for name, ends in by_symbol("over", keys).items()}
-        numbers = {name: _value(name, value) for name, value in by_symbol("values", keys).items()}
+        numbers = {name: exact_value(name, value) for name, value in by_symbol("values", keys).items()}
         file = replace(
             self,
             over=self.over | intervals,
@@ -129,7 +129,7 @@ class ProblemFile:
             *map(read_relation, self.probabilities),
             *([] if self.interval is None else [self.interval]),
         ]
-        return {s.name for s in sp.Tuple(*further).free_symbols}
+        return names_in(*further)
 
     @property
     def level(self) -> sp.Expr | None:
@@ -218,14 +218,6 @@ def _problems(definition: Mapping[str, Any], keys: Mapping[str, Any]) -> tuple[P
     return tuple(
         Problem(loss=loss, estimand=estimand, **definition) for estimand in estimands for loss in losses or [None]
     )
-
-
-def _value(name: str, value: Any) -> Any:
-    if is_list(value) and not len(value):
-        raise DeriveError(f"The list of values of {name} is empty.")
-    if is_list(value):
-        return tuple(exact_number(name, entry) for entry in value)
-    return exact_number(name, value)
 
 
 def _ends(name: str, ends: Any) -> tuple[sp.Expr, sp.Expr]:

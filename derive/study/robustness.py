@@ -1,12 +1,13 @@
 """A study of one class: its ranges, how the prior moves them, the prior that meets a target, and what that costs."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import sympy as sp
 
+from derive.core.progress import Progress, silent
 from derive.core.symbols import by_name
 from derive.errors import DeriveError, DomainError
 from derive.formula import Formula
@@ -17,7 +18,7 @@ from derive.robust.ranges import RANGE_OF
 from derive.robust.sensitivity import Sensitivity, on_branch, sensitivity
 from derive.study.problem_file import ProblemFile
 from derive.study.quantities import names_of
-from derive.study.results import NUMERIC_DIGITS, Result, results
+from derive.study.results import NUMERIC_DIGITS, Result, own_values, results
 from derive.syntax import read_expression, read_name
 
 FACTORS = (sp.Rational(1, 100), sp.Rational(1, 10), sp.S.One, sp.S(10), sp.S(100))
@@ -66,7 +67,7 @@ def study(
     quantity: str = "risk_range",
     where: Mapping[str, Any] | None = None,
     target: Target | None = None,
-    progress: Callable[[str], None] = lambda text: None,
+    progress: Progress = silent,
 ) -> Robustness:
     """`where` ties some symbols to others, as beta = c_U/alpha - s does, before the target is solved for."""
     over = file.over_for(problem)
@@ -102,7 +103,7 @@ def hyperparameters(problem: Problem) -> list[sp.Symbol]:
 
 
 def _at(formula: Formula, values: Mapping[str, Any]) -> Any:
-    return formula.evaluate({name: v for name, v in values.items() if name in formula.accepted}, NUMERIC_DIGITS)
+    return formula.evaluate(own_values(formula, values), NUMERIC_DIGITS)
 
 
 def _number(expr: sp.Expr, values: Mapping[str, sp.Expr]) -> sp.Expr | None:
@@ -119,7 +120,7 @@ def _choose(
         unknown = read_name(target.unknown)
         if unknown in ties:
             raise DeriveError(f"{unknown} is tied to other symbols, so solve for one of those.")
-        known = {name: v for name, v in values.items() if name in formula.accepted and read_name(name) not in ties}
+        known = {name: v for name, v in own_values(formula, values).items() if read_name(name) not in ties}
         chosen[unknown.name] = exact(formula.solve(unknown.name, equals=target.value, **known))
     numbers = {name.name: _number(tie, {**values, **chosen}) for name, tie in ties.items()}
     return chosen | {name: number for name, number in numbers.items() if number is not None}

@@ -18,9 +18,13 @@ DIGITS = 40
 _AGREEMENT = 1e-9  # between a statistic that is typed and the one that the columns give, relative
 
 
+def keyed(name: str, sample: Sample) -> str:
+    return f"{name}_{sample.key}" if sample.key else name
+
+
 def stopping_time(sample: Sample) -> str:
     """The name of the time that is set for a test to stop. A hybrid test's likelihood does not contain it."""
-    return sample.names["t_0"].name if "t_0" in sample.names else f"t_0_{sample.key}".rstrip("_")
+    return sample.names["t_0"].name if "t_0" in sample.names else keyed("t_0", sample)
 
 
 def column_names(sample: Sample) -> set[str]:

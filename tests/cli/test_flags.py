@@ -102,3 +102,20 @@ def test_the_bar_shows_only_on_a_terminal_and_is_erased(capsys, monkeypatch, ter
     shown = capsys.readouterr().err
     assert ("Deriving" in shown, "0/2000" in shown) == (terminal, terminal)
     assert not shown.rstrip("\r").rpartition("\r")[2].strip()
+
+
+def test_check_takes_a_model_with_its_loss_in_a_flag(cli):
+    assert "proved" in cli("check", "exponential-gamma", "--loss", "squared", "--formula", "(alpha + n)/(beta + s)").out
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("report harrouche2023", "Did you mean 'harrouche2024'"),
+        ("report exponential-gamma squared --formula estimator,prior_risk", "Name one quantity"),
+        ("plot exponential-gamma squared -q estimator,prior_risk", "Name one quantity"),
+        ("report exponential-gamma squared --formula estimator --pdf", "would change nothing"),
+    ],
+)
+def test_a_document_passes_over_no_word(cli, words, message):
+    assert message in cli(*words.split(), status=2).err

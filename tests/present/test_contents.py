@@ -210,3 +210,12 @@ def test_conditions_that_a_claim_omits_share_a_sentence(report, tmp_path):
     )
     text = report(claims)
     assert text.count("left unstated") == text.count("What we derive for (1) holds if") == 1
+
+
+def test_a_joint_prior_is_given_as_a_formula(cli):
+    assert r"\pi(k, r) \propto" in cli("report", "two-parameter-weibull", "squared", "--formula", "prior").out
+
+
+def test_the_marginal_law_is_written_when_it_is_asked_for(tmp_path):
+    (path,) = derive.write_report(derive.Problem("exponential-gamma", "squared"), tmp_path, quantities=["marginal"])
+    assert "BetaPrime" in path.read_text(encoding="utf-8")

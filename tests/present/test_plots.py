@@ -217,3 +217,10 @@ def test_several_problems_from_python(ax):
 def test_matplotlib_is_not_loaded_until_something_is_drawn():
     code = "import sys, derive.present.report.export; sys.exit('matplotlib' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_a_plot_takes_a_column_of_data():
+    axes = Figure().add_subplot()
+    derive.plot(derive.Problem("exponential-gamma", "squared"), ax=axes, x=[1, 2, 4], alpha=2, beta=(1, 3))
+    beta, estimates = axes.lines[0].get_data()
+    assert estimates == pytest.approx([5 / (b + 7) for b in beta])

@@ -41,6 +41,7 @@ def is_near(cell, value):
         "--sizes 8",
         "--scheme type-2 --plan n=20,n_f=8",
         "--scheme progressive --withdrawn 0,0,3,0,3,0,0,5",
+        "--scheme progressive --sizes 19 --set R=[0,0,3,0,3,0,0,5]",
         "--scheme upper-records --sizes 8",
     ],
 )

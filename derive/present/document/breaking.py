@@ -58,9 +58,9 @@ class Fitter:
         named: dict[sp.Expr, sp.Basic] = {}
         while self.width(expr) > room and len(named) < _MOST_NAMES:
             parts = self._rivals(expr) or self._repeated(expr)
-            if not parts and (
-                max(map(width, self.lines(expr, room))) <= room or not (parts := self._obstacle(expr, room))
-            ):
+            if not parts and max(map(width, self.lines(expr, room))) > room:
+                parts = self._obstacle(expr, room)
+            if not parts:
                 break
             for part in parts:
                 name = self.parts.name(part, self.varying)

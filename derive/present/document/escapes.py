@@ -11,39 +11,17 @@ from derive.present.document.blocks import Ref, Strong
 from derive.present.document.page import NewLine, SetText, Shrunk
 from derive.syntax.names import GREEK_LETTERS
 
+_SIGNS = dict(zip("×±≤≥≠∞→≈·", ("times", "pm", "le", "ge", "ne", "infty", "to", "approx", "cdot"), strict=True))
+_LETTERS = dict(zip("ßæÆœŒøØłŁı§", ("ss", "ae", "AE", "oe", "OE", "o", "O", "l", "L", "i", "S"), strict=True))
 # These need no package, and no font but Computer Modern, so a fragment compiles under any preamble.
 _LATEX = {
     **{character: "\\" + character for character in "&%#{}"},
     **{character: f"{{{character}}}" for character in "[]*"},  # after \\ they would be taken for its arguments
     **{letter: f"$\\{name}$" for letter, name in GREEK_LETTERS.items()},
-    **{
-        sign: f"${latex}$"
-        for sign, latex in zip(
-            "<>|×±≤≥≠∞→−≈·",
-            [
-                r"<",
-                r">",
-                r"|",
-                r"\times",
-                r"\pm",
-                r"\le",
-                r"\ge",
-                r"\ne",
-                r"\infty",
-                r"\to",
-                r"-",
-                r"\approx",
-                r"\cdot",
-            ],
-            strict=True,
-        )
-    },
-    **{
-        letter: f"\\{name}{{}}"
-        for letter, name in zip(
-            "ßæÆœŒøØłŁı§", ["ss", "ae", "AE", "oe", "OE", "o", "O", "l", "L", "i", "S"], strict=True
-        )
-    },
+    **{sign: f"${sign}$" for sign in "<>|"},
+    **{sign: f"$\\{name}$" for sign, name in _SIGNS.items()},
+    **{letter: f"\\{name}{{}}" for letter, name in _LETTERS.items()},
+    "−": "$-$",
     "$": r"$\$$",
     "_": r"\_",
     "\\": r"$\backslash$",

@@ -23,7 +23,7 @@ from derive.present.plots.specification import FigureSpec, Picture
 from derive.problem import Problem
 from derive.study.quantities import QUANTITIES
 
-USUAL_LEVEL = sp.Rational(95, 100)
+USUAL_LEVEL = 0.95
 _HEADROOM = 1.6  # times the posterior's height; a prior that rises further runs out of the picture
 _WIDEST_LABEL = 14  # ems
 
@@ -38,8 +38,7 @@ def posterior_picture(groups: Sequence[Sequence[Analysis]], spec: FigureSpec) ->
         or spec.against not in (None, *names, groups[0][0].problem.statement.parameters[0].name)
     ):
         raise DeriveError(f"The posterior is drawn against {names[0]}. It takes values, but not `where` or `mark`.")
-    level = USUAL_LEVEL if file.interval is None else file.interval
-    level = float(evaluate(level, {s: file.values[s.name] for s in level.free_symbols if s.name in file.values}))
+    level = USUAL_LEVEL if file.level is None else float(evaluate(file.level, {}))
     panels = [_panel(group, spec, level, with_values=not several) for group in groups]
     with_prior, marks = any(panel.curves[1:] for panel in panels), sum(len(_estimated(group)) for group in groups)
     targets = listed(group[0].target for group in groups)

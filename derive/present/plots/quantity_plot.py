@@ -24,6 +24,7 @@ from derive.present.plots.posterior_plot import quantiles_of
 from derive.present.plots.specification import FigureSpec, Picture
 from derive.study.keys import refuse_unknown_symbols
 from derive.study.quantities import QUANTITIES, Quantity, check_quantities
+from derive.study.results import own_values
 
 _UNLIKELY = 0.02  # actions are shown between the posterior's quantiles at this level and its complement
 
@@ -91,11 +92,9 @@ def _one_estimand(analyses: Sequence[Analysis], spec: FigureSpec, among_others: 
     first, notes = analyses[0], list[str]()
     file, s = first.file, first.problem.statement
     quantity = None if spec.quantity == "loss" else _quantity(first, spec.quantity)
-    concerned = (
-        [first]
-        if quantity and quantity.scope != "loss"
-        else [a for a in analyses if not quantity or a.has(spec.quantity)]
-    )
+    concerned = [a for a in analyses if not quantity or a.has(spec.quantity)]
+    if quantity and quantity.scope != "loss":
+        concerned = [first]
     lines = [line for _, own in for_each(concerned, lambda a: _lines(a, spec), notes) for line in own]
     formulas = [line.formula for line in lines]
     values = {name: value for name, value in file.values.items() if name not in spec.where}
@@ -104,14 +103,7 @@ def _one_estimand(analyses: Sequence[Analysis], spec: FigureSpec, among_others: 
         values = {name: value for name, value in values.items() if name not in observed}
     if quantity is None:
         values.setdefault(s.estimand_symbol.name, sp.S.One)
-    usual = (
-        s.action
-        if not quantity or quantity.at_action
-        else s.parameters[0]
-        if spec.quantity == "frequentist_risk"
-        else None
-    )
-    name = running_symbol(formulas, spec.against or (usual and usual.name), values)
+    name = running_symbol(formulas, spec.against or _usual_symbol(first, quantity), values)
     between = spec.between or _usual_interval(first, spec.quantity, formulas, name, values)
     values.pop(name, None)
 
@@ -141,10 +133,17 @@ def _one_estimand(analyses: Sequence[Analysis], spec: FigureSpec, among_others: 
     return Picture([chart], [f"the {in_a_sentence(title)} against ", running], caption, by_problem, solutions)
 
 
+def _usual_symbol(analysis: Analysis, quantity: Quantity | None) -> str | None:
+    """The one that runs unless another is chosen. No quantity stands for the loss itself."""
+    statement = analysis.problem.statement
+    if quantity is None or quantity.at_action:
+        return statement.action.name
+    return statement.parameters[0].name if quantity.name == "frequentist_risk" else None
+
+
 def _solution(formula: Formula, name: str, spec: FigureSpec, values: Mapping[str, Any]) -> dict[str, Any]:
     """Where the formula takes the value of the mark."""
-    own = {key: value for key, value in values.items() if key in formula.accepted or key in formula.symbols}
-    root = {name: formula.solve(name, equals=spec.mark, **own)}
+    root = {name: formula.solve(name, equals=spec.mark, **own_values(formula, values))}
     return dict(sorted((root | _implied(spec.where, {**values, **root})).items()))
 
 

@@ -6,14 +6,15 @@ from typing import Any
 
 import sympy as sp
 
+from derive.core.symbols import names_in
 from derive.errors import DeriveError, nearest
 from derive.formula import Formula
 from derive.present.display.charts import Chart, Point
 from derive.present.display.curves import interval
 from derive.present.display.notation import Words
-from derive.present.naming import asked_quantities
+from derive.present.naming import asked_quantity
 from derive.problem import Problem
-from derive.study.keys import by_symbol, exact_number, known_keys
+from derive.study.keys import by_symbol, exact_number, exact_value, known_keys
 from derive.study.quantities import QUANTITIES
 from derive.syntax import read_expression, read_name
 
@@ -37,7 +38,7 @@ class FigureSpec:
     against: str | None = None
     between: Point | None = None
     where: dict[str, sp.Expr] = field(default_factory=dict)
-    values: dict[str, sp.Expr] = field(default_factory=dict)  # over those of the file
+    values: dict[str, Any] = field(default_factory=dict)  # over those of the file
     mark: sp.Expr | None = None  # the point where the quantity takes this value is solved for, and marked
     log: bool = False
     caption: str | None = None
@@ -45,12 +46,12 @@ class FigureSpec:
     @property
     def brought(self) -> set[str]:
         """The symbols that `where` may have added to the problem's."""
-        return {s.name for expr in self.where.values() for s in expr.free_symbols}
+        return names_in(*self.where.values())
 
     @classmethod
     def read(cls, table: Mapping[str, Any]) -> "FigureSpec":
         keys = known_keys({key: value for key, value in table.items() if value is not None}, KEYS, "a figure")
-        quantity = asked_quantities(str(keys.get("quantity", "estimator")))[0]
+        quantity = asked_quantity(str(keys.get("quantity", "estimator")))
         if not is_picture(quantity):
             advice = nearest(quantity, PICTURES) or f" Choose from {', '.join(PICTURES)}."
             raise DeriveError(f"There is no quantity or picture {quantity!r} to draw.{advice}")
@@ -62,7 +63,7 @@ class FigureSpec:
             against=read_name(str(keys["against"])).name if "against" in keys else None,
             between=interval(keys["between"]) if "between" in keys else None,
             where={name: read_expression(str(text)) for name, text in by_symbol("where", keys).items()},
-            values={name: exact_number(name, value) for name, value in by_symbol("values", keys).items()},
+            values={name: exact_value(name, value) for name, value in by_symbol("values", keys).items()},
             mark=exact_number("mark", keys["mark"]) if "mark" in keys else None,
             log=keys.get("log", False),
             caption=str(keys["caption"]) if "caption" in keys else None,

@@ -33,7 +33,7 @@ from derive.present.report.loss_section import (
     write_loss,
     write_results,
 )
-from derive.present.report.model_section import write_model, write_posterior
+from derive.present.report.model_section import write_marginal, write_model, write_posterior
 from derive.present.report.prior_section import write_price, write_sensitivity
 from derive.present.report.sample_section import row_counts
 from derive.present.report.study_section import write_study
@@ -47,6 +47,7 @@ from derive.study.results import Result, results
 from derive.study.risks import Study, run_study
 from derive.verify.audit import check
 
+_OF_A_LOSS = names_of(lambda quantity: quantity.scope == "loss" and quantity.needs in (None, "loss"))
 _POINT_SUMMARIES = {
     "maximum_likelihood": "The maximum-likelihood estimator (MLE) is the estimand where the likelihood is greatest",
     "posterior_mode": "The posterior mode is where the posterior density of the estimand is greatest",
@@ -150,6 +151,8 @@ class Composer:
         w.heading("Model and posterior")
         write_model(w, analyses)
         write_posterior(w, problem)
+        if "marginal" in self.asked:
+            write_marginal(w, problem)
         interval_section.write_predictions(w, analyses, self.asked)
         return False
 
@@ -159,11 +162,7 @@ class Composer:
         problem = analyses[0].problem
         brief = len(by_estimand(analyses)) > 1 or bool(analyses[0].file.study)
         compared = len(analyses) > 1 and not brief and self._compares(analyses[0])
-        own = [
-            n
-            for n in names
-            if n in QUANTITIES and QUANTITIES[n].scope == "loss" and QUANTITIES[n].needs in (None, "loss")
-        ]
+        own = [name for name in names if name in _OF_A_LOSS]
         if problem.statement.choices:
             write_choices(w, analyses[0], found[analyses[0]])
             write_results(w, analyses[0], [found[analyses[0]][n] for n in own if n not in DERIVED], self.stated)
@@ -181,15 +180,17 @@ class Composer:
             write_e_bayes(w, analyses, [name for name in ("e_bayes", "e_bayes_risk") if name in names])
         if compared:
             self.progress("Comparing the losses")
-            insisted = any(name in self.asked for name in OF_THE_GAIN)
             slow = [a for a in analyses if (risk := found[a]["posterior_risk"].formula) and nesting(risk.expr)]
-            write_gains(w, analyses, [] if insisted else slow)
+            write_gains(w, analyses, [] if self._gain_is_asked else slow)
+
+    @property
+    def _gain_is_asked(self) -> bool:
+        return any(name in self.asked for name in OF_THE_GAIN)
 
     def _compares(self, analysis: Analysis) -> bool:
         """Wang's gains average over the data, which is quick only where one statistic has a known law."""
         sample = analysis.problem.sample
-        insisted = any(name in self.asked for name in OF_THE_GAIN)
-        return sample is not None and (insisted or len(sample.parameters) == 1 and sample.scheme.planned)
+        return sample is not None and (self._gain_is_asked or len(sample.parameters) == 1 and sample.scheme.planned)
 
     def _write_loss(self, analysis: Analysis, found: dict[str, Result], names: Sequence[str], repeated: bool) -> None:
         use_notation(self.w, analysis)

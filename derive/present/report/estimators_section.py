@@ -61,9 +61,8 @@ def _general_rule(found: Sequence[tuple[Analysis, Result]]) -> sp.Expr | None:
         if result.formula and result.formula.rule is not None and not s.loss.has(*s.parameters):
             decision = analysis.problem.decision
             forms = [(result.formula.rule, s.estimand)]
-            if (
-                result.name == "estimator" and decision.estimator.rule is not None
-            ):  # as it is after a change of variable
+            # The decision's own rule is in the variables after any change of them.
+            if result.name == "estimator" and decision.estimator.rule is not None:
                 forms.append((decision.estimator.rule, decision.estimand))
             for stated, estimand in forms:
                 rule = in_terms_of(stated, estimand, s.estimand_symbol)

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from derive.core.nodes import columns_of
 from derive.core.progress import Progress, silent
 from derive.core.rendering import checked_name, write_files
 from derive.core.symbols import symbol
@@ -21,19 +20,20 @@ from derive.present.document import pdf as tex
 from derive.present.document.blocks import Equation
 from derive.present.document.typesetting import write_blocks, written_text
 from derive.present.document.writer import Writer
-from derive.present.naming import asked_quantities
+from derive.present.naming import asked_quantities, asked_quantity
 from derive.present.plots.pictures import picture
 from derive.present.plots.specification import FigureSpec
 from derive.present.report.claims_section import write_verdicts
 from derive.present.report.compose import compose
 from derive.present.report.interval_section import write_predictions
 from derive.present.report.loss_section import use_notation
-from derive.present.report.model_section import write_distribution, write_posterior
+from derive.present.report.model_section import write_distribution, write_posterior, write_prior
 from derive.present.report.sample_section import row_counts
 from derive.problem import Problem
 from derive.study.problem_file import ProblemFile
 from derive.study.quantities import QUANTITIES, check_quantities
 from derive.study.results import results
+from derive.study.sample_values import column_names
 from derive.verify.claims_file import ClaimsFile, read_claims_file
 from derive.verify.verdicts import Audit
 
@@ -94,7 +94,7 @@ def formula_text(
 ) -> str:
     """One quantity, or the posterior, as a numbered equation that fits the line, with its conditions."""
     file = _one_file(source)
-    (quantity,) = asked_quantities([quantity])
+    quantity = asked_quantity(quantity)
     check_quantities(file, [quantity])
     w = Writer(f"{file.name}:{quantity}", _line(format, width), file.symbols)
     analyses = analyses_of(file)
@@ -103,6 +103,8 @@ def formula_text(
         write_posterior(w, file.problems[0])
     elif quantity == "predictive":
         write_predictions(w, analyses, [quantity])
+    elif quantity == "prior" and len(file.problems[0].statement.parameters) > 1:
+        write_prior(w, file.problems[0])
     elif quantity in QUANTITIES and QUANTITIES[quantity].is_distribution:
         write_distribution(w, QUANTITIES[quantity].of(file, file.problems[0]), QUANTITIES[quantity].glyph.letter, False)
     shown: list[object] = []
@@ -146,7 +148,8 @@ def plot(
 ) -> "Axes":
     """Draw a quantity or a usual picture, with a curve for each loss. A pair is the symbol that runs: c=(0, 5)."""
     file = _one_file(source).given({}, over or {})
-    axis = RunningSymbol.read(against, values, {c.name for c in columns_of(file.problems[0].model.likelihood)})
+    columns = {name for sample in file.problems[0].samples.values() for name in column_names(sample)}
+    axis = RunningSymbol.read(against, values, columns)
     keys = {"quantity": quantity, "against": axis.name, "between": axis.between, "values": axis.values}
     spec = FigureSpec.read(keys | {"where": where, "mark": mark, "log": log, "estimand": estimand})
     return charts.present(picture(file, spec, fitted(file, data)).panels, ax, out)

@@ -91,6 +91,5 @@ def write_figures(w: Writer, analyses: Sequence[Analysis], figures: Sequence[Dra
         ref = w.figure(Figure(drawn.panels, drawn.caption))
         w.sentence(ref, " shows ", *drawn.subject)
         for note in drawn.notes:
-            w.sentence(
-                note if note.startswith("The prior") else note.partition(". ")[0]
-            )  # a loss's section has the reason
+            # A loss's own section says why it is refused, so its note is cut to the first sentence.
+            w.sentence(note if note.startswith("The prior") else note.partition(". ")[0])

@@ -119,16 +119,11 @@ def _write_conclusion(w: Writer, comparison: Comparison, by_name: dict[str, Anal
             w.say("Wherever both exist, ", Math(f"{better} > {worse}"), ", since")
             w.display(Equation(Math(f"{better} - {worse}"), preference.difference))
             w.sentence(" is positive")
-    if comparison.basis is None:
-        missing = map(symbol, sorted({name for gain in comparison.gains for name in gain.missing}))
-        lacking = listed(missing)
-        w.sentence(
-            *["No order was proved in general. To rank the losses needs values for ", *lacking]
-            if lacking
-            else [comparison.conclusion]
-        )
+    missing = sorted({name for gain in comparison.gains for name in gain.missing})
+    if comparison.basis is None and missing:
+        w.sentence("No order was proved in general. To rank the losses needs values for ", listed(map(symbol, missing)))
         return
-    if comparison.too_close:
+    if comparison.basis is None or comparison.too_close:
         w.sentence(comparison.conclusion)
         return
     winners = [by_name[name].title for name in comparison.best]

@@ -31,7 +31,7 @@ def write_model(w: Writer, analyses: Sequence[Analysis]) -> None:
     write_samples(w, problem)
     if len(problem.statement.parameters) > 1:
         w.paragraph()
-    _write_prior(w, problem)
+    write_prior(w, problem)
     _write_estimands(w, [group[0] for group in by_estimand(analyses)])
     if standing := fewest(model_assumptions(problem)):
         w.sentence("Throughout, ", listed(standing))
@@ -51,7 +51,7 @@ def _arguments(w: Writer, variables: Sequence[sp.Symbol]) -> str:
     return ", ".join(map(w.notation.show, variables))
 
 
-def _write_prior(w: Writer, problem: Problem) -> None:
+def write_prior(w: Writer, problem: Problem) -> None:
     s, terms = problem.statement, problem.model.prior_terms
     head = Math(rf"\pi({_arguments(w, s.parameters)})")
     named = [prior for prior in s.priors if prior.law is not None and prior.law.has(Call)]
@@ -100,11 +100,8 @@ def _without_indicators(kernel: sp.Expr) -> tuple[sp.Expr, list[sp.Basic]]:
 def _write_estimands(w: Writer, analyses: Sequence[Analysis]) -> None:
     """One analysis for each estimand."""
     s = analyses[0].problem.statement
-    if (
-        s.choices
-        or not s.names_estimand
-        or [a.problem.statement.estimand for a in analyses] == [*s.parameters][:1] == [*s.parameters]
-    ):
+    only_the_parameter = len(analyses) == 1 and s.parameters == (s.estimand,)
+    if s.choices or not s.names_estimand or only_the_parameter:
         return
     further_observations = [
         new for new in s.new_observations.values() if any(a.problem.statement.estimand.has(new) for a in analyses)
@@ -233,9 +230,8 @@ def write_distribution(w: Writer, law: Distribution, letter: str = r"\pi", given
         w.sentence([", truncated to ", range_words(w, law)[1:]] if law.truncated else [])
         return
     head = Math(f"{letter}({w.notation.show(law.variable)}{_condition(w, law, given_data)})")
-    if law.density.has(*IMPLICIT) and not substitute(kernel := _kernel(law), resolved(law.pdf.definitions)).has(
-        *IMPLICIT
-    ):
+    kernel = _kernel(law)
+    if law.density.has(*IMPLICIT) and not substitute(kernel, resolved(law.pdf.definitions)).has(*IMPLICIT):
         w.display(Equation(head, with_factorials(kernel, law), PROPORTIONAL))
     else:
         w.display(Equation(head, with_factorials(law.pdf.short, law)))

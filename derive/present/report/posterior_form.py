@@ -85,7 +85,5 @@ def printed(formula: Formula, problem: Problem) -> tuple[Formula, list[Condition
     """The formula as a report prints it, and all the conditions that go with it."""
     expr, guards = without_infinite_cases(formula.short)
     expr = _on_one_line(against_the_posterior(expr, formula, problem))
-    return replace(formula, short=expr, definitions=used_by([expr], formula.definitions)), [
-        *formula.requirements,
-        *guards,
-    ]
+    shown = replace(formula, short=expr, definitions=used_by([expr], formula.definitions))
+    return shown, [*formula.requirements, *guards]

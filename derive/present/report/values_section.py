@@ -108,10 +108,8 @@ def _by_estimand(w: Writer, values: Values) -> list[Ref]:
     ]
     header = ["", *(_SHORT_LABELS.get(name, q.label) for name, q in points.items()), *intervals]
     parts = [f"the {in_a_sentence(q.title)}" for q in points.values()]
-    if intervals and (level := first.file.interval) is not None:
-        parts.append(
-            f"the {percent(level.subs({s: first.file.values[s.name] for s in level.free_symbols}))} credible intervals"
-        )
+    if intervals:
+        parts.append(f"the {percent(first.file.level)} credible intervals")
     return w.table(Table(header, rows, "l" + "r" * (len(header) - 1), [capitalised(listed(parts)[1:]), "."]))
 
 

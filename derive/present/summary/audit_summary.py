@@ -55,7 +55,7 @@ def _claims(audit: Audit, details: bool) -> list[Block]:
     brief = [] if details else [judgement for judgement in audit.judgements if judgement.holds]
     blocks: list[Block] = []
     if brief:
-        rows = [[j.label, _verdict(j), *([j.convention] if j.convention else [""])] for j in brief]
+        rows = [[j.label, _verdict(j), j.convention or ""] for j in brief]
         blocks.append(Table([], rows))
     unstated = {c.relation: c for judgement in brief for c in judgement.unstated}
     if unstated:

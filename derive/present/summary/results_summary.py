@@ -1,12 +1,13 @@
 """What `derive show` has found: the model, its distributions, and each quantity with its conditions and its value."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import sympy as sp
 
 from derive.core.explanation import Step
+from derive.core.progress import Progress
 from derive.distribution import Distribution, JointDistribution
 from derive.present.analysis import Analysis, analyses_of, by_estimand, percent
 from derive.present.document.blocks import EQUALS, Block, Conditions, Details, InlineList, Paragraph, Section, Term
@@ -36,7 +37,7 @@ def needs_a_loss(asked: Sequence[str]) -> bool:
     return not asked or any(name not in QUANTITIES or QUANTITIES[name].scope == "loss" for name in asked)
 
 
-def findings_of(file: ProblemFile, asked: Sequence[str], progress: Callable[[str], None]) -> Findings:
+def findings_of(file: ProblemFile, asked: Sequence[str], progress: Progress) -> Findings:
     """The quantities that are asked for, or else the usual ones. The name "all" stands for every formula."""
     check_quantities(file, [name for name in asked if name != "all"])
     s = file.problems[0].statement
