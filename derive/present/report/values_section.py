@@ -66,9 +66,7 @@ def _write_remark(w: Writer, analysis: Analysis, result: Result, in_words: bool)
 
 
 def _cell(result: Result | None, digits: int = DIGITS) -> Text:
-    if result is not None and result.refusal:
-        return "unknown" if result.exists else "undefined"
-    return value_cell(result, digits)
+    return (result and result.in_place_of_value) or value_cell(result, digits)
 
 
 def _by_loss(w: Writer, values: Values, given: Text) -> list[Ref]:
@@ -110,10 +108,8 @@ def _by_estimand(w: Writer, values: Values) -> list[Ref]:
     ]
     header = ["", *(_SHORT_LABELS.get(name, q.label) for name, q in points.items()), *intervals]
     parts = [f"the {in_a_sentence(q.title)}" for q in points.values()]
-    if intervals and (level := first.file.interval) is not None:
-        parts.append(
-            f"the {percent(level.subs({s: first.file.values[s.name] for s in level.free_symbols}))} credible intervals"
-        )
+    if intervals:
+        parts.append(f"the {percent(first.file.level)} credible intervals")
     return w.table(Table(header, rows, "l" + "r" * (len(header) - 1), [capitalised(listed(parts)[1:]), "."]))
 
 
