@@ -170,7 +170,7 @@ class Bessel(Kernel):
 
     def integral(self, low: sp.Expr, high: sp.Expr, facts: Facts) -> sp.Expr | None:
         if low != 0 or high is not sp.oo:
-            return None
+            return self._tail(low, high, facts)
         p, u, v = self.p, self.u, self.v
         order = -p if p.could_extract_minus_sign() else p  # K is even in its order
         value = 2 * v ** (p / 2) * u ** (-p / 2) * sp.besselk(order, 2 * sp.sqrt(u) * sp.sqrt(v))
@@ -178,6 +178,16 @@ class Bessel(Kernel):
             if not facts.nonnegative(-shape):
                 value = _unless_zero(rate, value, sp.gamma(shape) * other**-shape, facts)
         return value
+
+    def _tail(self, low: sp.Expr, high: sp.Expr, facts: Facts) -> sp.Expr | None:
+        """Of the inverse Gaussian law and its reciprocal. In sqrt(u*t) -+ sqrt(v/t) their exponent is a square."""
+        p, u, v = self.p, self.u, self.v
+        side, end = (-1, high) if low == 0 else (1, low)
+        if abs(p) != sp.S.Half or not (low == 0 or high is sp.oo) or not all(map(facts.positive, (u, v, end))):
+            return None
+        rising, falling, cross = sp.sqrt(u) * sp.sqrt(end), sp.sqrt(v) / sp.sqrt(end), 2 * sp.sqrt(u) * sp.sqrt(v)
+        near, far = sp.erfc(side * (rising - falling), evaluate=False), sp.erfc(rising + falling)
+        return sp.sqrt(sp.pi / (u if p > 0 else v)) / 2 * (near / sp.exp(cross) + 2 * p * side * far * sp.exp(cross))
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import sympy as sp
 
 from derive.calculus.derivatives import derivative
 from derive.calculus.factoring import factored
-from derive.calculus.facts import Facts
+from derive.calculus.facts import Facts, between
 from derive.calculus.kernels import (
     HIGHEST_ELEMENTARY_ORDER,
     HIGHEST_GAMMA_FORM,
@@ -84,7 +84,10 @@ def matches(expr: sp.Expr, x: sp.Symbol, low: sp.Expr, high: sp.Expr, facts: Fac
 
 
 def _matches(expr: sp.Expr, x: sp.Symbol, low: sp.Expr, high: sp.Expr, facts: Facts, depth: int) -> Iterator[Match]:
-    constant, powers = powers_in(expr, x, facts.within(x, low, high))
+    inside = facts.within(x, low, high)
+    if depth and not low.is_Atom and facts.nonnegative(low):  # linear facts cannot tell it from x > 1/y and y > 0
+        inside = inside.given(*between(sp.S.Zero, x, sp.oo))
+    constant, powers = powers_in(expr, x, inside)
     if -x in powers and powers[-x].is_Integer and sp.exp(x**2, evaluate=False) in powers:  # a normal moment below zero
         powers[x] = powers.pop(-x)
         constant *= (-1) ** powers[x]

@@ -64,6 +64,11 @@ def ends(*texts):
         ("1/((t + v)*(t + u))", "0 q"),
         ("abs(t - v)*t^(p-1)*exp(-u*t)", "0 v oo"),
         ("max(log(t), 0)*t^(-p-1)", "v 1 oo"),
+        ("t^(-p-1)*exp(-v/t)", "0 q"),
+        ("t^(-3/2)*exp(-u*t - v/t)", "0 q"),
+        ("t^(-3/2)*exp(-u*t - v/t)", "q oo"),
+        ("t^(-1/2)*exp(-u*t - v/t)", "0 q"),
+        ("t^(-1/2)*exp(-u*t - v/t)", "q oo"),
     ],
 )
 def test_closed_form_matches_quadrature(integrand, points):
