@@ -21,6 +21,7 @@ from derive.decision.expected_loss import Derived, ExpectedLoss
 from derive.decision.loss_shape import encodes_a_choice, is_convex, slope_in_action, switches_on_action
 from derive.decision.shapes import SHAPES
 from derive.errors import DeriveError, DomainError
+from derive.model.chain import dimensions
 
 ESTIMATOR = symbol("estimator")
 ONE_MINIMUM = phrase("the expected loss must have one minimum")
@@ -141,6 +142,9 @@ class Decision(ExpectedLoss):
             rule = tidy(general.xreplace({a: best.rule}), self.general_facts.given(*facts.relations))
             steps += [Step(words, symbol(name), rule), *(s for s in self.moment_steps(rule) if s not in steps)]
             value, words = self.filled(rule, facts), HENCE
+            if dimensions(value) > 1 and self.measure.continuous:
+                # The expectations nearly cancel, and the digits to spare for that are costly in a double integral.
+                value = substitute(self.measure.stated(self.loss, self.facts), {a: best.value})
         else:
             value = substitute(self.result.value, {a: best.value})
             value = value if best.value.has(Search) else tidy(value, facts)
