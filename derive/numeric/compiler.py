@@ -23,6 +23,8 @@ from derive.numeric.arithmetic.ball_functions import FUNCTIONS
 from derive.numeric.arithmetic.base import FALSE, TRUE
 from derive.numeric.arithmetic.certified import CONSTANTS
 from derive.numeric.closures import Code, Frame, input_at
+from derive.numeric.differences import LogShare, log_ratio, more_precise, total_of
+from derive.numeric.lost_logarithms import AtMostLog, at_most_log, exponent_bound, or_bounded
 
 COMPARISONS = {
     "<": operator.lt,
@@ -54,9 +56,17 @@ _COMPOSED: dict[type, Callable[..., sp.Expr]] = {
 }
 
 
-def _total(incomplete: sp.Basic) -> sp.Expr:
+def _complement(total: sp.Expr) -> tuple[int, object, sp.Expr] | None:
+    """For such as 1 - exp(x) or 2 - erfc(x): a sign, and a function and argument that give it without cancelling."""
+    if not total.is_Add or len(total.args) != 2 or not (constant := total.args[0]).is_Integer:
+        return None
+    sign, function = total.args[1].as_coeff_Mul()
+    if isinstance(function, sp.erf) and abs(constant) == abs(sign) == 1:
+        return constant, sp.erfc, -constant * sign * function.args[0]
+    if isinstance(function, sp.erfc) and constant == -2 * sign and abs(sign) == 1:
+        return -sign, sp.erfc, -function.args[0]
     return (
-        _COMPOSED[sp.beta](*incomplete.args[:2]) if isinstance(incomplete, sp.betainc) else _gamma(incomplete.args[0])
+        (sign, "expm1", function.exp) if isinstance(function, sp.exp) and abs(sign) == 1 == -constant * sign else None
     )
 
 
@@ -133,7 +143,8 @@ class Compiler:
             elif self._is_input(expr):
                 code = self.input(expr)
             else:
-                code = self._build(expr) if self._uses[expr] == 1 else closures.remembered(self._build(expr))
+                once = self._uses[expr] == 1 and not expr.is_Function  # another form of a sum may call it again
+                code = self._build(expr) if once else closures.remembered(self._build(expr))
             self._codes[expr] = code
         return self._codes[expr]
 
@@ -161,19 +172,25 @@ class Compiler:
             return self.code(_COMPOSED[type(expr)](*arguments))
         if isinstance(expr, sp.log) and arguments[0].is_Add and 1 in arguments[0].args:
             code = self._call("log1p", arguments[0] - 1)
-            exact = arguments[0] in self._given or isinstance(1 - arguments[0], sp.exp)
+            exact = arguments[0] in self._given or _complement(arguments[0]) or log_ratio(arguments[0]) is not None
             return closures.near_either_end(code, self.code(arguments[0])) if exact else code
+        if isinstance(expr, LogShare):
+            return closures.near_either_end(self._call("log1p", -arguments[1]), self.code(arguments[0]))
         if isinstance(expr, sp.log) and isinstance(arguments[0], sp.erfc):
             return self._call("log erfc", *arguments[0].args)
+        if isinstance(expr, sp.exp) and (bound := exponent_bound(expr.exp)) is not None:
+            return or_bounded(self._call(sp.exp, expr.exp), self.code(bound))
+        if isinstance(expr, AtMostLog):
+            return at_most_log(*map(self.code, (arguments[0], sp.log(arguments[0], evaluate=False), arguments[1])))
         if isinstance(expr, sp.hyper):
             return self._call(sp.hyper, sp.Integer(len(expr.ap)), *expr.ap, *expr.bq, expr.argument)
         # An incomplete function is handed its total, which is often a constant and then has no error to speak of.
         if isinstance(expr, sp.lowergamma | sp.uppergamma):
-            return self._call(type(expr), *arguments, _total(expr))
+            return self._call(type(expr), *arguments, total_of(expr))
         if isinstance(expr, sp.betainc):
             p, q, low, high = arguments
             if low == 0:
-                return self._call(sp.betainc, p, q, high, _total(expr))
+                return self._call(sp.betainc, p, q, high, total_of(expr))
             return self.code(
                 sp.betainc(q, p, 0, 1 - low) if high == 1 else sp.betainc(p, q, 0, high) - sp.betainc(p, q, 0, low)
             )
@@ -192,28 +209,23 @@ class Compiler:
         return [self.code(group), *(self.code(part) for part in parts if part not in outer)]
 
     def _sum(self, expr: sp.Expr) -> Code:
-        if len(expr.args) == 2 and (unit := expr.args[0]) in (1, -1) and (code := self._one_less(-unit * expr.args[1])):
-            return code if unit == 1 else closures.negated(code)
+        if complement := _complement(expr):
+            sign, name, argument = complement
+            return self._call(name, argument) if sign > 0 else closures.negated(self._call(name, argument))
         codes = self._grouped(sp.Add, expr.args)
 
         def add(frame: Frame) -> Any:
             terms = [code(frame) for code in codes]
             return frame.arithmetic.settled(reduce(operator.add, terms), terms)
 
-        return add
-
-    def _one_less(self, expr: sp.Expr) -> Code | None:
-        """1 - expr, where a function gives that without cancelling."""
-        if isinstance(expr, sp.exp):
-            return closures.negated(self._call("expm1", expr.exp))
-        sign, function = expr.as_coeff_Mul()
-        return self._call(sp.erfc, sign * function.args[0]) if abs(sign) == 1 and function.func is sp.erf else None
+        logarithm = log_ratio(expr)
+        return add if logarithm is None else more_precise(add, self.code(expr.args[0]), self.code(logarithm))
 
     def _shares(self, factors: list[sp.Expr]) -> list[Code]:
         """Takes out each incomplete function that is divided by its total, so that their huge scales cancel first."""
         codes = []
         for incomplete in [f for f in factors if isinstance(f, sp.lowergamma | sp.uppergamma | sp.betainc)]:
-            divisors = sp.Mul.make_args(1 / _total(incomplete))
+            divisors = sp.Mul.make_args(1 / total_of(incomplete))
             if set(divisors) <= set(factors) and not self._is_input(incomplete):
                 factors[:] = [f for f in factors if f != incomplete and f not in divisors]
                 codes.append(closures.multiplied(self.code(incomplete), self.code(sp.Mul(*divisors))))

@@ -55,7 +55,8 @@ def features(expr: sp.Basic, x: sp.Symbol, integrand: bool = False) -> Features:
         elif node.is_Add:
             humps += [term for term in node.args if _is_hump(term, x)]
     if integrand:
-        own = [f.exp for f in sp.Mul.make_args(expr) if isinstance(f, sp.exp) and _polynomial_degree(f.exp, x) == 2]
+        terms = (term for f in sp.Mul.make_args(expr) if isinstance(f, sp.exp) for term in sp.Add.make_args(f.exp))
+        own = [term for term in terms if _polynomial_degree(term, x) == 2]
         centres = [base for base in centres if not any(exponent.has(base**2) for exponent in own)]
     breaks, functions = _zeros([*kinks, *(pole for pole in poles if not pole.has(SampleSummary))], x)
     breaks = tuple(dict.fromkeys((*breaks, *_zeros([*poles, *branches], x)[0])))

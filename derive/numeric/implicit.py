@@ -118,9 +118,9 @@ class _Minimum(Scope):
         self.guides = Guides(self, expr, _aims(expr.objective, limits[0]))
 
     def over(self, cases: Cases) -> Enclosures:
-        likely = self.guides.likely(cases)
+        likely, bulk = self.guides.likely(cases)
         interval, hints = self.range.interval(cases, likely), self.range.hints(cases, likely, self.functions[0].costly)
-        objective, *slopes = (function.of(cases, likely) for function in self.functions)
+        objective, *slopes = (function.of(cases, bulk) for function in self.functions)
         return minimum.minimum(objective, slopes[0] if slopes else None, interval, hints, self.locate)
 
 
@@ -140,10 +140,10 @@ class _Mode(Scope):
         self.slope = None if slope is None else Searched(self.range, slope)
 
     def over(self, cases: Cases) -> Enclosures:
-        likely = self.guides.likely(cases)
+        likely, bulk = self.guides.likely(cases)
         interval, hints = self.range.interval(cases, likely), self.range.hints(cases, likely, self.function.costly)
-        slope = self.slope.of(cases, likely) if self.slope else None
-        return minimum.mode(self.function.of(cases, likely), slope, interval, hints)
+        slope = self.slope.of(cases, bulk) if self.slope else None
+        return minimum.mode(self.function.of(cases, bulk), slope, interval, hints)
 
 
 def _derivative(expr: sp.Expr, y: sp.Symbol) -> sp.Expr | None:
@@ -179,7 +179,7 @@ class _Root(Scope):
         self.jumps = list(map(self.inputs.slot, features(sp.Tuple(*steps), y).breaks))
 
     def over(self, cases: Cases) -> Enclosures:
-        likely = self.guides.likely(cases, few=True)
+        _, likely = self.guides.likely(cases)
         f, interval = self.function.of(cases, likely), self.range.uncut(cases)
         if self.is_whole:
             return whole_root(cases.arithmetic, f, interval, likely)
@@ -197,8 +197,8 @@ class _Densest(Scope):
         self.level, self.guides = self.inputs.slot(expr.level), Guides(self, expr)
 
     def over(self, cases: Cases) -> Enclosures:
-        likely = self.guides.likely(cases)
-        density, below = (function.of(cases, likely) for function in self.functions)
+        likely, bulk = self.guides.likely(cases)
+        density, below = (function.of(cases, bulk) for function in self.functions)
         region = Densest(density, below, cases[self.level], self.range.uncut(cases), likely)
         return region.ends(self.earlier(cases)).arranged(np.transpose)
 

@@ -57,6 +57,29 @@ def test_every_kind_of_row_at_once_with_two_parameters():
 
 
 @pytest.mark.parametrize(
+    ("likelihood", "law"),
+    [
+        ("LogNormal(mu=m, sigma=v)", lambda m, v: stats.lognorm(v, scale=np.exp(m))),
+        ("Logistic(m, v)", stats.logistic),
+        ("Cauchy(m, v)", stats.cauchy),
+    ],
+    ids=["lognormal", "logistic", "cauchy"],
+)
+def test_inspections_whose_chances_cancel_far_from_the_posterior(likelihood, law):
+    low, high = np.array([1.0, 2.0, 1.5, 3.0, NO, 2.4]), np.array([2.0, 3.0, 2.5, NO, 1.8, 2.4])
+    prior = {"m": "Normal(mean=1, sd=1)", "v": "Gamma(shape=8, rate=8)"}
+    file = ProblemFile.of(Problem(likelihood=likelihood, prior=prior, estimand="v", loss="squared"))
+    fit = summarised(file, observations_for(file, low, upper=high))
+    m, v = np.meshgrid(np.linspace(-6, 8, 400), np.exp(np.linspace(-4, 2, 150)))
+    given = law(m, v)
+    chances = [given.cdf(b) - given.cdf(a) for a, b in zip(low[:3], high[:3], strict=True)]
+    weights = np.prod(chances, axis=0) * given.sf(3) * given.cdf(1.8) * given.pdf(2.4)
+    weights *= np.exp(-((m - 1) ** 2) / 2 - 8 * v) * v**8
+    estimate = fit.file.problems[0].estimator.evaluate(fit.values, 8)
+    assert estimate == pytest.approx((v * weights).sum() / weights.sum(), rel=1e-7)
+
+
+@pytest.mark.parametrize(
     ("scheme", "keywords", "exposure"),
     [
         ("type-2", {"n": 5}, 7 + 2 * 4),

@@ -8,6 +8,7 @@ from flint import arb
 from derive.core.symbols import symbol
 from derive.numeric.arithmetic.certified import Certified
 from derive.numeric.arithmetic.floating import KINDS, Floating
+from derive.numeric.arithmetic.scaled import Scaled
 from derive.numeric.closures import Frame
 from derive.numeric.compiler import Compiler, Inputs
 from derive.numeric.evaluate import compiled, enclose, precision
@@ -53,6 +54,11 @@ def levels(rng):
         (1 - sp.exp(x) + sp.sinh(x) * p, signed),
         (sp.erf(x) * sp.erfc(x) * sp.tanh(x), signed),
         ((1 + sp.erf(p - q)) * (sp.erf(q) - 1), usual),
+        (sp.log(2 - sp.erfc(p)) * (2 - sp.erfc(-q)), usual),
+        (sp.erfc(x - p) - sp.erfc(x - q), usual),
+        (sp.log(1 - sp.uppergamma(p, q + x) / sp.uppergamma(p, x)), usual),
+        (sp.log(1 - 1 / (1 + sp.exp(-p * q))), usual),
+        (1 - (1 - x) ** 3, signed),
         (sp.log(sp.erfc(p - q)), usual),
         (sp.log(sp.erfc(x)), signed),
         (sp.log(1 - sp.exp(-p * x**2)), signed),
@@ -106,3 +112,10 @@ def test_the_widest_type_keeps_twelve_digits_of_a_probability_at_large_shapes(na
         for ball, point in zip(claimed, points, strict=True):
             assert ball.overlaps(enclose(share, shapes | {x: arb(point)}, 192)), point
             assert ball.rel_accuracy_bits() >= np.finfo(KINDS[-1]).nmant - 23, point
+
+
+@pytest.mark.parametrize(("below", "sign"), [(100.0, 0), (700.0, 1)])
+def test_a_faint_term_hides_the_sign_of_a_sum_if_drift_could_reverse_them(below, sign):
+    terms = Scaled(np.array([1.0, -1.0]), np.zeros(2), np.array([0, -below]), np.full(2, 60.0))
+    with np.errstate(all="ignore"):
+        assert terms.total().sign() == sign

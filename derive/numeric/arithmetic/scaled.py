@@ -184,7 +184,9 @@ class Scaled(Enclosures):
         drift = np.where((highest > FAINT) & (reach != 0), self.drift, 0).max(0)
         each, sizes = (reach * np.exp(highest) * np.minimum(self.drift, 1)).sum(0), abs(terms).sum(0)
         each = np.where(highest.max(0) < -FAINT, each, np.inf)
-        cancelled = (sizes - abs(total)) * np.expm1(np.minimum(2 * drift, MODERATE))
+        # A term of the other sign may be too faint to show in the total, and yet outweigh it once both have drifted.
+        opposed, gap = np.where(mantissa * np.sign(total) > self.error, 0, reach), np.maximum(self.drift, drift) + drift
+        cancelled = 2 * (opposed * np.exp(np.clip(below + gap, FAINT, -FAINT)) * -np.expm1(-gap)).sum(0)
         keeps = ~(each < SMALL_DRIFT * sizes) & (drift > SMALL_DRIFT) & (cancelled < abs(total))
         return Scaled(total, (error * weight).sum(0) + lost + np.where(keeps, cancelled, each), top, drift * keeps)
 
