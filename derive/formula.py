@@ -102,9 +102,13 @@ class Formula:
     def __call__(self, /, **values: Any) -> mpmath.mpf:
         return self.evaluate(values)
 
-    def evaluate(self, values: Mapping[str, Any], digits: int | None = None) -> mpmath.mpf:
-        """The value, right to `digits`. By default that is mpmath's working precision, or 12 if it is implicit."""
-        return evaluate(self.expr, self._numbers(values), digits or self._usual_digits + (5 if self.closed_form else 0))
+    def evaluate(self, values: Mapping[str, Any], digits: int | None = None, fewest: int | None = None) -> mpmath.mpf:
+        """The value, right to `digits`. By default that is mpmath's working precision, or 12 if it is implicit.
+
+        With `fewest`, an implicit value may have only so many, if more would take a further attempt.
+        """
+        digits = digits or self._usual_digits + (5 if self.closed_form else 0)
+        return evaluate(self.expr, self._numbers(values), digits, fewest)
 
     @property
     def _usual_digits(self) -> int:

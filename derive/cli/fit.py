@@ -23,6 +23,7 @@ _COLUMNS = {
     "entry": "the unit was seen only from this time on, or the claim only above this deductible",
     "sample": "the key of the sample that the row belongs to",
 }
+DATA_FLAGS = (*_COLUMNS, "covariate", "decimal", "header")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -50,10 +51,9 @@ def read_data(file: "ProblemFile", path: str | None, args: argparse.Namespace) -
     """With no path, the data that the problem file names."""
     from derive.data.sources import observations_for
 
-    flags = {name: getattr(args, name, None) for name in (*_COLUMNS, "by", "decimal", "header")}
-    return observations_for(
-        file, path, covariate=options.assignments("--covariate", args.covariate or ()) or None, **flags
-    )
+    flags = {name: getattr(args, name, None) for name in (*DATA_FLAGS, "by")}
+    flags["covariate"] = options.assignments("--covariate", args.covariate or ()) or None
+    return observations_for(file, path, **flags)
 
 
 def run(args: argparse.Namespace) -> int:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from derive.cli import options
-from derive.cli.fit import add_data, read_data
+from derive.cli.fit import DATA_FLAGS, add_data, read_data
 from derive.cli.output import print_json, warn
 from derive.core.progress import progress_bar
 from derive.errors import DeriveError
@@ -75,8 +75,7 @@ def run(args: argparse.Namespace) -> int:
 
 def given_data(file: "ProblemFile", args: argparse.Namespace) -> "Observations | None":
     """Those that --data or a flag for a column describes. A file's own [data] needs no flag."""
-    flags = ("column", "event", "count", "withdrawn", "upper", "entry", "sample", "covariate", "decimal", "header")
-    if args.data is None and not any(getattr(args, flag) for flag in flags):
+    if args.data is None and not any(getattr(args, flag) for flag in DATA_FLAGS):
         return None
     if args.data is None and not file.data:
         raise DeriveError("A column is named, but no data file. Give it with --data.")

@@ -10,20 +10,21 @@ import sympy as sp
 from derive.calculus.abbreviations import resolved
 from derive.core.nodes import SampleSum
 from derive.core.progress import Progress, silent
-from derive.core.symbols import symbol
+from derive.core.symbols import Bound, symbol
 from derive.data.observations import Observations
 from derive.data.space import how_to_set
 from derive.data.summaries import SampleData, Summary
 from derive.distribution import Distribution
 from derive.errors import DeriveError
 from derive.numeric.evaluate import OutOfTime, evaluate, time_limit
+from derive.numeric.sample_sums import LARGE
 from derive.problem import Problem
 from derive.study.problem_file import ProblemFile
 from derive.study.quantities import offered
 from derive.study.results import DIGITS, Result, results
 from derive.syntax import to_text
 
-SHOWN_DIGITS = 10
+SHOWN_DIGITS, FEWEST_DIGITS = 10, 6
 _SECONDS, _ROWS_IN_A_SECOND = 10, 20_000
 _TWINS = {"median": "lower", "upper": "lower", "hpd_lower": "lower", "hpd_upper": "hpd_lower"}  # found by the same work
 
@@ -121,14 +122,14 @@ class Fit:
 
     def _valued(self, result: Result, earlier: Mapping[str, Result]) -> Result:
         """What every fit gives unasked has less time than a loss's values, and no more once its twin has run out."""
-        digits = SHOWN_DIGITS if result.formula and _is_costly(result.formula.expr) else None
+        digits = _digits_for(result.formula.expr, self.values) if result.formula else (None, None)
         if result.quantity is None or result.quantity.scope != "estimand":
-            return result.at(self.values, digits)
+            return result.at(self.values, *digits)
         twin = earlier.get(_TWINS.get(result.name, ""))
         if twin and isinstance(twin.refusal, OutOfTime):
             return replace(result, refusal=twin.refusal)
         with time_limit(_SECONDS + len(self.observations) // _ROWS_IN_A_SECOND):
-            return result.at(self.values, digits)
+            return result.at(self.values, *digits)
 
     @property
     def results(self) -> dict[Any, dict[str, Any]]:
@@ -189,11 +190,17 @@ class Fit:
         return "\n".join(lines)
 
 
-def _is_costly(expr: sp.Expr) -> bool:
-    """Whether it has a double integral over a sum of rows. Doubles confirm the digits shown of that, but not 12."""
+def _digits_for(expr: sp.Expr, values: Mapping[str, Any]) -> tuple[int | None, int | None]:
+    """Those to ask for, and the fewest to accept. Doubles confirm 10 of a double integral over rows, but not 12.
+
+    A sum that has both variables is taken at every node. Over many rows it would take minutes in a wider type.
+    """
     inner = (part for integral in expr.atoms(sp.Integral) for part in integral.function.atoms(sp.Integral))
-    nested = [*inner, *(integral for integral in expr.atoms(sp.Integral) if len(integral.limits) > 1)]
-    return any(integral.has(SampleSum) for integral in nested)
+    nested = sp.Tuple(*inner, *(integral for integral in expr.atoms(sp.Integral) if len(integral.limits) > 1))
+    if not (sums := nested.atoms(SampleSum)):
+        return None, None
+    rows = sum(len(values.get(total.columns[0].name, ())) for total in sums if len(total.atoms(Bound)) > 1)
+    return SHOWN_DIGITS, FEWEST_DIGITS if rows >= LARGE else None
 
 
 def data_frame(columns: Mapping[str, Any]) -> Any:

@@ -74,8 +74,8 @@ def _accepted(value: Ball, bits: int, negligible: float) -> Ball:
     raise unreliable("too many digits cancel" if value.is_finite() else "a number in it is too large to hold")
 
 
-def implicit_value(compute: Compute, bits: int, kinds: Sequence[type] = tuple(KINDS)) -> Ball:
-    """Floating point where it is wide enough, and then Arb."""
+def implicit_value(compute: Compute, bits: int, kinds: Sequence[type] = tuple(KINDS), enough: float = math.inf) -> Ball:
+    """Floating point where it is wide enough, and then Arb. A value that has `enough` bits is not tried again."""
     end, goal, found = deadline(), bits + GUARD, dict[object, Enclosures]()
     for kind in kinds:
         if bits + 4 <= goal_of(kind):
@@ -83,7 +83,7 @@ def implicit_value(compute: Compute, bits: int, kinds: Sequence[type] = tuple(KI
             arrays = Floating(kind, aim, end)
             arrays.found = found
             with precision(128):
-                if (right := accuracy(value := compute(Certified(arrays)))) >= bits:
+                if (right := accuracy(value := compute(Certified(arrays)))) >= min(bits, enough):
                     return value
             goal = int(max(goal, bits + GUARD + min(aim - right, GUARD)))
     return _in_arb(compute, bits, goal, end, found)

@@ -1,5 +1,6 @@
 """The value of an expression, right to the digits asked for or refused."""
 
+import math
 from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import sympy as sp
 from flint import arb, fmpq
 from mpmath import mp, mpf
-from mpmath.libmp import from_man_exp
+from mpmath.libmp import from_man_exp, from_str, to_str
 
 from derive.core.nodes import IMPLICIT, Minimiser, SampleSummary, Supremum, columns_of
 from derive.errors import DeriveError, DomainError
@@ -49,11 +50,18 @@ def exact(number: object) -> sp.Rational:
     return sp.Rational(value.numerator, value.denominator)
 
 
-def evaluate(expr: sp.Expr, values: Values, digits: int = 20) -> mpf:
-    """Raises DomainError if the value is infinite or not real, and Unreliable if it cannot be vouched for."""
+def evaluate(expr: sp.Expr, values: Values, digits: int = 20, fewest: int | None = None) -> mpf:
+    """Raises DomainError if the value is infinite or not real, and Unreliable if it cannot be vouched for.
+
+    With `fewest`, an implicit value is not computed again for the digits beyond those. It is rounded to what is right.
+    """
     program = compiled(sp.S(expr) if isinstance(expr, int) else expr)
     bits = bits_for(digits) + (0 if program.is_implicit else 3)
-    return as_mpf(_finite(program.sharpened(values, bits)), max(bits + 24, 53))
+    value = _finite(program.sharpened(values, bits, bits_for(fewest) if fewest else bits))
+    if (right := value.rel_accuracy_bits()) < bits:
+        rounded = to_str(as_mpf(value, 53)._mpf_, int(right * math.log10(2)))
+        return mp.make_mpf(from_str(rounded, 53, "n"))
+    return as_mpf(value, max(bits + 24, 53))
 
 
 def as_mpf(value: arb, bits: int) -> mpf:
@@ -139,12 +147,12 @@ class Evaluator:
                 raise DeriveError(f"The value of {symbol.name} must be one list of numbers, not a table.")
         return numbers
 
-    def sharpened(self, values: Values, bits: int) -> Ball:
+    def sharpened(self, values: Values, bits: int, enough: float = math.inf) -> Ball:
         compute, longest = self.at(values)
         if not self.is_implicit:
             return closed_value(compute, bits, longest)
         # A regret is a small difference, on which doubles would be wasted.
-        return implicit_value(compute, bits, KINDS[-1:] if self._is_minimax and bits > 30 else KINDS)
+        return implicit_value(compute, bits, KINDS[-1:] if self._is_minimax and bits > 30 else KINDS, enough)
 
 
 def _defined(function: Callable[[Any], fmpq], numbers: Mapping[sp.Symbol, Any]) -> Any:

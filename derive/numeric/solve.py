@@ -11,6 +11,7 @@ from derive.errors import DeriveError, DomainError
 from derive.numeric.arithmetic.balls import Ball, precision
 from derive.numeric.arithmetic.base import Array, Enclosures
 from derive.numeric.arithmetic.certified import Certified
+from derive.numeric.arithmetic.floating import KINDS
 from derive.numeric.attempts import bits_for, implicit_value
 from derive.numeric.columns import ColumnValue
 from derive.numeric.evaluate import Values, as_mpf, compiled, exact, holds
@@ -48,7 +49,7 @@ def solve_for(
 
     bits = bits_for(digits)
     # A closed form is cheap enough in Arb, where no root is lost to rounding.
-    root = implicit_value(compute, bits, **({} if is_costly(expr, unknown) else {"kinds": []}))
+    root = implicit_value(compute, bits, KINDS if is_costly(expr, unknown) else ())
     with precision(bits + 32):
         nearest = (root + 0.5).mid().floor()
         root = nearest if whole and (root - nearest).abs_lower() <= abs(root).abs_upper() * 2.0**-bits else root

@@ -8,9 +8,10 @@ import sympy as sp
 
 from derive.calculus.conditions import essential
 from derive.calculus.domain import solution_interval
+from derive.calculus.facts import without
 from derive.calculus.growth import limit_at
 from derive.calculus.pieces import has_kink
-from derive.calculus.slope_signs import LARGEST_STUDIED, signs_by_slope, weak_sign, without
+from derive.calculus.slope_signs import LARGEST_STUDIED, signs_by_slope, weak_sign
 from derive.calculus.tidy import tidy
 from derive.core.explanation import Condition, Phrase, phrase
 from derive.core.symbols import size, symbol

@@ -11,12 +11,12 @@ import sympy as sp
 
 from derive.calculus.domain import defined_where
 from derive.calculus.factoring import factored
-from derive.calculus.facts import NEGATIVE, POSITIVE, Facts, relation_of
+from derive.calculus.facts import NEGATIVE, POSITIVE, Facts, relation_of, without
 from derive.calculus.growth import limit_at
 from derive.calculus.linear import multiply_out
 from derive.calculus.pieces import has_kink
 from derive.calculus.products import linear_in
-from derive.calculus.slope_signs import LARGEST_STUDIED, Anchor, signs_by_slope, weak_sign, without
+from derive.calculus.slope_signs import LARGEST_STUDIED, Anchor, signs_by_slope, weak_sign
 from derive.calculus.tidy import tidy
 from derive.core.explanation import Phrase, phrase
 from derive.core.nodes import IMPLICIT

@@ -43,15 +43,14 @@ class Result:
             return replace(self, value=None, refusal=refusal)
         return replace(self, value=None, missing=tuple(sorted(self.formula.symbols.keys() - values.keys())))
 
-    def at(self, values: Mapping[str, Any], digits: int | None = None) -> "Result":
+    def at(self, values: Mapping[str, Any], digits: int | None = None, fewest: int | None = None) -> "Result":
         """As `checked`, and with its value if no symbol lacks one."""
         formula = self.formula
         if formula is None or formula.symbols.keys() - values.keys():
             return self.checked(values)
+        digits = digits or (DIGITS if formula.closed_form else NUMERIC_DIGITS)
         try:
-            value = formula.evaluate(
-                own_values(formula, values), digits or (DIGITS if formula.closed_form else NUMERIC_DIGITS)
-            )
+            value = formula.evaluate(own_values(formula, values), digits, fewest)
         except DeriveError as refusal:
             return replace(self, value=None, refusal=refusal)
         return replace(self, value=value, missing=())

@@ -1,6 +1,6 @@
 import pytest
 import sympy as sp
-from mpmath import mpf
+from mpmath import mpf, nstr
 from sympy import Abs, Piecewise, Rational, exp, gamma, log, oo, pi, sqrt
 
 from derive.core.nodes import Integral, Sum
@@ -107,6 +107,13 @@ def test_what_an_integral_leaves_of_its_total_is_not_taken_for_zero():
     check(sqrt(pi) - integral(exp(-(x**2)), -A, A), sqrt(pi) * sp.erfc(22), {A: 22})
     with pytest.raises(DeriveError, match="cancel"):
         evaluate(sqrt(pi) - integral(exp(-(x**2)), -A, A), {A: 100}, 12)
+
+
+def test_a_value_that_may_have_fewer_digits_shows_only_those_that_are_right():
+    found = evaluate(integral((x - 10**4) * exp(-((x - 10**4 - 1) ** 2)), -oo), {}, 12, fewest=6)
+    shown = len(nstr(found, 15)) - 1
+    assert 6 <= shown < 12
+    assert abs(found / sqrt(pi) - 1) < 10.0 ** (1 - shown)
 
 
 def test_fifty_digits():

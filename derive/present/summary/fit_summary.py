@@ -12,7 +12,7 @@ from derive.data.observations import Observations
 from derive.data.portfolio import Portfolio, with_nones
 from derive.data.summaries import Summary
 from derive.distribution import Distribution
-from derive.present.analysis import analyses_of
+from derive.present.analysis import analyses_of, percent
 from derive.present.document.blocks import EQUALS, Block, Details, InlineList, Number, Paragraph, Section, Table, Text
 from derive.present.summary.formula_summary import value_cell, value_tables
 from derive.present.summary.json_records import loss_json
@@ -86,7 +86,9 @@ def _choices(results: Mapping[str, Result]) -> list[Block]:
 def _of_the_estimand(results: Mapping[str, Result], file: ProblemFile) -> Table:
     lines = [[name, value_cell(results[name])] for name in ("maximum_likelihood", "median")]
     for words, (low, high) in _OF_INTERVALS.items():
-        lines.append([[_level(file), f", {words}"], [value_cell(results[low]), " to ", value_cell(results[high])]])
+        lines.append(
+            [f"{percent(file.level)} interval, {words}", [value_cell(results[low]), " to ", value_cell(results[high])]]
+        )
     return Table((), lines)
 
 
@@ -105,11 +107,6 @@ def remarks(fit: Fit | Portfolio) -> Iterator[str]:
     if isinstance(fit, Portfolio) and fit.empirical:
         yield "Fitted to the groups: " + ", ".join(f"{name} = {value:.10g}" for name, value in fit.empirical.items())
     yield from _refusals(fit)
-
-
-def _level(file: ProblemFile) -> Text:
-    level = sp.S(file.interval).xreplace({s: file.values[s.name] for s in sp.S(file.interval).free_symbols})
-    return f"{float(100 * level):g}% interval"
 
 
 def _model_section(file: ProblemFile, found: set[str]) -> Section:
