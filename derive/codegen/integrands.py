@@ -17,7 +17,7 @@ import sympy as sp
 from derive.calculus.facts import Facts
 from derive.codegen.canonical import GAMMA_RATIOS, in_gammas
 from derive.codegen.line_maps import Interval
-from derive.codegen.methods import Nonempty, SignPower
+from derive.codegen.methods import Exact, Nonempty, SignPower
 from derive.codegen.splitting import between_fixed_kinks, between_rises, rises_in, with_tail_integrated
 from derive.core.nodes import Integral, Search, Sum
 
@@ -31,10 +31,8 @@ class Spread(Search):
 
 
 class Relative(Search):
-    """Relative(rest, intervals, kernel, shift, guide): the integral of exp(kernel - kernel(anchor) + shift) * rest.
-
-    The anchor is at the peak of the log density `guide`.
-    """
+    """Relative(rest, intervals, kernel, shift, anchor, width): the integral of exp(kernel - kernel(anchor) + shift)
+    times the rest."""
 
 
 class RelativeSum(Search):
@@ -83,12 +81,30 @@ class Integrands:
                     terms += map(self.separated, pieces)
                     continue
                 guide = kernel + sp.Add(*(rise.log_slope for rise in rises)) * 2 / 3 if len(rises) <= 2 else kernel
-                height = interval.at(kernel, Anchor(guide, intervals))
-                relative = Relative(rest, intervals, kernel, _collected(own - kernel, interval.x), guide)
+                frame = self._known_peak(guide, interval) or (Anchor(guide, intervals), Spread(guide, intervals))
+                # A known peak is rounded for the nodes. The kernel is level there, so its height stays the same.
+                height = interval.at(kernel, frame[0] if guide == kernel else Exact(frame[0]))
+                relative = Relative(rest, intervals, kernel, _collected(own - kernel, interval.x), *frame)
                 if len(interval.distances) == 2 and sp.Tuple(*limits).has(*_NOT_SMOOTH):
                     relative *= Nonempty(interval.high - interval.low)
             terms.append(constant * sp.exp(height) * relative)
         return sp.Add(*terms)
+
+    def _known_peak(self, kernel: sp.Expr, interval: Interval) -> tuple[sp.Expr, sp.Expr] | None:
+        """The anchor and the spread of a gamma or a beta law, which need no search."""
+        x, weights = interval.x, [sp.S.Zero, sp.S.Zero]
+        for term in sp.Add.make_args(_collected(kernel, x)):
+            weight, f = term.as_independent(x, as_Add=False)
+            if f == x and (interval.low, interval.high) == (0, sp.oo):
+                weights[1] -= weight
+            elif isinstance(f, sp.log) and interval.is_distance(f.args[0]) and not interval.low.is_infinite:
+                weights[not interval.is_distance_from(f.args[0], interval.low)] += weight
+            else:
+                return None
+        p, q = weights
+        if not (self._facts.positive(p) and self._facts.positive(q)):
+            return None
+        return p / q, sp.Min(sp.sqrt(1 / p + (0 if interval.high.is_infinite else 1 / q)), 1, evaluate=False)
 
     def parts(self, product: sp.Expr, interval: Interval, closed: bool = False) -> Separation:
         """The kernel is finite inside the interval, and at its ends too if it is `closed`."""

@@ -72,7 +72,7 @@ class Interval:
             point = odds if not self.distances else self.high - odds if self.low.is_infinite else self.low + odds
             return self.put(expr, point)
         above = (self.high - self.low) / (1 + odds)
-        sums = (part for part in expr.atoms(sp.Add) if self._is_distance(part, self.high))
+        sums = (part for part in expr.atoms(sp.Add) if self.is_distance_from(part, self.high))
         direct = {part: -part.coeff(self.x) * above for part in sums}
         return expr.xreplace(self._protected(expr) | direct | {self.x: self.low + above * odds})
 
@@ -93,7 +93,7 @@ class Interval:
             if self.is_distance(e):
                 if len(self.distances) == 1:
                     return step
-                return -log1p((expm1(-step) if self._is_distance(e, self.low) else odds * expm1(step)) / (1 + odds))
+                return -log1p((expm1(-step) if self.is_distance_from(e, self.low) else odds * expm1(step)) / (1 + odds))
             return log1p(of(e) / then(e))
 
         def of(e: sp.Expr) -> sp.Expr:
@@ -182,9 +182,9 @@ class Interval:
 
     def is_distance(self, expr: sp.Expr) -> bool:
         """Whether it is a multiple of the distance from a finite end."""
-        return self._is_distance(expr, self.low) or self._is_distance(expr, self.high)
+        return self.is_distance_from(expr, self.low) or self.is_distance_from(expr, self.high)
 
-    def _is_distance(self, expr: sp.Expr, end: sp.Expr) -> bool:
+    def is_distance_from(self, expr: sp.Expr, end: sp.Expr) -> bool:
         slope = expr.coeff(self.x)
         if end.is_infinite or slope == 0 or self.x in slope.free_symbols:
             return False

@@ -32,6 +32,10 @@ class Steps:
                 self.final.add(local)
         return self._names[expr]
 
+    def exact(self, label: str, expr: sp.Expr) -> sp.Expr:
+        """A step whose rounding does not matter."""
+        return self.named(label, Exact(self.reduced(sp.S(expr))))
+
     def variable(self, label: str, typical: sp.Expr | None = None) -> Local:
         self.variables[variable := Local(f"{label}_{next(self._numbers)}", real=True)] = typical
         return variable

@@ -12,7 +12,8 @@ from derive.codegen import graph
 from derive.codegen.expansions import bessels_opened, centred, orders_reduced
 from derive.codegen.graph import Inexpressible, Node
 from derive.codegen.lowering import EFFORT, Lowering
-from derive.codegen.methods import Exact
+from derive.codegen.methods import Exact, Local
+from derive.codegen.moment_series import with_series_centred
 from derive.codegen.reducer import Reducer
 from derive.core.explanation import Condition, phrase
 from derive.core.finite import Finite
@@ -57,7 +58,8 @@ class Roles:
 class Routine:
     name: str
     summary: str
-    formula: Formula
+    derived: Formula  # as the documentation shows it
+    formula: Formula  # as it is computed
     reducer: Reducer
     program: Program | None = None
     obstacle: str = ""  # what stands in the way, if there is no program
@@ -88,20 +90,22 @@ class Routine:
     @cached_property
     def equations(self) -> list[str]:
         """The formula and its abbreviations as text, or nothing if they would fill a page."""
-        if size(self.formula.short) > _LARGEST_SHOWN:
+        if size(self.derived.short) > _LARGEST_SHOWN:
             return []
-        return [to_text(self.formula.short), *(f"{s.name} = {to_text(e)}" for s, e in self.formula.names.items())]
+        return [to_text(self.derived.short), *(f"{s.name} = {to_text(e)}" for s, e in self.derived.names.items())]
 
     @property
     def tolerance(self) -> int:
         return _tolerance(self.formula)
 
 
-def routine(name: str, summary: str, formula: Formula, roles: Roles) -> Routine:
-    bare = Routine(name, summary, formula, Reducer(formula.facts, roles.small, formula.closed_form))
+def routine(name: str, summary: str, derived: Formula, roles: Roles) -> Routine:
+    formula = with_series_centred(derived)
+    cases = _cases(formula) if formula.closed_form or formula is not derived else ()
+    bare = Routine(name, summary, derived, formula, Reducer(formula.facts, roles.small, formula.closed_form))
     try:
         program = _program(formula, roles, bare.reducer)
-        shortcuts = (_program(case, roles, Reducer(case.facts, roles.small, True)) for case in _cases(formula))
+        shortcuts = (_program(case, roles, Reducer(case.facts, roles.small, case.closed_form)) for case in cases)
         return replace(bare, program=program, shortcuts=tuple(shortcuts))
     except Inexpressible as obstacle:
         return replace(bare, obstacle=f"it needs {obstacle}")
@@ -134,7 +138,7 @@ def _tolerance(formula: Formula) -> int:
 
 def _cases(formula: Formula) -> Iterator[Formula]:
     """The formula under the test of each of its first few cases. The last case needs no shortcut."""
-    pieces = formula.short.args[:-1] if isinstance(formula.short, sp.Piecewise) and formula.closed_form else ()
+    pieces = formula.short.args[:-1] if isinstance(formula.short, sp.Piecewise) else ()
     earlier: list[sp.Basic] = []
     for value, test in pieces[:2]:
         tests = [Condition(t.xreplace(formula.names), phrase("in this case")) for t in (*earlier, test)]
@@ -181,7 +185,7 @@ def _program(formula: Formula, roles: Roles, reducer: Reducer) -> Program:
     for spelling in _spellings(formula, roles):
         try:
             largest = _LARGEST_REWRITTEN_IF_IMPLICIT if _rests_on_integrals(formula) else _LARGEST_REWRITTEN
-            forms.append(lowering.stable(spelling, rewrite=size(reducer.of(spelling)) <= largest))
+            forms.append(lowering.stable(spelling, rewrite=_size_of_a_case(reducer.of(spelling)) <= largest))
         except Inexpressible as error:
             obstacle = error
             continue
@@ -190,6 +194,11 @@ def _program(formula: Formula, roles: Roles, reducer: Reducer) -> Program:
     if not forms:
         raise obstacle
     return _assembled(lowering.most_accurate(forms), lowering, _tolerance(formula))
+
+
+def _size_of_a_case(expr: sp.Basic) -> int:
+    has_cases = isinstance(expr, sp.Piecewise) and expr.has(Local)
+    return max(size(value) for value, _ in expr.args) if has_cases else size(expr)
 
 
 def _not_implied(tests: list[Node]) -> list[Node]:

@@ -27,9 +27,9 @@ def peak(steps: Steps, node: Anchor | Spread) -> Frame:
 
 def integral(steps: Steps, node: Relative, all_digits: bool) -> sp.Expr:
     """A piece between each pair of cuts. A smooth clamp crowds the nodes towards a piece's ends."""
-    rest, intervals, kernel, shift, guide = node.args
+    rest, _, kernel, shift, anchor, width = node.args
     interval, whole = Interval.of(node), sp.Tuple(rest, kernel, shift)
-    anchor, width = (steps.reduced(kind(guide, intervals)) for kind in (Anchor, Spread))
+    anchor, width = steps.exact("anchor", anchor), steps.exact("spread", width)
     points, unsolved = interval.cuts(whole)
     cuts = _cuts(steps, points, unsolved, interval, (anchor, width))
     reach = _REACH_WITH_CUTS if cuts else _REACH

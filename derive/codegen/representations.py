@@ -6,6 +6,7 @@ The formulas are those of the NIST Digital Library of Mathematical Functions, wh
 import sympy as sp
 
 from derive.calculus.facts import Facts
+from derive.codegen.moment_series import moment_series
 from derive.core.nodes import Integral, Sum
 from derive.core.symbols import bound
 from derive.numeric.symbolic import hyperu
@@ -15,8 +16,10 @@ REPRESENTED = (sp.besselk, sp.hyper, hyperu, sp.uppergamma, sp.expint, sp.Ei, sp
 
 def as_integrals(expr: sp.Basic, facts: Facts) -> sp.Basic:
     """Those functions stay that the runtimes have, and those whose integral is not known to converge."""
-    if not expr.has(*REPRESENTED):
+    if not expr.has(*REPRESENTED, sp.Sum):
         return expr
+    if isinstance(expr, sp.Sum) and (series := moment_series(expr, facts)):
+        return as_integrals(series.integral(), facts)
     if isinstance(expr, sp.Integral | sp.Sum):
         for limits in expr.limits:
             facts = (
