@@ -4,7 +4,7 @@ import re
 import textwrap
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import chain, count
 from typing import Any, Literal
@@ -12,6 +12,7 @@ from unicodedata import normalize
 
 from derive.codegen.graph import METHODS, SIGN_TESTS, TESTS, Node, in_order
 
+Kind = Literal["number", "test", "pair"]
 _PRECEDENCE = {
     "or": 0,
     "and": 0,
@@ -23,10 +24,12 @@ _PRECEDENCE = {
     **dict.fromkeys(("gt", "ge", "lt", "le", "eq", "ne"), 1),
 }
 _ATOM = 5
+_WORD = re.compile(r"(?<![.\w])[A-Za-z]\w*")
 _LONGEST = 92  # of an expression, before its parts get lines of their own
 RESTS = ("log1p_rest", "expm1_rest", "digamma_rest", "lgamma_rest", "stirling_rest", "kummer_rest", "hurwitz")
 STEPPED = ("digamma_rest", "lgamma_rest", "kummer_rest", "hurwitz")  # these loop for small arguments
-LAWS = ("gamma_below", "gamma_above", "beta_below", "gamma_quantile", "beta_quantile", "student_quantile")
+TAILS = ("gamma_below", "gamma_above", "beta_below")
+LAWS = (*TAILS, "gamma_quantile", "beta_quantile", "student_quantile")
 _FUNCTIONS = ("abs", "sqrt", "exp", "expm1", "log", "erf", "erfc", "erfinv", "lambertw", "max", "min", "floor")
 BALL_OPERATIONS = (*SIGN_TESTS, *_FUNCTIONS, *LAWS, "where", "either", "exact", "or_else")
 OPERATORS = {
@@ -57,7 +60,9 @@ class Dialect:
 class Line:
     name: str
     code: str
-    kind: Literal["number", "test", "pair"] = "number"
+    kind: Kind = "number"
+    operation: str = ""
+    operands: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -66,7 +71,7 @@ class Listing:
     parameters: list[str]
     lines: list[Line]
     results: dict[str, str]
-    is_straight: bool  # it calls nothing that loops, so that it can become vector instructions
+    operations: Counter[str]  # how often it has each, without those of its bodies
     bodies: list["Listing"]  # the functions that its methods call, each after those that it calls itself
 
 
@@ -112,6 +117,23 @@ class Identifiers:
         return name
 
 
+def renamed(code: str, names: Mapping[str, str]) -> str:
+    return _WORD.sub(lambda word: names.get(word[0], word[0]), code)
+
+
+def with_names_reused(code: Listing) -> Listing:
+    """Each temporary takes the name of one that is no longer needed. That frees its array, so few crowd the cache."""
+    last_uses = {word: i for i, line in enumerate(code.lines) for word in _WORD.findall(line.code)}
+    names: dict[str, str] = {}
+    lines, free = [], []
+    for i, line in enumerate(code.lines):
+        free += [names[old] for old in names if last_uses.get(old) == i and old not in code.results.values()]
+        if re.fullmatch(r"t\d+", line.name):
+            names[line.name] = free.pop() if free else line.name
+        lines.append(replace(line, name=renamed(line.name, names), code=renamed(line.code, names)))
+    return replace(code, lines=lines, results={key: renamed(result, names) for key, result in code.results.items()})
+
+
 def comment(text: str, width: int = 110, hang: int = 4) -> list[str]:
     """Lines that can neither end a comment or a docstring nor continue one, in any of the targets."""
     harmless = re.sub(r"""[^\w ()\[\]<>=!+*/^,.:;|&~'-]""", " ", text).replace("*/", "* /").replace("/*", "/ *")
@@ -137,8 +159,9 @@ def listing(
 
     def store(node: Node) -> None:
         if node.args and not spelt[node][0].isidentifier():
-            kind = "test" if node.op in TESTS else "pair" if node.op in METHODS else "number"
-            lines.append(Line(names.unused(wanted.get(node)), spelt[node][0], kind))  # type: ignore[arg-type]
+            kind: Kind = "test" if node.op in TESTS else "pair" if node.op in METHODS else "number"
+            operands = tuple(spelt[arg][0] for arg in node.args)
+            lines.append(Line(names.unused(wanted.get(node)), spelt[node][0], kind, node.op, operands))
             spelt[node] = lines[-1].name, _ATOM
 
     def spell_closure(node: Node) -> tuple[str, int]:
@@ -163,12 +186,14 @@ def listing(
         for arg in sorted(node.args, key=lambda arg: -len(spelt[arg][0])):
             if len(_spelt(node, dialect, spelt)[0]) > _LONGEST and not arg.body:
                 store(arg)
+        if node.op in TAILS:  # C takes it for all the nodes of an integral at once
+            store(node.args[-1])
         spelt[node] = _spelt(node, dialect, spelt)
-        if uses[node] > 1 or node in wanted or node.op in METHODS:
+        if uses[node] > 1 or node in wanted or node.op in (*METHODS, *TAILS):
             store(node)
     results = {key: spelt[root][0] for key, root in roots.items()}
-    is_straight = not any(node.op in (*METHODS, *LAWS, *STEPPED) for node in nodes if node not in inputs)
-    return Listing(name, [*inputs.values()], lines, results, is_straight, bodies)
+    operations = Counter(node.op for node in nodes if node not in inputs)
+    return Listing(name, [*inputs.values()], lines, results, operations, bodies)
 
 
 def _spelt(node: Node, dialect: Dialect, spelt: Mapping[Node, tuple[str, int]]) -> tuple[str, int]:

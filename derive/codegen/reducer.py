@@ -29,12 +29,15 @@ class Reducer:
         self._facts, self._integrands = facts, Integrands(facts, small)
         self._searches = Searches(self.steps, self._integrands)
         self._known: dict[sp.Basic, sp.Expr] = {}
+        self._wholes: dict[sp.Basic, sp.Basic] = {}
         self._deferred: dict[sp.Basic, int] = {}
 
     def of(self, expr: sp.Basic) -> sp.Basic:
         if not expr.has(*_REDUCIBLE, *REPRESENTED):
             return expr
-        return self._reduced(self._deferring(as_integrals(expr, self._facts)))
+        if expr not in self._wholes:
+            self._wholes[expr] = self._reduced(self._deferring(as_integrals(expr, self._facts)))
+        return self._wholes[expr]
 
     def _deferring(self, expr: sp.Basic) -> sp.Basic:
         """A search may stand many times in an integrand. A short stand-in keeps the algebra around it quick."""
@@ -44,7 +47,8 @@ class Reducer:
             if isinstance(node, nodes.Search) and not isinstance(node, nodes.Guide | Deferred):
                 number = self._deferred.setdefault(inside, len(self._deferred))
                 inside = Deferred(sp.Tuple(*by_name(inside)), sp.Tuple(), sp.Integer(number))
-            stand_ins[node] = inside
+            if inside != node:
+                stand_ins[node] = inside
         return expr.xreplace(stand_ins)
 
     def _reduced(self, expr: sp.Basic) -> sp.Basic:

@@ -27,7 +27,8 @@ def as_integrals(expr: sp.Basic, facts: Facts) -> sp.Basic:
                 if isinstance(expr, sp.Sum)
                 else facts.within(*limits)
             )
-    expr = expr.func(*(as_integrals(part, facts) for part in expr.args))
+    if (parts := tuple(as_integrals(part, facts) for part in expr.args)) != expr.args:
+        expr = expr.func(*parts)
     return _represented(expr, facts) if isinstance(expr, REPRESENTED) else expr
 
 

@@ -1,8 +1,10 @@
 """The C target: C99 with a header, and a Python wrapper that builds it and falls back on the NumPy module."""
 
 import re
+from dataclasses import replace
 from fractions import Fraction
 from functools import partial
+from typing import Any
 
 from jinja2.sandbox import SandboxedEnvironment
 
@@ -14,12 +16,15 @@ from derive.codegen.listing import (
     OPERATORS,
     RESTS,
     STEPPED,
+    TAILS,
     Dialect,
+    Listing,
     Output,
     calls,
     high_and_low,
     identifiers,
     listing,
+    renamed,
 )
 from derive.codegen.package import Package, described
 from derive.codegen.program import Program, Routine
@@ -82,7 +87,7 @@ _RESERVED = re.compile(
     |struct|switch|template|this|throw|true|try|typedef|typeof|union|unsigned|using|virtual|void|volatile|while
     |and|or|not|xor|linux|unix|errno|math_errhandling|size_t
     |x|i|out|count|points|captured|columns|steps|column|truth|usable|least|total|lesser|size_unless_0|bound|one_element
-    |all_elements|\w+_(quick|careful|formula|length)(_\d+)*
+    |all_elements|\w+_(below|above)_at|\w+_(quick|careful|formula|length)(_\d+)*
     |[A-Z]{3}\w*[^_]|[A-Z]{3}|(M|FP)_\w*[^_]""",
     re.VERBOSE,
 )
@@ -130,7 +135,7 @@ def _function(routine: Routine) -> dict[str, object]:
         "parameters": ", ".join([*(f"double {name}" for name in numbers), *observed]) or "void",
         "array_parameters": ", ".join(array),
         "data": f"(column[]){{{', '.join(f'{{{c}, {c}_length}}' for c in columns)}}}" if columns else "NULL",
-        "quick": [*(quick if in_blocks else ()), _quick(f"{routine.name}_quick", program, routine, names)],
+        "quick": [*quick, _quick(f"{routine.name}_quick", program, routine, names)],
         "careful": listing(BALLS, f"{routine.name}_careful", inputs, program.labels, _is_reserved, **roots),
         "in_blocks": in_blocks,
         "tolerance": routine.tolerance,
@@ -149,4 +154,31 @@ def _quick(title: str, program: Program, routine: Routine, names: dict[str, str]
     roots = {"value": program.value, "error": program.error, "accurate": program.accurate, "inside": all_of(others)}
     inputs = {program.inputs[name]: identifier for name, identifier in names.items()}
     code = listing(DOUBLES, title, inputs, program.labels, _is_reserved, **roots)
-    return {"code": code, "sizes": sizes, "span": program.span}
+    return {"code": code, "bodies": [*map(_in_stages, code.bodies)], "sizes": sizes, "span": program.span}
+
+
+def _in_stages(body: Listing) -> dict[str, object]:
+    """A body's loop over the points, cut at each tail of a law with fixed shapes, which takes all the points at once.
+
+    What is computed before the last cut is kept in arrays. A loop that calls nothing else can become vector instructions.
+    """
+    varying = {line.name for line in body.lines if line.kind == "number"}
+    fixed = re.compile("|".join([*body.parameters[1:], r"[\d.]+"]))
+    cuts = [
+        line
+        for line in body.lines
+        if line.operation in TAILS and line.operands[-1] in varying and all(map(fixed.fullmatch, line.operands[:-1]))
+    ]
+    kept = body.lines[: body.lines.index(cuts[-1]) + 1] if cuts else []
+    indexed = partial(renamed, names={line.name: f"{line.name}[i]" for line in kept})
+    stages: list[dict[str, Any]] = [{"lines": []}]
+    for line in kept:
+        if line in cuts:
+            stages[-1]["call"] = f"{line.operation}_at(count, {', '.join(line.operands)}, {line.name})"
+            stages.append({"lines": []})
+        else:
+            stages[-1]["lines"].append(indexed(f"{line.name} = {line.code}"))
+    lines = [replace(line, code=indexed(line.code)) for line in body.lines[len(kept) :]]
+    last = replace(body, lines=lines, results={key: indexed(code) for key, code in body.results.items()})
+    loops = sum(body.operations[name] for name in (*METHODS, *LAWS, *STEPPED))
+    return {"kept": kept, "stages": stages[:-1], "last": last, "is_straight": loops == len(cuts)}

@@ -5,7 +5,7 @@ import keyword
 from jinja2.sandbox import SandboxedEnvironment
 
 from derive.codegen.graph import METHODS, TRUE, call, conjuncts
-from derive.codegen.listing import LAWS, OPERATORS, RESTS, Dialect, Output, calls, identifiers, listing
+from derive.codegen.listing import LAWS, OPERATORS, RESTS, Dialect, Output, calls, identifiers, listing, with_names_reused
 from derive.codegen.package import Package, described
 from derive.codegen.precise import precise_source
 from derive.codegen.program import Program, Routine
@@ -77,4 +77,4 @@ def _quick(name: str, program: Program, names: dict[str, str]) -> dict[str, obje
     inputs = {program.inputs[argument]: identifier for argument, identifier in names.items()}
     code = listing(DOUBLES, name, inputs, program.labels, _is_reserved, **first, **later)
     first_needs = max(i for i, line in enumerate(code.lines, 1) if line.name in map(code.results.get, first))
-    return {"code": code, "first_needs": first_needs}
+    return {"code": code, "bodies": [*map(with_names_reused, code.bodies)], "first_needs": first_needs}

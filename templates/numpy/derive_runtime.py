@@ -26,6 +26,8 @@ Array = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 UNIT = 2.0**-53
 BLOCK = 32000  # numbers at a time, so that the temporaries stay in the cache
+# Once glibc has seen an array this large freed, it keeps the temporaries' memory and does not fault it in for each block.
+np.empty(32 * BLOCK)
 
 # ---- 1. Functions in doubles ----
 # Each `_rest` is a function less its leading terms, computed without subtracting them. Outside the range in which a
@@ -61,8 +63,13 @@ def log1p_rest(x: Array) -> Array:
 
 def expm1_rest(x: Array) -> Array:
     """exp(x) - 1 - x."""
-    series = x * _horner(x, [1 / special.gamma(k + 1) for k in range(2, 15)])
-    return np.where(np.abs(x) < 0.4, series, np.expm1(x) - x)
+    rest = _horner(x, [1 / math.factorial(k) for k in range(2, 15)])
+    rest *= x
+    far = (np.abs(x) >= 0.4).nonzero()
+    if far[0].size:
+        x = x[far]
+        rest[far] = np.expm1(x) - x
+    return rest
 
 
 def digamma_rest(x: Array) -> Array:
