@@ -7,8 +7,10 @@ factors of its argument. What is left between them is rational, where SymPy canc
 import math
 from collections.abc import Callable
 from functools import lru_cache
+from typing import Any
 
 import sympy as sp
+from flint import fmpz_mpoly_ctx
 
 GAMMA_RATIOS = (sp.beta, sp.binomial, sp.factorial, sp.RisingFactorial)
 MOST_BULK = 300  # beyond this, multiplying out takes seconds and gives nothing worth computing
@@ -62,7 +64,34 @@ def bulk(expr: sp.Expr) -> int:
 @lru_cache(maxsize=4096)
 def factored(expr: sp.Expr) -> sp.Expr:
     """A rational expression with its cancellations carried out, if it is small enough; any other as it is."""
-    return sp.factor(expr) if is_rational(expr) and bulk(expr) <= MOST_BULK else expr
+    if not is_rational(expr) or bulk(expr) > MOST_BULK:
+        return expr
+    number, factors = sp.S.One, []
+    for factor in sp.Mul.make_args(sp.together(expr)):
+        base, power = factor.as_base_exp()
+        is_sum = base.is_Add and power.is_Integer
+        for part in (f ** (times * power) for f, times in _irreducible_factors(base)) if is_sum else [factor]:
+            if part.is_Rational:
+                number *= part
+            else:
+                factors.append(part)
+    rest = sp.Mul(*factors)
+    return sp.Mul(number, rest, evaluate=False) if rest.is_Add and abs(number) != 1 else number * rest
+
+
+def _irreducible_factors(total: sp.Expr) -> list[tuple[sp.Expr, int]]:
+    """By FLINT. SymPy's own method tries random points, and can take many seconds over a few dozen terms."""
+    if not (expanded := sp.expand(total)).is_Add:
+        return [(part, 1) for part in sp.Mul.make_args(expanded)]
+    polynomial = sp.Poly(expanded, domain="QQ")
+    below, whole = polynomial.clear_denoms(convert=True)
+    ring = fmpz_mpoly_ctx.get(("x", len(polynomial.gens)), "lex")
+    content, factors = ring.from_dict({powers: int(c) for powers, c in whole.terms()}).factor()
+
+    def written(f: Any) -> sp.Expr:
+        return sp.Add(*(int(c) * sp.Mul(*map(pow, polynomial.gens, map(int, powers))) for powers, c in f.terms()))
+
+    return [(sp.Rational(int(content), below), 1), *((written(f), int(times)) for f, times in factors)]
 
 
 def exp_of(exponent: sp.Expr) -> sp.Expr:

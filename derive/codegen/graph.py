@@ -17,14 +17,8 @@ _NEVER_NEGATIVE = {
 _SIGN_OF_ARGUMENT = {"log1p", "expm1", "erf", "erfinv", "exact", "floor"}
 SIGN_TESTS = ("positive", "nonnegative", "zero", "nonzero")
 TESTS = (*SIGN_TESTS, "gt", "ge", "lt", "le", "eq", "ne", "and", "or")
-METHODS = (
-    "peak",
-    "trapezoid",
-    "series",
-    "largest",
-    "crossing",
-    "lowest",
-)  # each gives a pair, for `first` and `second`
+# Each gives a pair, for `first` and `second`.
+METHODS = ("peak", "trapezoid", "series", "largest", "crossing", "lowest")
 NOT_NUMBERS = (*TESTS, *METHODS, "closure")
 _PLAIN = {"input", "constant", "neg", "abs", "add", "sub", "mul"}
 

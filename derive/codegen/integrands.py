@@ -93,8 +93,7 @@ class Integrands:
     def _known_peak(self, kernel: sp.Expr, interval: Interval) -> tuple[sp.Expr, sp.Expr] | None:
         """The anchor and the spread of a gamma or a beta law, which need no search."""
         x, weights = interval.x, [sp.S.Zero, sp.S.Zero]
-        for term in sp.Add.make_args(_collected(kernel, x)):
-            weight, f = term.as_independent(x, as_Add=False)
+        for weight, f in _weighted(_collected(kernel, x), x):
             if f == x and (interval.low, interval.high) == (0, sp.oo):
                 weights[1] -= weight
             elif isinstance(f, sp.log) and interval.is_distance(f.args[0]) and not interval.low.is_infinite:
@@ -160,7 +159,7 @@ class Integrands:
         """An earlier kernel that peaks at about the same place, or else this one."""
         for earlier in self._kernels[interval]:
             shift = _collected(kernel - earlier, interval.x)
-            weights = [term.as_independent(interval.x, as_Add=False)[0] for term in sp.Add.make_args(shift)]
+            weights = [weight for weight, _ in _weighted(shift, interval.x)]
             slight = all(s.name in self._small for w in weights for s in w.free_symbols)
             if slight and all(abs(w) <= 8 for w in weights if w.is_number) and not _has_square(shift, interval.x):
                 return earlier
@@ -170,13 +169,12 @@ class Integrands:
 
 def _is_gentle(kernel: sp.Expr, x: sp.Symbol) -> bool:
     """It has only small powers, so it does not say where the integrand lies."""
-    pairs = [term.as_independent(x, as_Add=False) for term in sp.Add.make_args(kernel) if term != 0]
-    return all(isinstance(f, sp.log) and weight.is_Number and abs(weight) < 5 for weight, f in pairs)
+    return all(isinstance(f, sp.log) and weight.is_Number and abs(weight) < 5 for weight, f in _weighted(kernel, x))
 
 
 def _falls_as_a_power(kernel: sp.Expr, x: sp.Symbol) -> bool:
     """It has only logarithms, and gamma functions that balance."""
-    pairs = [term.as_independent(x, as_Add=False) for term in sp.Add.make_args(kernel) if term != 0]
+    pairs = _weighted(kernel, x)
     growth = sum(weight * f.args[0].diff(x) for weight, f in pairs if isinstance(f, sp.loggamma))
     return all(isinstance(f, sp.log | sp.loggamma) for _, f in pairs) and growth == 0
 
@@ -248,10 +246,14 @@ def _multiplied_out(expr: sp.Expr) -> sp.Expr:
     return sp.Add(*(sp.expand_mul(term, deep=False) for term in sp.Add.make_args(expr)))
 
 
+def _weighted(total: sp.Expr, x: sp.Symbol) -> list[tuple[sp.Expr, sp.Expr]]:
+    """Each term of a sum, as a weight and a function of x."""
+    return [term.as_independent(x, as_Add=False) for term in sp.Add.make_args(total) if term != 0]
+
+
 def _collected(expr: sp.Expr, x: sp.Symbol) -> sp.Expr:
     """One term for each function of x."""
     weights: dict[sp.Expr, sp.Expr] = defaultdict(lambda: sp.S.Zero)
-    for term in sp.Add.make_args(_multiplied_out(expr)):
-        weight, function = term.as_independent(x, as_Add=False)
+    for weight, function in _weighted(_multiplied_out(expr), x):
         weights[function] += weight
     return sp.Add(*(weight * function for function, weight in weights.items()))

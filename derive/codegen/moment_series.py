@@ -13,11 +13,12 @@ from sympy.codegen.cfunctions import log1p
 
 from derive.calculus.facts import Facts
 from derive.codegen.canonical import Expm1, Expm1Rest
-from derive.core.nodes import Integral, Sum
+from derive.core.nodes import IMPLICIT, Integral, Sum
 from derive.core.symbols import bound
 from derive.formula import Formula
 from derive.numeric.symbolic import hyperu
 
+_TRANSFORMS = (sp.lowergamma, sp.uppergamma, sp.expint, sp.besselk, hyperu, sp.hyper)
 _MOST_TILT = 30  # the largest exponent about the mean; a larger one takes the integrand's mass far from the law's own
 
 
@@ -67,7 +68,8 @@ def with_series_centred(formula: Formula) -> Formula:
 def moment_series(total: sp.Sum, facts: Facts, letter: str = "u") -> MomentSeries | None:
     """None if it is another kind of sum, or the table lacks its moments. Integrals in one letter may share a peak."""
     (j, *ends), *others = total.limits
-    if others or ends != [0, sp.oo]:
+    functions = (f for f in total.function.atoms(sp.Function, *IMPLICIT) if f.has(j) and f != sp.factorial(j))
+    if others or ends != [0, sp.oo] or not all(isinstance(f, (sp.exp, *_TRANSFORMS)) for f in functions):
         return None
     z, moment = sp.S.One, sp.S.One
     for factor in sp.Mul.make_args(total.function * sp.factorial(j)):
@@ -76,7 +78,7 @@ def moment_series(total: sp.Sum, facts: Facts, letter: str = "u") -> MomentSerie
         if not base.has(j) and not slope.has(j) and (slope.is_Integer or facts.positive(base)):
             z, factor = z * base**slope, base ** power.xreplace({j: sp.S.Zero})
         moment *= factor
-    choices = (sp.Add.make_args(f) if f.has(sp.Function) and f.has(j) else (f,) for f in sp.Mul.make_args(moment))
+    choices = (sp.Add.make_args(f) if f.has(*_TRANSFORMS) and f.has(j) else (f,) for f in sp.Mul.make_args(moment))
     variable = bound(f"{letter}_{len(total.atoms(Integral, Sum))}")
     parts = [_part(sp.Mul(*factors), j, variable, facts) for factors in product(*choices)]
     if None in parts:

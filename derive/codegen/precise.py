@@ -21,21 +21,13 @@ from derive.core.symbols import size
 
 Definitions = Mapping[sp.Symbol, sp.Expr]
 _OF_THE_RUNTIME = (
-    "stirling_rest",
-    "log",
-    "lowergamma",
-    "uppergamma",
-    "betainc",
-    "gamma_quantile",
-    "beta_quantile",
-    "student_quantile",
+    *("log", "log1p_rest", "expm1_rest", "stirling_rest", "lowergamma", "uppergamma", "betainc"),
+    *("gamma_quantile", "beta_quantile", "student_quantile"),
 )
 _PATTERNS = {
     "erfcinv": "mp.erfinv(rt.add(1, -({})))",
     "Heaviside": "((mp.sign({}) + 1)/2)",
     "SignPower": "((mp.sign({}) or mp.one)**({}))",
-    "expm1_rest": "(mp.expm1({0}) - ({0}))",
-    "log1p_rest": "({0} - mp.log1p({0}))",
     "Nonempty": "mp.sign({})",
     "OrElse": "rt.or_else(lambda: {}, {})",
     "Entry": "{}[int({})]",

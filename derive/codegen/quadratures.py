@@ -21,7 +21,7 @@ def peak(steps: Steps, node: Anchor | Spread) -> Frame:
     interval, u = Interval.of(node), steps.variable("u")
     kernel = steps.named("kernel", interval.at(node.objective, interval.odds(u)))
     width = steps.method("width", methods.Width, u, kernel)
-    odds = steps.named("anchor", Exact(interval.odds(steps.method("peak", methods.Peak, u, kernel))))
+    odds = steps.exact("anchor", interval.odds(steps.method("peak", methods.Peak, u, kernel)))
     return odds, steps.named("spread", sp.Min(width, 1)) if interval.distances else width
 
 
@@ -37,12 +37,12 @@ def integral(steps: Steps, node: Relative, all_digits: bool) -> sp.Expr:
         reach = _REACH_OF_SEVERAL_PEAKS
     t, piece = steps.variable("t"), steps.variable("piece", sp.S.Zero)
     growth = steps.named("growth", sp.exp(t))
-    z, slope = steps.named("z", Exact(3 * (growth - 1 / growth))), 3 * (growth + 1 / growth)
+    z, slope = steps.exact("z", 3 * (growth - 1 / growth)), 3 * (growth + 1 / growth)
     if cuts:
         low, high = (steps.named("end", _chosen(piece, ends)) for ends in ([-_FAR, *cuts], [*cuts, _FAR]))
         z, slope = _clamped(z, low, high), slope * _slope_of_clamp(z, low, high)
-    step = steps.named("step", Exact(width * z))
-    odds = steps.named(interval.x.name, Exact(interval.moved(anchor, step)))
+    step = steps.exact("step", width * z)
+    odds = steps.exact(interval.x.name, interval.moved(anchor, step))
     exponent, scale = interval.change(kernel, anchor, step, odds), width
     if all_digits and all(
         term.as_independent(interval.x, as_Add=False)[0].is_number for term in sp.Add.make_args(shift)
@@ -94,9 +94,9 @@ def _cuts(
     anchor, width = frame
     for function in unsolved:
         rise = interval.at(function, interval.moved(anchor, width)) - interval.at(function, anchor)
-        side = steps.named("side", Exact(sp.Piecewise((1, steps.named("rise", rise) > 0), (-1, True))))
+        side = steps.exact("side", sp.Piecewise((1, steps.named("rise", rise) > 0), (-1, True)))
         points = [*points, steps.root(side * function, interval, frame)]
-    cuts = [steps.named("cut", Exact(OrElse(interval.step_to(x, anchor) / width, 0))) for x in points]
+    cuts = [steps.exact("cut", OrElse(interval.step_to(x, anchor) / width, 0)) for x in points]
     for last in range(len(cuts) - 1, 0, -1):
         for i in range(last):
             cuts[i : i + 2] = [steps.named("cut", f(*cuts[i : i + 2], evaluate=False)) for f in (sp.Min, sp.Max)]
@@ -108,7 +108,7 @@ def total(steps: Steps, node: RelativeSum) -> sp.Expr:
     interval, odds, width = Interval.of(node), steps.reduced(anchor), steps.reduced(Spread(*anchor.args))
     centre = steps.reduced(sp.floor(interval.at(interval.x, anchor), evaluate=False))
     k = steps.variable(interval.x.name, centre)
-    change = Interval(interval.x, -sp.oo, sp.oo).change(kernel, centre, steps.named("step", Exact(k - centre)), k)
+    change = Interval(interval.x, -sp.oo, sp.oo).change(kernel, centre, steps.exact("step", k - centre), k)
     weight = steps.named("weight", sp.exp(steps.named("exponent", change)))
     term = weight * steps.named("factor", interval.put(rest, k), final=False)
     reach = Exact(16 + 7 * sp.Abs(interval.at(interval.x, interval.moved(odds, width)) - centre))

@@ -13,6 +13,7 @@ from derive.core import nodes
 from derive.core.symbols import bound
 
 _TIE = sp.Rational(1, 10**24)  # what 32 digits cannot tell from 0 counts as 0
+_NOT_DIFFERENTIATED = (sp.Derivative, sp.Subs, sp.meijerg)
 _NEAR_AN_END = 600  # on the line: a distance of 1e-260
 
 
@@ -34,9 +35,9 @@ class Searches:
             return self._steps.named("miss", sp.Piecewise((-1, k < low), (1, k > high), (value, True)), final=False)
 
         centre = self._steps.named("guide", self._likely_values(node.guides[0])[0]) if node.guides else sp.S.Zero
-        centre = self._steps.named("start", Exact(OrElse(centre, 0)))
-        width, z = self._steps.named("scale", Exact(sp.sqrt(sp.Abs(centre) + 1))), self._steps.variable("z")
-        point = self._steps.named(x.name, Exact(centre + width * z))
+        centre = self._steps.exact("start", OrElse(centre, 0))
+        width, z = self._steps.exact("scale", sp.sqrt(sp.Abs(centre) + 1)), self._steps.variable("z")
+        point = self._steps.exact(x.name, centre + width * z)
         below = self._steps.named("below", sp.floor(point))
         joined = self._steps.named("miss", at(below) * (1 + below - point) + at(below + 1) * (point - below))
         root = centre + width * self._steps.method("crossing", methods.SignChange, z, joined)
@@ -64,7 +65,7 @@ class Searches:
 
         def at(t: sp.Expr) -> sp.Expr:
             odds = self._steps.point(interval, (sp.S.One, sp.Rational(4, 3)), sp.sinh(t))
-            point = self._steps.named(interval.x.name, Exact(interval.at(interval.x, odds)))
+            point = self._steps.exact(interval.x.name, interval.at(interval.x, odds))
             return self._steps.named("value", interval.put(objective, point), final=False)
 
         return at(self._steps.method("lowest", methods.AnyLowest, t, side * at(t)))
@@ -72,7 +73,7 @@ class Searches:
     def mode(self, node: nodes.Mode) -> sp.Expr:
         interval, depth = Interval.of(node), -self._log_density(node)
         slope = depth.diff(interval.x)
-        slopes = () if slope.has(sp.Derivative, sp.Subs, sp.meijerg, *nodes.IMPLICIT) else (slope,)
+        slopes = () if slope.has(*_NOT_DIFFERENTIATED, *nodes.IMPLICIT) else (slope,)
         inside = self.minimum(nodes.Minimiser(depth, node.intervals, sp.Tuple(*slopes), node.guides))
         if not interval.distances:
             return inside
@@ -120,7 +121,7 @@ class Searches:
         slopes = [objective.diff(x) for x, _, _ in node.intervals]
         for i, limits in reversed(list(enumerate(node.intervals))):
             guide = nodes.Guide(limits[0], sp.Tuple(*node.intervals[i:]), sp.exp(node.objective))
-            slope = () if slopes[i].has(sp.Derivative, sp.Subs, sp.meijerg) else (-slopes[i],)
+            slope = () if slopes[i].has(*_NOT_DIFFERENTIATED) else (-slopes[i],)
             best = nodes.Minimiser(-objective, sp.Tuple(limits), sp.Tuple(*slope), sp.Tuple(guide))
             objective, quantity, *slopes = (e.xreplace({limits[0]: best}) for e in (objective, quantity, *slopes))
         return quantity
@@ -133,7 +134,7 @@ class Searches:
     def _near(self, height: sp.Expr, interval: Interval, end: sp.Expr) -> sp.Expr:
         """A log density just inside a finite end. Where it underflows it is very low."""
         towards = 1 if end == interval.high and len(interval.distances) == 2 else -1
-        odds = self._steps.named("edge", Exact(sp.exp(self._steps.named("far", Exact(towards * _NEAR_AN_END)))))
+        odds = self._steps.exact("edge", sp.exp(self._steps.named("far", Exact(towards * _NEAR_AN_END))))
         return self._steps.named("height", OrElse(interval.at(height, odds), -(10**30)))
 
     def _scanned(self, interval: Interval, frame: Frame, t: sp.Expr, exact: bool = True) -> sp.Expr:
@@ -155,7 +156,7 @@ class Searches:
         rough = self._scanned(interval, frame, steps.method("lowest", methods.Lowest, t, value), exact=False)
         place = steps.named("place", interval.at(interval.x, rough))
         for slope in slopes:
-            near = steps.named("near", Exact(rough)), frame[1] / 1000
+            near = steps.exact("near", rough), frame[1] / 1000
             place = steps.named("place", methods.Refined(place, steps.root(slope, interval, near)))
         return place
 
@@ -165,11 +166,11 @@ class Searches:
         origin = interval.odds(sp.S.Zero)
         for guide in node.guides:
             centre, *sides = (self._steps.named("guide", point) for point in self._likely_values(guide))
-            position = self._steps.named("position", Exact(OrElse(interval.step_to(centre, origin), 0)))
+            position = self._steps.exact("position", OrElse(interval.step_to(centre, origin), 0))
             distance = sp.Add(*(sp.Abs(interval.step_to(side, origin) - position) for side in sides))
             width = sp.exp(OrElse(sp.log(distance), 0)) if sides else sp.S.One
             frames.append(
-                (self._steps.named("start", Exact(interval.odds(position))), self._steps.named("scale", Exact(width)))
+                (self._steps.exact("start", interval.odds(position)), self._steps.exact("scale", width))
             )
         return frames or [(origin, sp.S.One)]
 

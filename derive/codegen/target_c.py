@@ -160,7 +160,7 @@ def _quick(title: str, program: Program, routine: Routine, names: dict[str, str]
 def _in_stages(body: Listing) -> dict[str, object]:
     """A body's loop over the points, cut at each tail of a law with fixed shapes, which takes all the points at once.
 
-    What is computed before the last cut is kept in arrays. A loop that calls nothing else can become vector instructions.
+    What is computed before the last cut is kept in arrays. The loops can then become vector instructions.
     """
     varying = {line.name for line in body.lines if line.kind == "number"}
     fixed = re.compile("|".join([*body.parameters[1:], r"[\d.]+"]))

@@ -5,7 +5,17 @@ import keyword
 from jinja2.sandbox import SandboxedEnvironment
 
 from derive.codegen.graph import METHODS, TRUE, call, conjuncts
-from derive.codegen.listing import LAWS, OPERATORS, RESTS, Dialect, Output, calls, identifiers, listing, with_names_reused
+from derive.codegen.listing import (
+    LAWS,
+    OPERATORS,
+    RESTS,
+    Dialect,
+    Output,
+    calls,
+    identifiers,
+    listing,
+    with_names_reused,
+)
 from derive.codegen.package import Package, described
 from derive.codegen.precise import precise_source
 from derive.codegen.program import Program, Routine

@@ -57,9 +57,9 @@ static inline double from_bits(uint64_t bits) {
     return x;
 }
 
-static inline double larger(double x, double y) { return (x > y) | (x != x) ? x : y; }
+static inline double larger(double x, double y) { return ((x > y) | (x != x)) ? x : y; }
 
-static inline double smaller(double x, double y) { return (x < y) | (x != x) ? x : y; }
+static inline double smaller(double x, double y) { return ((x < y) | (x != x)) ? x : y; }
 
 static const double LN2[2] = {0x1.62e42feep-1, 0x1.a39ef35793c76p-33}; /* an exponent times the first is exact */
 
@@ -68,7 +68,7 @@ static inline double binade(double x, double *scale) {
     uint64_t biased = (bits_of(x) + 0x00095f6200000000) >> 52;
     *scale = from_bits((2046 - biased) << 52);
     double k = from_bits(biased | 0x4330000000000000) - (0x1p52 + 1023);
-    return (x > 1e-300) & (x < 1e300) ? k : NAN;
+    return ((x > 1e-300) & (x < 1e300)) ? k : NAN;
 }
 
 /* f - log(1 + f) for f from sqrt(1/2) - 1 to sqrt(2) - 1, by log(1 + f) = 2 atanh(s). */
@@ -206,7 +206,7 @@ static inline double kummer_rest(double p, double q, double z, int alone) {
 #undef NEXT_MOMENT
     double rest = vector_log1p(total);
     int converged = (fabs(z) <= 30) & (fabs(term) + fabs(before) <= 0x1p-56 * total);
-    return converged & (magnitude <= 32 * rest * (1 + total)) ? rest : NAN;
+    return (converged & (magnitude <= 32 * rest * (1 + total))) ? rest : NAN;
 }
 
 /* Newton's method on w + log(w/x), from Winitzki's approximation. */
@@ -679,7 +679,8 @@ APART ball bottom(body f, double x, ball *depth) {
 }
 
 /* Where f is least between -4 and 4: a scan, then a closer look at each dip that might be the deepest.
-   The error is infinite if two dips are level or the lowest point is an end. The place is given all the same. */
+   The error is infinite if two dips are level, if there are too many to look at, or if the lowest point is an end.
+   The place is given all the same. */
 APART ball lowest(body f) {
     enum { LAST = 512, MOST_DIPS = 6 };
     double y[LAST + 1], least = INFINITY;
@@ -700,6 +701,7 @@ APART ball lowest(body f) {
     }
     if (!found) return rounded(NAN, NAN);
     ball place = places[best];
+    if (memchr(is_dip, 1, sizeof is_dip)) place.error = INFINITY;
     for (int i = 0; i < found; i++) {
         int level = above(depths[i], depths[best]) <= 2 * (depths[i].error + depths[best].error);
         if (fabs(place.hi) > 3.97 || (level && fabs(places[i].hi - place.hi) > 1. / 32)) place.error = INFINITY;

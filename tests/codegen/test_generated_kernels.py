@@ -1,5 +1,6 @@
 """The error bounds rest on a table of each function's own error. Here that table is measured, in every language."""
 
+import ctypes
 import random
 from functools import cache
 
@@ -95,7 +96,7 @@ DEFINITIONS = {
         lambda *x: inverse(beta_below, special.betaincinv, *x),
     ),
     "student_quantile": (
-        lambda: [decades(0, 3), source.choice([source.random(), decades(-9, -1)])],
+        lambda: [decades(0, 4.5), source.choice([source.random(), decades(-9, -1), 0.5 + signed(-14, -2) / 3])],
         lambda *x: inverse(student_below, special.stdtrit, *x),
     ),
 }
@@ -124,6 +125,31 @@ def table(name):
 def sensitivity(definition, row, y):
     moved = ([mpf(x) * (1 - mpf(1e-15) * (i == j)) for j, x in enumerate(row)] for i in range(len(row)))
     return abs(y) + sum(abs(definition(*point) - y) * 1e15 for point in moved)
+
+
+@cache
+def tails_of_single_laws():
+    """As an integral asks for them: points on both sides of the reach of the uniform expansion, out to far tails."""
+    tables = []
+    for p, q, side in [
+        (4, 30, -1),
+        (11, 12, -1),
+        (700, 25.5, -1),
+        (150, 400, -1),
+        (13, 0, 1),
+        (90, 0, -1),
+        (2e4, 0, 1),
+    ]:
+        name = "beta_below" if q else "gamma_below" if side < 0 else "gamma_above"
+        definition, shapes = DEFINITIONS[name][1], [p, q] if q else [p]
+        odds = p / (q or 1) * np.exp(np.array([-13, -9, -4, -2, 0, 0.3, 2.2, 5]) * sum(1 / x for x in shapes) ** 0.5)
+        rows = [[*shapes, x] for x in (odds / (1 + odds) if q else odds)]
+        with mp.workdps(40):
+            exact = [definition(*map(mpf, row)) for row in rows]
+            allowed = [sensitivity(definition, row, y) for row, y in zip(rows, exact, strict=True)]
+        allowed = LIBRARY_ERROR[name] * UNIT * np.array(allowed, float)
+        tables.append(((p, q, side), np.array(rows)[:, -1], np.array(exact, float), allowed))
+    return tables
 
 
 def check(name, got):
@@ -165,6 +191,7 @@ def test_c_functions_keep_within_their_stated_error(tmp_path, flags):
     for name in balls:
         for part in ("hi", "lo", "error"):
             code += exported(f"{part}_{name}", name, target_c.BALLS, "exactly({})", f".{part}")
+    code += "void at_once(int n, double p, double q, double side, double *x) { tails_at(n, p, q, side, x, x + n); }\n"
     write_files(tmp_path, shipped_files("c/derive_runtime.h"))
     (tmp_path / "kernels.c").write_text(f'#include "derive_runtime.h"\n{code}')
     built = c_library(tmp_path / "kernels.c", *flags)
@@ -172,6 +199,10 @@ def test_c_functions_keep_within_their_stated_error(tmp_path, flags):
         check(name, c_values(built, f"of_{name}", table(name)[0]))
     for name in balls:
         check_balls(name, *(c_values(built, f"{part}_{name}", table(name)[0]) for part in ("hi", "lo", "error")))
+    for law, points, exact, allowed in tails_of_single_laws():
+        both = np.r_[points, points]
+        built.at_once(points.size, *map(ctypes.c_double, law), ctypes.c_void_p(both.ctypes.data))
+        assert np.all(np.abs(both[points.size :] - exact) <= allowed), law
 
 
 @pytest.mark.r

@@ -53,6 +53,7 @@ def cauchy_mean(B):
 
 
 WELLS = ((a - 1) * (a - 30)) ** 2 + c * a
+COMB = (sp.frac(a) - sp.S.Half) ** 2 + c * (a - 20) ** 2  # the scan lands nearer the bottom of many shallower dips
 CAUCHY = sp.exp(-B * t**2 - nodes.SampleSum(sp.log(1 + (t - x) ** 2), [x]))
 BINOMIAL = sp.gamma(A + 1) / (sp.gamma(t + 1) * sp.gamma(A - t + 1)) * c**t * (1 - c) ** (A - t)
 DENSITY, REACHED = KERNEL.subs(t, a), sp.lowergamma(A, B * a) / sp.gamma(A)
@@ -112,6 +113,26 @@ CASES = {
         ),
         [(1.5,), (0.5,), (1,)],
     ),
+    "many_dips": (
+        nodes.Minimiser(COMB, LINE, sp.Tuple(), sp.Tuple()),
+        lambda c: mp.nan,
+        [(1e-6,)],
+    ),
+    "at_maximum": (
+        nodes.AtMaximum(A * sp.log(a) - B * a, POSITIVE, sp.exp(-c * a)),
+        lambda A, B, c: mp.exp(-c * A / B),
+        [(3, 2, 1), (1e5, 1e7, 50)],
+    ),
+    "at_maximum_on_an_edge": (
+        nodes.AtMaximum(-((a - A) ** 2), sp.Tuple((a, 0, 1)), a),
+        lambda A: A if A < 1 else mp.nan,
+        [(0.25,), (2,)],
+    ),
+    "at_maximum_of_two": (
+        nodes.AtMaximum(A * sp.log(a) - a * (B + (t - c) ** 2), sp.Tuple(*POSITIVE, (t, -sp.oo, sp.oo)), a * t),
+        lambda A, B, c: A / B * c,
+        [(30, 2, 1.5)],
+    ),
     "supremum": (
         nodes.Supremum(a * sp.exp(-a), sp.Tuple((a, 0, B))),
         lambda B: min(B, 1) / mp.exp(min(B, 1)),
@@ -137,7 +158,8 @@ CASES = {
     ),
     "kummer": (sp.hyper([A], [B], c), mp.hyp1f1, [(7, 0.5, 3), (2, 9, 120)]),
 }
-TIMID = {"flat_root", "divergent", "deepest_well"}  # their NaN is right, and mpmath takes seconds to agree
+# Their NaN is right, and mpmath takes seconds to agree.
+TIMID = {"flat_root", "divergent", "deepest_well", "many_dips", "at_maximum_on_an_edge"}
 
 
 @cache
