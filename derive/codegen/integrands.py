@@ -39,12 +39,17 @@ class RelativeSum(Search):
     """RelativeSum(rest, intervals, kernel, centre): the sum of exp(kernel - kernel(centre)) * rest."""
 
 
+class LogOfSum(Search):
+    """LogOfSum(logarithm, intervals): the logarithm of a finite sum of positive terms, which may have any peaks."""
+
+
 class Separation(NamedTuple):
     constant: sp.Expr
     kernel: sp.Expr
     rest: sp.Expr
 
 
+MOST_TILT = 30  # a factor between 1 and exp(30) raises no peak that the usual nodes would miss
 _UNEVALUATED = (sp.Integral, sp.Sum, Relative, RelativeSum)
 _NOT_SMOOTH = (sp.Piecewise, sp.Abs, sp.Max, sp.Min)
 
@@ -184,6 +189,12 @@ def may_have_several_peaks(kernel: sp.Expr, x: sp.Symbol) -> bool:
     arguments = (part.args[0] for part in kernel.atoms(sp.log))
     high_powers = (p for p in kernel.atoms(sp.Pow) if p.exp.is_Integer and p.exp > 2 and x in p.free_symbols)
     return any(_has_square(argument, x) or _has_a_peak(argument, x) for argument in arguments) or any(high_powers)
+
+
+def tilts_in(kernel: sp.Expr, x: sp.Symbol) -> list[sp.Expr]:
+    """The weights of terms such as a reliability's. A large one can raise a second peak where that is near 1."""
+    pairs = _weighted(kernel, x)
+    return [w for w, f in pairs if (isinstance(f, sp.exp) or f.is_Pow and not f.exp.is_number) and not w.is_number]
 
 
 def _has_square(expr: sp.Expr, x: sp.Symbol) -> bool:

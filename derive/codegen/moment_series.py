@@ -13,13 +13,15 @@ from sympy.codegen.cfunctions import log1p
 
 from derive.calculus.facts import Facts
 from derive.codegen.canonical import Expm1, Expm1Rest
+from derive.codegen.integrands import MOST_TILT, LogOfSum
+from derive.codegen.methods import Exact
 from derive.core.nodes import IMPLICIT, Integral, Sum
 from derive.core.symbols import bound
 from derive.formula import Formula
 from derive.numeric.symbolic import hyperu
 
+_MOST_SUMMED = 10**5
 _TRANSFORMS = (sp.lowergamma, sp.uppergamma, sp.expint, sp.besselk, hyperu, sp.hyper)
-_MOST_TILT = 30  # the largest exponent about the mean; a larger one takes the integrand's mass far from the law's own
 
 
 class Part(NamedTuple):
@@ -32,16 +34,26 @@ class Part(NamedTuple):
 
 class MomentSeries(NamedTuple):
     z: sp.Expr
-    mass: sp.Expr  # M(0)
-    mean: sp.Expr  # M(1)/M(0)
+    j: sp.Symbol
+    moment: sp.Expr
     parts: list[Part]
+
+    @property
+    def mass(self) -> sp.Expr:
+        at_zero = self.moment.xreplace({self.j: sp.S.Zero})
+        return at_zero.replace(lambda f: isinstance(f, sp.hyper) and f.argument == 0, lambda _: sp.S.One)
+
+    @property
+    def mean(self) -> sp.Expr:
+        return self.moment.xreplace({self.j: sp.S.One}) / self.mass
 
     def integral(self) -> sp.Expr:
         return sp.Add(*(Integral(f * sp.exp(self.z * sp.exp(-h)), limits) for f, h, limits in self.parts))
 
     @property
     def is_gentle(self) -> sp.Basic:
-        return (self.z < _MOST_TILT) & (self.z * self.mean > -_MOST_TILT)
+        """Whether z*(R - mean) is small enough to leave the integrand's mass near the law's own."""
+        return (self.z < MOST_TILT) & (self.z * self.mean > -MOST_TILT)
 
     def about_its_mean(self) -> sp.Expr:
         """With w = z*(R - mean), E[exp(w)] = 1 + E[exp(w) - 1 - w]. So its logarithm keeps its digits however small."""
@@ -52,17 +64,33 @@ class MomentSeries(NamedTuple):
             excess += Integral(f * Expm1Rest(w), limits) / self.mass
         return self.mass * sp.exp(self.z * self.mean + log1p(excess))
 
+    @property
+    def is_steep(self) -> sp.Basic:
+        """Whether the terms are positive and the integrand may have two peaks, so that the series is the safer."""
+        return (self.z >= MOST_TILT) & (self.z < _MOST_SUMMED)
 
-def with_series_centred(formula: Formula) -> Formula:
-    """The formula in two cases, of which the first has each outermost series of moments about its mean."""
+    def term_by_term(self) -> sp.Expr:
+        """The moments fall, so the terms past 3*z + 60 are below 1e-39 of the first few. Elsewhere it takes one."""
+        j, z = self.j, sp.Abs(self.z)
+        last = sp.Piecewise((sp.floor(Exact(3 * z + 60)), self.is_steep), (1, True))
+        logarithm = j * sp.log(z) - sp.loggamma(j + 1) + sp.log(self.moment / self.mass)
+        later = LogOfSum(logarithm, sp.Tuple((j, 1, last)))
+        return self.mass * sp.exp(sp.Max(later, 0, evaluate=False) + log1p(sp.exp(-sp.Abs(later, evaluate=False))))
+
+
+def with_series_in_cases(formula: Formula) -> Formula:
+    """The formula with its outermost series of moments in the form that suits each z. The last is `integral`."""
     nested = {inner for outer in formula.short.atoms(sp.Integral, sp.Sum) for inner in outer.function.atoms(sp.Sum)}
     sums = (s for s in sp.ordered(formula.short.atoms(sp.Sum) - nested) if s.free_symbols <= formula.short.free_symbols)
     found = {s: series for s in sums if (series := moment_series(s, formula.facts, "v"))}
     if not found:
         return formula
     centred = formula.short.xreplace({s: series.about_its_mean() for s, series in found.items()})
+    summed = formula.short.xreplace({s: series.term_by_term() for s, series in found.items()})
     gentle = sp.And(*(series.is_gentle for series in found.values()))
-    return replace(formula, short=sp.Piecewise((centred, gentle), (formula.short, True), evaluate=False))
+    steep = sp.And(*(series.is_steep for series in found.values()))
+    cases = sp.Piecewise((centred, gentle), (summed, steep), (formula.short, True), evaluate=False)
+    return replace(formula, short=cases)
 
 
 def moment_series(total: sp.Sum, facts: Facts, letter: str = "u") -> MomentSeries | None:
@@ -83,9 +111,7 @@ def moment_series(total: sp.Sum, facts: Facts, letter: str = "u") -> MomentSerie
     parts = [_part(sp.Mul(*factors), j, variable, facts) for factors in product(*choices)]
     if None in parts:
         return None
-    mass, first = (moment.xreplace({j: k}) for k in (sp.S.Zero, sp.S.One))
-    mass = mass.replace(lambda f: isinstance(f, sp.hyper) and f.argument == 0, lambda _: sp.S.One)
-    return MomentSeries(z, mass, first / mass, _joined([part for part in parts if part], facts))
+    return MomentSeries(z, j, moment, _joined([part for part in parts if part], facts))
 
 
 def _joined(parts: list[Part], facts: Facts) -> list[Part]:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
+from itertools import islice
 
 import numpy as np
 import sympy as sp
@@ -13,7 +14,7 @@ from derive.codegen.expansions import bessels_opened, centred, orders_reduced
 from derive.codegen.graph import Inexpressible, Node
 from derive.codegen.lowering import EFFORT, Lowering
 from derive.codegen.methods import Exact, Local
-from derive.codegen.moment_series import with_series_centred
+from derive.codegen.moment_series import with_series_in_cases
 from derive.codegen.reducer import Reducer
 from derive.core.explanation import Condition, phrase
 from derive.core.finite import Finite
@@ -100,8 +101,8 @@ class Routine:
 
 
 def routine(name: str, summary: str, derived: Formula, roles: Roles) -> Routine:
-    formula = with_series_centred(derived)
-    cases = _cases(formula) if formula.closed_form or formula is not derived else ()
+    formula = with_series_in_cases(derived)
+    cases = islice(_cases(formula), 2 if formula.closed_form else int(formula is not derived))
     bare = Routine(name, summary, derived, formula, Reducer(formula.facts, roles.small, formula.closed_form))
     try:
         program = _program(formula, roles, bare.reducer)
@@ -137,10 +138,10 @@ def _tolerance(formula: Formula) -> int:
 
 
 def _cases(formula: Formula) -> Iterator[Formula]:
-    """The formula under the test of each of its first few cases. The last case needs no shortcut."""
+    """The formula under the test of each of its cases in turn. The last case needs no shortcut."""
     pieces = formula.short.args[:-1] if isinstance(formula.short, sp.Piecewise) else ()
     earlier: list[sp.Basic] = []
-    for value, test in pieces[:2]:
+    for value, test in pieces:
         tests = [Condition(t.xreplace(formula.names), phrase("in this case")) for t in (*earlier, test)]
         yield replace(formula, short=value, known=(*formula.known, *tests))
         earlier.append(~test)

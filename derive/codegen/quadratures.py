@@ -6,7 +6,16 @@ from sympy.codegen.cfunctions import expm1, log1p
 
 from derive.codegen import methods
 from derive.codegen.canonical import Expm1Rest, Log1pRest
-from derive.codegen.integrands import Anchor, Relative, RelativeSum, Spread, may_have_several_peaks
+from derive.codegen.integrands import (
+    MOST_TILT,
+    Anchor,
+    LogOfSum,
+    Relative,
+    RelativeSum,
+    Spread,
+    may_have_several_peaks,
+    tilts_in,
+)
 from derive.codegen.line_maps import Interval
 from derive.codegen.methods import Exact, OrElse
 from derive.codegen.named_steps import Frame, Steps
@@ -35,6 +44,9 @@ def integral(steps: Steps, node: Relative, all_digits: bool) -> sp.Expr:
     reach = _REACH_WITH_CUTS if cuts else _REACH
     if may_have_several_peaks(kernel + shift, interval.x):
         reach = _REACH_OF_SEVERAL_PEAKS
+    elif tilts := tilts_in(kernel + shift, interval.x):
+        is_steep = sp.Or(*(tilt > MOST_TILT for tilt in tilts))
+        reach = steps.exact("reach", sp.Piecewise((_REACH_OF_SEVERAL_PEAKS, is_steep), (reach, True)))
     t, piece = steps.variable("t"), steps.variable("piece", sp.S.Zero)
     growth = steps.named("growth", sp.exp(t))
     z, slope = steps.exact("z", 3 * (growth - 1 / growth)), 3 * (growth + 1 / growth)
@@ -116,6 +128,15 @@ def total(steps: Steps, node: RelativeSum) -> sp.Expr:
         reach = interval.high - interval.low + 1
     low, high = (sp.sign(end) * 2**60 if end.is_infinite else end for end in (interval.low, interval.high))
     return steps.method("total", methods.Series, k, term, low, high, centre, steps.named("reach", reach))
+
+
+def log_of_sum(steps: Steps, node: LogOfSum) -> sp.Expr:
+    """Every term is taken, as a share of the largest."""
+    interval, k = Interval.of(node), steps.variable("k")
+    count = steps.exact("count", interval.high - interval.low + 1)
+    logarithm = steps.named("logarithm", interval.put(node.objective, interval.low + k))
+    top = steps.exact("top", steps.method("largest", methods.LargestTerm, k, logarithm, count))
+    return top + sp.log(steps.method("total", methods.Series, k, sp.exp(logarithm - top), 0, count - 1, 0, count))
 
 
 def summary(steps: Steps, node: nodes.SampleSummary) -> sp.Expr:

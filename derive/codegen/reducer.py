@@ -10,7 +10,7 @@ import sympy as sp
 from derive.calculus.facts import Facts
 from derive.codegen import quadratures
 from derive.codegen.graph import Inexpressible
-from derive.codegen.integrands import Anchor, Integrands, Relative, RelativeSum, Spread
+from derive.codegen.integrands import Anchor, Integrands, LogOfSum, Relative, RelativeSum, Spread
 from derive.codegen.line_maps import Deferred
 from derive.codegen.named_steps import Steps
 from derive.codegen.representations import REPRESENTED, as_integrals
@@ -74,6 +74,8 @@ class Reducer:
                 return quadratures.integral(self.steps, node, self._all_digits)
             case RelativeSum():
                 return quadratures.total(self.steps, node)
+            case LogOfSum():
+                return quadratures.log_of_sum(self.steps, node)
             case nodes.SampleSummary():
                 return quadratures.summary(self.steps, node)
             case nodes.Root():

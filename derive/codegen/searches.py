@@ -169,9 +169,7 @@ class Searches:
             position = self._steps.exact("position", OrElse(interval.step_to(centre, origin), 0))
             distance = sp.Add(*(sp.Abs(interval.step_to(side, origin) - position) for side in sides))
             width = sp.exp(OrElse(sp.log(distance), 0)) if sides else sp.S.One
-            frames.append(
-                (self._steps.exact("start", interval.odds(position)), self._steps.exact("scale", width))
-            )
+            frames.append((self._steps.exact("start", interval.odds(position)), self._steps.exact("scale", width)))
         return frames or [(origin, sp.S.One)]
 
     def _likely_values(self, guide: nodes.Guide) -> list[sp.Expr]:

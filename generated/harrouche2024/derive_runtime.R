@@ -471,7 +471,7 @@ Ops.derive_ball <- function(e1, e2) {
 # not. The step is halved until every second node alone gives nearly the same sum. Halving about doubles the number of
 # right digits if there is no kink, and `gain` times as many are claimed. A node that fails counts as an end.
 .trapezoid <- function(body, reach, gain = 1.5) {
-  first <- rep(-.high(reach), .count(body))
+  first <- rep_len(-.high(reach), .count(body, reach))
   h <- 0 * first + 1 / 16
   count <- -32 * first
   result <- .ball(first * NaN)
@@ -543,9 +543,9 @@ Ops.derive_ball <- function(e1, e2) {
   total + .ball(0, 0, 16 * body$unit * mass)
 }
 
-# The largest value at 0, 1, ..., count - 1.
+# The largest value at 0, 1, ..., count - 1. All cases go as far as the longest.
 .largest <- function(body, count) {
-  points <- seq_len(.high(count)) - 1
+  points <- seq_len(max(0, .high(count), na.rm = TRUE)) - 1
   result <- .ball(rep(-Inf, .count(body)), 0, 0)
   for (cases in if (length(points)) .batches(seq_len(.count(body)), length(points))) {
     y <- .tabulate(body, outer(0 * cases, points, `+`), cases)
@@ -611,7 +611,8 @@ Ops.derive_ball <- function(e1, e2) {
 }
 
 # Where f is least between -4 and 4: a scan, then a closer look at each dip that might be the deepest.
-# The error is infinite if two dips are level or the lowest point is an end. The place is given all the same.
+# The error is infinite if two dips are level, if there are too many to look at, or if the lowest point is an end.
+# The place is given all the same.
 .lowest <- function(body) {
   found <- vapply(seq_len(.count(body)), function(case) {
     grid <- seq(-4, 4, 1 / 64)
@@ -623,7 +624,8 @@ Ops.derive_ball <- function(e1, e2) {
     bottoms <- vapply(grid[utils::head(dips[order(y[dips])], 6)], .bottom, numeric(5), body, case)
     best <- bottoms[, order(bottoms["hi", ], bottoms["lo", ])[1]]
     level <- (bottoms["hi", ] - best["hi"]) + (bottoms["lo", ] - best["lo"]) <= 2 * (bottoms["error", ] + best["error"])
-    unsure <- abs(best["x"]) > 3.97 || any(.surely(level & abs(bottoms["x", ] - best["x"]) > 1 / 32))
+    tied <- any(.surely(level & abs(bottoms["x", ] - best["x"]) > 1 / 32))
+    unsure <- tied || length(dips) > ncol(bottoms) || abs(best["x"]) > 3.97
     unname(c(best["x"], if (unsure) Inf else best["radius"]))
   }, numeric(2))
   .ball(found[1, ], 0 * found[1, ], found[2, ])

@@ -26,12 +26,10 @@ typedef char compile_without_single_precision_constants[sizeof 0.1 == sizeof(dou
 #ifdef __GNUC__
 #define APART static __attribute__((noinline, unused)) /* copies of these would only slow the compiler */
 #define VECTORISED __attribute__((flatten))
-#define PURE __attribute__((const)) /* so that a loop calls it once */
 #define UNROLLED _Pragma("GCC unroll 16")
 #else
 #define APART static
 #define VECTORISED
-#define PURE
 #define UNROLLED
 #endif
 
@@ -59,9 +57,9 @@ static inline double from_bits(uint64_t bits) {
     return x;
 }
 
-static inline double larger(double x, double y) { return (x > y) | (x != x) ? x : y; }
+static inline double larger(double x, double y) { return ((x > y) | (x != x)) ? x : y; }
 
-static inline double smaller(double x, double y) { return (x < y) | (x != x) ? x : y; }
+static inline double smaller(double x, double y) { return ((x < y) | (x != x)) ? x : y; }
 
 static const double LN2[2] = {0x1.62e42feep-1, 0x1.a39ef35793c76p-33}; /* an exponent times the first is exact */
 
@@ -70,7 +68,7 @@ static inline double binade(double x, double *scale) {
     uint64_t biased = (bits_of(x) + 0x00095f6200000000) >> 52;
     *scale = from_bits((2046 - biased) << 52);
     double k = from_bits(biased | 0x4330000000000000) - (0x1p52 + 1023);
-    return (x > 1e-300) & (x < 1e300) ? k : NAN;
+    return ((x > 1e-300) & (x < 1e300)) ? k : NAN;
 }
 
 /* f - log(1 + f) for f from sqrt(1/2) - 1 to sqrt(2) - 1, by log(1 + f) = 2 atanh(s). */
@@ -100,11 +98,12 @@ static inline double log1p_rest(double x) {
 /* exp(x) = scale (1 + r + tail), where scale is a power of 2. Below -700 it is exp(-700); the bounds allow for that. */
 static inline double exp_tail(double x, double *scale, double *r) {
     x = x < -700 ? -700 : x;
-    double shifted = x * 0x1.71547652b82fep0 + 0x1.8p52, k = shifted - 0x1.8p52, series = 1;
+    double shifted = x * 0x1.71547652b82fep0 + 0x1.8p52, k = shifted - 0x1.8p52;
     *scale = x < 709 ? from_bits((bits_of(shifted) + 1023) << 52) : NAN;
-    *r = x - k * LN2[0] - k * LN2[1];
-    UNROLLED for (int j = 14; j > 2; j--) series = 1 + series * (*r * (1. / j));
-    return *r * *r / 2 * series;
+    double s = *r = x - k * LN2[0] - k * LN2[1], z = s * s;
+    double even = 1. / 24 + z * (1. / 720 + z * (1. / 40320 + z * (1. / 3628800 + z * (1. / 479001600))));
+    double odd = 1. / 120 + z * (1. / 5040 + z * (1. / 362880 + z * (1. / 39916800 + z * (1. / 6227020800))));
+    return z * (0.5 + s * (1. / 6) + z * (even + s * odd));
 }
 
 static inline double vector_exp(double x) {
@@ -157,14 +156,17 @@ static inline double lgamma_rest(double x, double p, int alone) {
     return least >= 10 ? rest + steps : NAN;
 }
 
+static inline double stirling_series(double w) {
+    double series = 0;
+    UNROLLED for (int k = 9; k > 0; k--) series = series * (w * w) + bernoulli(k) / (2 * k * (2 * k - 1));
+    return w * series;
+}
+
 /* lgamma(x) - (x - 1/2) log(x) + x - log(2 pi)/2 */
 static inline double stirling_rest(double x) {
-    double far = x < 10 ? x + 10 : x, w = 1 / far, series = 0, ratio = 1;
-    UNROLLED for (int k = 9; k > 0; k--) {
-        series = series * (w * w) + bernoulli(k) / (2 * k * (2 * k - 1));
-        ratio *= (x + k) * w;
-    }
-    return w * series + (x < 10 ? (x + 0.5) * vector_log(far / x) - vector_log(ratio) - 10 : 0);
+    double far = x < 10 ? x + 10 : x, w = 1 / far, ratio = 1;
+    UNROLLED for (int k = 9; k > 0; k--) ratio *= (x + k) * w;
+    return stirling_series(w) + (x < 10 ? (x + 0.5) * vector_log(far / x) - vector_log(ratio) - 10 : 0);
 }
 
 /* x^2, x^3 or x^4, and the binomial coefficient (2k + order - 2 choose 2k) for the same orders. */
@@ -204,7 +206,7 @@ static inline double kummer_rest(double p, double q, double z, int alone) {
 #undef NEXT_MOMENT
     double rest = vector_log1p(total);
     int converged = (fabs(z) <= 30) & (fabs(term) + fabs(before) <= 0x1p-56 * total);
-    return converged & (magnitude <= 32 * rest * (1 + total)) ? rest : NAN;
+    return (converged & (magnitude <= 32 * rest * (1 + total))) ? rest : NAN;
 }
 
 /* Newton's method on w + log(w/x), from Winitzki's approximation. */
@@ -677,7 +679,8 @@ APART ball bottom(body f, double x, ball *depth) {
 }
 
 /* Where f is least between -4 and 4: a scan, then a closer look at each dip that might be the deepest.
-   The error is infinite if two dips are level or the lowest point is an end. The place is given all the same. */
+   The error is infinite if two dips are level, if there are too many to look at, or if the lowest point is an end.
+   The place is given all the same. */
 APART ball lowest(body f) {
     enum { LAST = 512, MOST_DIPS = 6 };
     double y[LAST + 1], least = INFINITY;
@@ -698,6 +701,7 @@ APART ball lowest(body f) {
     }
     if (!found) return rounded(NAN, NAN);
     ball place = places[best];
+    if (memchr(is_dip, 1, sizeof is_dip)) place.error = INFINITY;
     for (int i = 0; i < found; i++) {
         int level = above(depths[i], depths[best]) <= 2 * (depths[i].error + depths[best].error);
         if (fabs(place.hi) > 3.97 || (level && fabs(places[i].hi - place.hi) > 1. / 32)) place.error = INFINITY;
@@ -771,12 +775,14 @@ APART double beta_fraction(double p, double q, double x) {
     return NAN;
 }
 
+enum { MOST_TERMS = 40 };
+
 typedef struct { double below, above, density; } tails; /* the density is that of u */
 
 /* The density of u at its mode. */
-APART VECTORISED PURE double mode_density(double p, double q) {
-    double shapes[4] = {p, q ? q : 1, q ? p + q : 1, 1}, each[4];
-    for (int i = 0; i < 4; i++) each[i] = stirling_rest(shapes[i]);
+APART double mode_density(double p, double q) {
+    double shapes[3] = {p, q, q ? p + q : 0}, each[3] = {0};
+    for (int i = 0; i < (q ? 3 : 1); i++) each[i] = shapes[i] < 10 ? stirling_rest(shapes[i]) : stirling_series(1 / shapes[i]);
     return sqrt(q ? p * q / (p + q) : p) * 0.3989422804014327 * exp(each[2] - each[1] - each[0]);
 }
 
@@ -806,29 +812,87 @@ APART tails beta_tails(double p, double q, double x, double y, double top) {
 /* A tail that is 1 less the other has lost too many digits if it is small. That takes a shape near 0. */
 static inline double unless_cancelled(double tail, int subtracted) { return subtracted && tail < 0.02 ? NAN : tail; }
 
-static inline double gamma_below(double p, double x) {
-    double top = mode_density(p, 0);
-    return x > 0 ? gamma_tails(p, x, top).below : x == 0 ? 0 : NAN;
-}
-
-static inline double gamma_above(double p, double x) {
-    double top = mode_density(p, 0);
-    return x > 0 ? unless_cancelled(gamma_tails(p, x, top).above, x < 1) : x == 0 ? 1 : NAN;
-}
-
-static inline double beta_below(double p, double q, double x) {
-    double top = mode_density(p, q), y = 1 - x, gap = q * x - p * y;
-    if (!(x > 0 && x < 1)) return x == 0 || x == 1 ? x : NAN;
+/* The mass below (side -1) or above (side 1) a point. Only a gamma law is asked for the mass above. */
+APART double tail_at(double p, double q, double side, double x, double top) {
+    double y = 1 - x, gap = q * x - p * y;
+    if (!(x > 0 && (x < 1 || !q))) return x == 0 ? side > 0 : x == 1 ? 1 : NAN;
+    if (!q) return side < 0 ? gamma_tails(p, x, top).below : unless_cancelled(gamma_tails(p, x, top).above, x < 1);
     if (gap > 0 && gap * gap * (1 / (p + gap) + 1 / q) > 76) return 1; /* by Chernoff's bound */
     return unless_cancelled(beta_tails(p, q, x, y, top).below, x * (q + 1) > y * (p + 1));
 }
 
-/* The normal law's quantile, to 4.5e-4 (Abramowitz and Stegun 26.2.23), and then to 1e-9 by one step. */
-APART double rough_normal_quantile(double level) {
-    double tail = smaller(level, 1 - level), t = sqrt(-2 * log(tail));
-    double z = t - (2.515517 + t * (0.802853 + t * 0.010328)) / (1 + t * (1.432788 + t * (0.189269 + t * 0.001308)));
-    double d = (erfc(z * 0.7071067811865476) / 2 - tail) * 2.5066282746310002 * exp(z * z / 2);
-    return (level < 0.5 ? -1 : 1) * (z + d + z * d * d / 2);
+static inline double gamma_below(double p, double x) { return tail_at(p, 0, -1, x, mode_density(p, 0)); }
+
+static inline double gamma_above(double p, double x) { return tail_at(p, 0, 1, x, mode_density(p, 0)); }
+
+static inline double beta_below(double p, double q, double x) { return q > 0 ? tail_at(p, q, -1, x, mode_density(p, q)) : NAN; }
+
+/* Temme's uniform expansion, for many points of one law. With w^2/2 for the drop from the mode, the mass above a point is
+   erfc(w/sqrt(2))/2 + exp(-w^2/2) c(w). The series of c, whose radius is sqrt(4 pi min(p, q)), goes to c[0], c[1], ... */
+APART void uniform_expansion(double p, double q, int terms, double *c) {
+    /* The drop's slope y, in standard deviations, has y y' = w (1 + skew y - thin y^2). Here are y/w, its square, and w/y. */
+    double skew = q ? sqrt(1 / p + 1 / q) * (q - p) / (p + q) : 1 / sqrt(p), thin = q ? 1 / (p + q) : 0;
+    double slope[MOST_TERMS + 1] = {1}, square[MOST_TERMS + 1] = {1}, inverse[MOST_TERMS + 1] = {1};
+    for (int k = 1; k <= terms; k++) {
+        double cross = 0, carried = 0;
+        for (int i = 1; i < k; i++) cross += slope[i] * slope[k - i], carried += inverse[i] * slope[k - i];
+        square[k] = (skew * slope[k - 1] - (k > 1 ? thin * square[k - 2] : 0)) * (2. / (k + 2));
+        slope[k] = (square[k] - cross) / 2, inverse[k] = -slope[k] - carried;
+    }
+    for (int k = terms - 1; k >= 0; k--) c[k] = inverse[k + 1] + (k + 2 < terms ? (k + 2) * c[k + 2] : 0);
+    double scale = 0.3989422804014327 / (1 + c[1]);
+    for (int k = 0; k < terms; k++) c[k] *= scale;
+}
+
+/* As tail_at, for up to BATCH points. Those that the expansion does not reach go alone. */
+APART VECTORISED void tails_at(int count, double p, double q, double side, const double *restrict x, double *restrict out) {
+    double least = q ? smaller(p, q) : p, reach = count < 8 ? 0 : smaller(2 * least - 16, 200); /* of w^2 */
+    double w[BATCH], c[MOST_TERMS], rest[BATCH] = {0}, top = mode_density(p, q);
+    if (reach > 4) {
+        int terms = (int)smaller(76 / log(12.5 * least / (reach + 16)) + 2, MOST_TERMS);
+        uniform_expansion(p, q, terms, c);
+        for (int i = 0; i < count; i++) {
+            double gap = q ? q * x[i] - p * (1 - x[i]) : x[i] - p;
+            w[i] = copysign(sqrt(2 * (p * log1p_rest(gap / p) + q * log1p_rest(q ? -gap / q : 0))), gap);
+        }
+        for (int k = terms - 1; k >= 0; k--)
+            for (int i = 0; i < count; i++) rest[i] = rest[i] * w[i] + c[k];
+        for (int i = 0; i < count; i++) rest[i] *= side * vector_exp(-w[i] * w[i] / 2);
+    }
+    for (int i = 0; i < count; i++) {
+        if (reach > 4 && w[i] * w[i] < reach) out[i] = erfc(side * w[i] * 0.7071067811865476) / 2 + rest[i];
+        else out[i] = tail_at(p, q, side, x[i], top);
+    }
+}
+
+static inline void gamma_below_at(int count, double p, const double *x, double *out) { tails_at(count, p, 0, -1, x, out); }
+
+static inline void gamma_above_at(int count, double p, const double *x, double *out) { tails_at(count, p, 0, 1, x, out); }
+
+static inline void beta_below_at(int count, double p, double q, const double *x, double *out) {
+    tails_at(count, p, q > 0 ? q : NAN, -1, x, out);
+}
+
+/* The point above which the normal law has a mass of at most 1/2, to 4.5e-4 (Abramowitz and Stegun 26.2.23). */
+static inline double rough_normal_point(double tail) {
+    double t = sqrt(-2 * log(tail));
+    return t - (2.515517 + t * (0.802853 + t * 0.010328)) / (1 + t * (1.432788 + t * (0.189269 + t * 0.001308)));
+}
+
+/* The same after a step of the inverse's Taylor series, of sixth order. That gives all its digits while it is below 9. */
+static inline double normal_point(double tail) {
+    double z = tail > 0.48 ? (0.5 - tail) * 2.5066282746310002 : rough_normal_point(tail), s = z * z;
+    double miss = tail > 0.25 ? 0.5 - tail - erf(z * 0.7071067811865476) / 2 : erfc(z * 0.7071067811865476) / 2 - tail;
+    double d = miss * 2.5066282746310002 * exp(s / 2);
+    return z + d * (1 + d * (z / 2 + d * ((1 + 2 * s) / 6 + d * (z * (7 + 6 * s) / 24 + d * (7 + s * (46 + 24 * s)) / 120))));
+}
+
+/* Fisher's expansion of Student's quantile from the normal one (Abramowitz and Stegun 26.7.5), with a fifth term. */
+static inline double student_point(double df, double z) {
+    double s = z * z, v = 1 / df, fifth = (((((27 * s + 339) * s + 930) * s - 1782) * s - 765) * s + 17955) * (1. / 368640);
+    double third = (((3 * s + 19) * s + 17) * s - 15) * (1. / 384);
+    double fourth = ((((79 * s + 776) * s + 1482) * s - 1920) * s - 945) * (1. / 92160);
+    return z + z * v * ((s + 1) / 4 + v * (((5 * s + 16) * s + 3) * (1. / 96) + v * (third + v * (fourth + v * fifth))));
 }
 
 /* The odds at a level. The start is the Cornish-Fisher expansion of u. Steps are Newton's on the logarithm of the
@@ -837,14 +901,14 @@ APART double quantile_odds(double p, double q, double level) {
     if (!(p > 0 && q >= 0 && level > 0 && level < 1)) return NAN;
     double odds = q ? p / q : p, top = mode_density(p, q), step = 0;
     if (p > 1.5 && (q == 0 || q > 1.5)) {
-        double v = 1 / (p - 0.5), w = q ? 1 / (q - 0.5) : 0, z = rough_normal_quantile(level), square = z * z;
+        double v = 1 / (p - 0.5), w = q ? 1 / (q - 0.5) : 0, z = copysign(rough_normal_point(smaller(level, 1 - level)), level - 0.5);
+        double square = z * z;
         double variance = v + w, third = w * w - v * v, cubes = v * v * v + w * w * w, skew = third / variance;
         double stretch = (cubes * (square - 3.5) / 12 - third * skew * (2 * square - 5) / 36) / variance;
         step = sqrt(variance) * z * (1 + stretch) + skew * (square - 1) / 6 - third / 24;
         odds = (q ? w : 1) / v;
-    } else if (p > 1.5 && q == 0.5 && level < 1 - 1e-9) { /* Fisher's expansion of Student's quantile */
-        double z = rough_normal_quantile(level / 2), s = z * z, v = 1 / (2 * p);
-        double t = z * (1 + v * ((s + 1) / 4 + v * ((5 * s + 16) * s + 3 + v * (((3 * s + 19) * s + 17) * s - 15) / 4) / 96));
+    } else if (p > 1.5 && q == 0.5 && level < 1 - 1e-9) {
+        double t = student_point(2 * p, normal_point(level / 2));
         odds = 2 * p / (t * t);
     }
     for (int round = 0; round < 60; round++) {
@@ -876,7 +940,12 @@ APART double beta_quantile(double p, double q, double level) {
 /* df/(df + T^2) is Beta(df/2, 1/2). */
 APART double student_quantile(double df, double level) {
     if (level == 0.5) return df > 0 ? 0 : NAN;
-    return copysign(sqrt(df / quantile_odds(df / 2, 0.5, 2 * smaller(level, 1 - level))), level - 0.5);
+    double tail = smaller(level, 1 - level);
+    if (df > 400 && tail > 1e-15) { /* the first term that the expansion lacks is below ((z^2 + 4)/df)^6/10^5 */
+        double z = normal_point(tail);
+        if (z * z + 4 < df / 70) return copysign(student_point(df, z), level - 0.5);
+    }
+    return copysign(sqrt(df / quantile_odds(df / 2, 0.5, 2 * tail)), level - 0.5);
 }
 
 typedef struct { ball below, above, density; } ball_tails;
@@ -944,8 +1013,9 @@ APART ball ball_student_quantile(ball df, ball level) {
 
 typedef struct {
     /* In doubles, with a bound on the error in UNITs, or NaN. In a vector, where only the verdict matters, the bound is
-       the size of the value if that is accurate. */
-    double (*quick)(const double *x, const column *data, double *error, int alone);
+       the size of the value if that is accurate. Each way but the last serves only one case of the formula. */
+    double (*quick[3])(const double *x, const column *data, double *error, int alone);
+    int last;
     ball (*careful)(const double *x, const column *data);
     /* Fills `out` by the quick way, with NaN where that is not trusted, and says whether it gave any NaN. It is NULL
        where an element is work enough for vector instructions of its own. */
@@ -964,7 +1034,7 @@ static inline double least_slope(const formula *f, double *x, const column *data
     double kept = x[i], nudge = f->tolerance * 10 * UNIT, rises[2], sure[2], its_error;
     for (int j = 0, side = 1; j < 2; j++, side = -1) {
         x[i] = kept * (1 + side * nudge);
-        rises[j] = side * (f->quick(x, data, &its_error, 1) - value);
+        rises[j] = side * (f->quick[f->last](x, data, &its_error, 1) - value);
         sure[j] = fabs(rises[j]) - (error + its_error) * UNIT;
     }
     x[i] = kept;
@@ -976,8 +1046,11 @@ static inline double one_element(const formula *f, double *x, const column *data
     for (int i = 0; i < f->arity; i++)
         if (!isfinite(x[i])) return NAN;
     if (!arithmetic_is_sound()) return NAN;
-    double error, value = f->quick(x, data, &error, 1), slopes = 0;
-    if (error < f->tolerance * fabs(value)) return value;
+    double error = NAN, value = NAN, slopes = 0;
+    for (int way = 0; way <= f->last; way++) {
+        value = f->quick[way](x, data, &error, 1);
+        if (error < f->tolerance * fabs(value)) return value;
+    }
     for (int i = 0; i < f->arity && error + fabs(value) < INFINITY; i++)
         if (error < f->tolerance * (slopes += least_slope(f, x, data, i, value, error))) return value;
     ball y = f->careful(x, data);

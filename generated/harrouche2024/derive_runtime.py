@@ -26,6 +26,8 @@ Array = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 UNIT = 2.0**-53
 BLOCK = 32000  # numbers at a time, so that the temporaries stay in the cache
+# Once glibc has seen an array this large freed, it no longer returns the temporaries' memory after each block.
+np.empty(32 * BLOCK)
 
 # ---- 1. Functions in doubles ----
 # Each `_rest` is a function less its leading terms, computed without subtracting them. Outside the range in which a
@@ -61,8 +63,13 @@ def log1p_rest(x: Array) -> Array:
 
 def expm1_rest(x: Array) -> Array:
     """exp(x) - 1 - x."""
-    series = x * _horner(x, [1 / special.gamma(k + 1) for k in range(2, 15)])
-    return np.where(np.abs(x) < 0.4, series, np.expm1(x) - x)
+    rest = _horner(x, [1 / math.factorial(k) for k in range(2, 15)])
+    rest *= x
+    far = (np.abs(x) >= 0.4).nonzero()
+    if far[0].size:
+        x = x[far]
+        rest[far] = np.expm1(x) - x
+    return rest
 
 
 def digamma_rest(x: Array) -> Array:
@@ -132,7 +139,7 @@ def kummer_rest(p: Array, q: Array, z: Array) -> Array:
     return np.where((np.abs(z) <= 30) & (magnitude <= 32 * rest * (1 + total)), rest, np.nan)
 
 
-def _is_far_below(shape: Array, x: Array) -> NDArray[np.bool_]:
+def _is_far_below(shape: Array, x: Array) -> Mask:
     """Here SciPy cuts its series short, and loses most digits."""
     return (shape > 3e4) & (x < shape - 4 * np.sqrt(shape))
 
@@ -222,15 +229,14 @@ def student_quantile(df: Array, level: Array) -> Array:
         step = (special.stdtr(df, -np.abs(t)) - np.minimum(level, 1 - level)) / density / np.abs(t)
         t = np.where(np.abs(step) < 1e-8, t + t * step, np.nan)
     df, gap = df[central], 2 * level[central] - 1
-    x = beta_quantile(np.array(0.5), df / 2, np.abs(gap))
-    t[central] = np.where(gap == 0, 0, np.copysign(np.sqrt(df * x / (1 - x)), gap))
+    size = np.maximum(np.abs(gap), 2.0**-25)  # below this the quantile is proportional to the gap
+    x = beta_quantile(np.array(0.5), df / 2, size)
+    t[central] = np.sqrt(df * x / (1 - x)) * gap / size
     return t
 
 
-_STUDENT_IS_ROUGH = tuple(map(int, scipy.__version__.split(".")[:2])) < (
-    1,
-    17,
-)  # its quantile is then not trusted alone
+# Before this version, SciPy's quantile is not trusted alone.
+_STUDENT_IS_ROUGH = tuple(map(int, scipy.__version__.split(".")[:2])) < (1, 17)
 
 
 def lambertw(x: Array) -> Array:
@@ -374,7 +380,7 @@ def _pairwise(terms: Array) -> Array:
 
 
 def largest(f: Body, count: ArrayLike) -> tuple[Array, Array]:
-    """The largest value at 0, 1, ..., count - 1."""
+    """The largest value at 0, 1, ..., count - 1. All cases go as far as the longest."""
     shape, f = f.flattened()
     value, error, points = f.zeros(shape) - np.inf, f.zeros(shape), np.arange(np.max(count), dtype=float)[:, None]
     for cases in _batches(np.arange(value.size), points.size) if points.size else ():
@@ -417,7 +423,8 @@ def crossing(f: Body) -> tuple[Array, Array]:
         going = (np.abs(y) > noise) & (np.abs(b - a) > 8 * f.unit * (np.abs(x) + f.unit))
         radius[i] = np.where(np.abs(y) > noise, np.abs(b - a), radius[i])
         i, a, b, c, fa, fb, fc = (column[going] for column in (i, a, b, c, fa, fb, fc))
-        share = np.clip(_interpolated(a, b, c, fa, fb, fc), *_margins(2 * f.unit * np.abs(a / (b - a))))
+        margin = 2 * f.unit * np.abs(a / (b - a))
+        share = np.clip(_interpolated(a, b, c, fa, fb, fc), margin, 1 - margin)
     for _ in range(14):
         if found.size:
             y, noise = f(root[found] + sides * radius[found], found)
@@ -425,10 +432,6 @@ def crossing(f: Body) -> tuple[Array, Array]:
             radius[found] = radius[found] * 6 + f.unit**2
     radius[found] = np.inf
     return root.reshape(shape), radius.reshape(shape)
-
-
-def _margins(least: Array) -> tuple[Array, Array]:
-    return least, 1 - least
 
 
 def _interpolated(a: Array, b: Array, c: Array, fa: Array, fb: Array, fc: Array) -> Array:
@@ -439,10 +442,14 @@ def _interpolated(a: Array, b: Array, c: Array, fa: Array, fb: Array, fc: Array)
     return np.where(safe, fa / (fb - fa) * fc / (fb - fc) + (c - a) / (b - a) * fa / apart * fb / (fc - fb), 0.5)
 
 
+MOST_DIPS = 6
+
+
 def lowest(f: Body) -> tuple[Array, Array]:
     """Where f is least between -4 and 4: a scan, then a closer look at each dip that might be the deepest.
 
-    The bound is infinite if two dips are level or the lowest point is an end. The place is given all the same.
+    The bound is infinite if two dips are level, if there are too many to look at, or if the lowest point is an end.
+    The place is given all the same.
     """
     shape, f = f.flattened()
     place, radius = f.zeros(shape), f.zeros(shape)
@@ -451,13 +458,13 @@ def lowest(f: Body) -> tuple[Array, Array]:
         y, _ = _profile(f, grid, case)
         around = np.stack([np.r_[y[:1], y[:-1]], np.r_[y[1:], y[-1:]]])
         dips = np.flatnonzero((y <= around.min(0)) & (y < np.inf) & (2 * y - around.max(0) <= y.min()))
-        bottoms = sorted(_bottom(f, grid[j], case) for j in sorted(dips, key=lambda j: y[j])[:6])
+        bottoms = sorted(_bottom(f, grid[j], case) for j in sorted(dips, key=lambda j: y[j])[:MOST_DIPS])
         if not bottoms:
             place[case] = radius[case] = np.nan
             continue
         depth, noise, x, within = bottoms[0]
         level = any(other - depth <= noise + its and abs(there - x) > 1 / 32 for other, its, there, _ in bottoms[1:])
-        place[case], radius[case] = x, np.inf if level or abs(x) > 3.97 else within
+        place[case], radius[case] = x, np.inf if level or dips.size > MOST_DIPS or abs(x) > 3.97 else within
     return place.reshape(shape), radius.reshape(shape)
 
 
@@ -639,6 +646,14 @@ def add(*terms: Any) -> Any:
 
 def precise_log(x: Any) -> Any:
     return mp.log(x) + 4 * mp.eps
+
+
+def precise_log1p_rest(x: Any) -> Any:
+    return add(x, -mp.log1p(x))
+
+
+def precise_expm1_rest(x: Any) -> Any:
+    return add(mp.expm1(x), -x)
 
 
 def precise_stirling_rest(x: Any) -> Any:

@@ -244,16 +244,16 @@ bayes_risk <- base::local(envir = base::new.env(parent = .derive_runtime), {
     kernel <- u * n - A * .ball_log(beta + .ball_exp(u))
     kernel
   }
-  .careful_2 <- function(t, c, anchor, spread, beta, n, A, t3) {
+  .careful_2 <- function(t, c, anchor2, spread2, beta, n, A, t3) {
     growth <- .ball_exp(t)
     t1 <- .ball(3) * growth
     t2 <- .ball(3) / growth
     z <- t1 - t2
     z2 <- .ball_exact(z)
-    step <- .ball_exact(spread * z2)
-    s <- .ball_exact(anchor * .ball_exp(step))
+    step <- .ball_exact(spread2 * z2)
+    s <- .ball_exact(anchor2 * .ball_exp(step))
     factor <- .log1p_rest(c / (s + beta))
-    exponent <- step * n - A * .log1p(anchor * .ball_expm1(step) / t3)
+    exponent <- step * n - A * .log1p(anchor2 * .ball_expm1(step) / t3)
     weight <- .ball_exact(t1 + t2) * .ball_exp(exponent)
     value <- factor * weight
     value
@@ -321,11 +321,13 @@ bayes_risk <- base::local(envir = base::new.env(parent = .derive_runtime), {
     t2 <- .peak(.body(.ball_unit, .careful_1, n, A, beta))
     peak <- .ball_exact(t2)
     anchor <- .ball_exact(.ball_exp(peak))
+    anchor2 <- .ball_exact(anchor)
     width <- .ball(t2$error)
     spread <- .ball_min(.ball(1), width)
-    t3 <- anchor + beta
-    t4 <- .trapezoid(.body(.ball_unit, .careful_2, c, anchor, spread, beta, n, A, t3), .ball(1.5), .ball(1.5))
-    integral <- t4 * spread
+    spread2 <- .ball_exact(spread)
+    t3 <- anchor2 + beta
+    t4 <- .trapezoid(.body(.ball_unit, .careful_2, c, anchor2, spread2, beta, n, A, t3), .ball(1.5), .ball(1.5))
+    integral <- t4 * spread2
     t5 <- .stirling_rest(A) - (.stirling_rest(alpha) + .stirling_rest(n))
     t6 <- beta * n - anchor * alpha
     t7 <- t5 + .ball(0.5) * .ball_log(alpha * n / A) - n * .log1p(t6 / (anchor * A))
@@ -375,16 +377,16 @@ information_gain <- base::local(envir = base::new.env(parent = .derive_runtime),
     kernel <- u * n - A * .ball_log(beta + .ball_exp(u))
     kernel
   }
-  .careful_2 <- function(t, c, anchor, spread, beta, n, A, t3) {
+  .careful_2 <- function(t, c, anchor2, spread2, beta, n, A, t3) {
     growth <- .ball_exp(t)
     t1 <- .ball(3) * growth
     t2 <- .ball(3) / growth
     z <- t1 - t2
     z2 <- .ball_exact(z)
-    step <- .ball_exact(spread * z2)
-    s <- .ball_exact(anchor * .ball_exp(step))
+    step <- .ball_exact(spread2 * z2)
+    s <- .ball_exact(anchor2 * .ball_exp(step))
     factor <- .log1p_rest(c / (s + beta))
-    exponent <- step * n - A * .log1p(anchor * .ball_expm1(step) / t3)
+    exponent <- step * n - A * .log1p(anchor2 * .ball_expm1(step) / t3)
     weight <- .ball_exact(t1 + t2) * .ball_exp(exponent)
     value <- factor * weight
     value
@@ -455,11 +457,13 @@ information_gain <- base::local(envir = base::new.env(parent = .derive_runtime),
     t2 <- .peak(.body(.ball_unit, .careful_1, n, A, beta))
     peak <- .ball_exact(t2)
     anchor <- .ball_exact(.ball_exp(peak))
+    anchor2 <- .ball_exact(anchor)
     width <- .ball(t2$error)
     spread <- .ball_min(.ball(1), width)
-    t3 <- anchor + beta
-    t4 <- .trapezoid(.body(.ball_unit, .careful_2, c, anchor, spread, beta, n, A, t3), .ball(1.5), .ball(1.5))
-    integral <- t4 * spread
+    spread2 <- .ball_exact(spread)
+    t3 <- anchor2 + beta
+    t4 <- .trapezoid(.body(.ball_unit, .careful_2, c, anchor2, spread2, beta, n, A, t3), .ball(1.5), .ball(1.5))
+    integral <- t4 * spread2
     t5 <- .stirling_rest(A) - (.stirling_rest(alpha) + .stirling_rest(n))
     t6 <- beta * n - anchor * alpha
     t7 <- t5 + .ball(0.5) * .ball_log(alpha * n / A) - n * .log1p(t6 / (anchor * A))
@@ -540,16 +544,16 @@ evsi <- base::local(envir = base::new.env(parent = .derive_runtime), {
     kernel <- u * n - t2 * .ball_log(beta + .ball_exp(u))
     kernel
   }
-  .careful_2 <- function(t, c, anchor, spread, beta, n, t2, t4) {
+  .careful_2 <- function(t, c, anchor2, spread2, beta, n, t2, t4) {
     growth <- .ball_exp(t)
     t1 <- .ball(3) * growth
     t3 <- .ball(3) / growth
     z <- t1 - t3
     z2 <- .ball_exact(z)
-    step <- .ball_exact(spread * z2)
-    s <- .ball_exact(anchor * .ball_exp(step))
+    step <- .ball_exact(spread2 * z2)
+    s <- .ball_exact(anchor2 * .ball_exp(step))
     factor <- .log1p_rest(c / (s + beta))
-    exponent <- step * n - t2 * .log1p(anchor * .ball_expm1(step) / t4)
+    exponent <- step * n - t2 * .log1p(anchor2 * .ball_expm1(step) / t4)
     weight <- .ball_exact(t1 + t3) * .ball_exp(exponent)
     value <- factor * weight
     value
@@ -621,11 +625,13 @@ evsi <- base::local(envir = base::new.env(parent = .derive_runtime), {
     t3 <- .peak(.body(.ball_unit, .careful_1, n, t2, beta))
     peak <- .ball_exact(t3)
     anchor <- .ball_exact(.ball_exp(peak))
+    anchor2 <- .ball_exact(anchor)
     width <- .ball(t3$error)
     spread <- .ball_min(.ball(1), width)
-    t4 <- anchor + beta
-    t5 <- .trapezoid(.body(.ball_unit, .careful_2, c, anchor, spread, beta, n, t2, t4), .ball(1.5), .ball(1.5))
-    integral <- t5 * spread
+    spread2 <- .ball_exact(spread)
+    t4 <- anchor2 + beta
+    t5 <- .trapezoid(.body(.ball_unit, .careful_2, c, anchor2, spread2, beta, n, t2, t4), .ball(1.5), .ball(1.5))
+    integral <- t5 * spread2
     t6 <- .stirling_rest(t2) - (.stirling_rest(alpha) + .stirling_rest(n))
     t7 <- beta * n - anchor * alpha
     t8 <- t6 + .ball(0.5) * .ball_log(alpha * n / t2) - n * .log1p(t7 / (anchor * t2))
@@ -646,11 +652,7 @@ evsi <- base::local(envir = base::new.env(parent = .derive_runtime), {
 #' Arguments: alpha, beta, c, n, theta.
 #' Conditions: c != 0; alpha > 0; beta > 0; n >= 1; theta > 0; c >= -beta.
 frequentist_risk <- base::local(envir = base::new.env(parent = .derive_runtime), {
-  .quick_1 <- function(u, n, theta) {
-    kernel <- u * n - theta * exp(u)
-    .ball(kernel, 0, 0)
-  }
-  .quick_2 <- function(t, c, anchor, spread, beta, A, t2, n, t3, t4) {
+  .quick_1 <- function(t, c, anchor, spread, beta, A, t2, n, t3, t4) {
     growth <- exp(t)
     t1 <- 3 * growth
     t5 <- 3 / growth
@@ -682,57 +684,44 @@ frequentist_risk <- base::local(envir = base::new.env(parent = .derive_runtime),
     error <- 0x1.0p-53 * (40 * value + t23)
     .ball(value, 0, error)
   }
-  .careful_1 <- function(u, n, theta) {
-    kernel <- u * n - theta * .ball_exp(u)
-    kernel
-  }
-  .careful_2 <- function(t, c, anchor, spread, beta, A, t4, n, t3) {
+  .careful_1 <- function(t, c, anchor2, spread2, beta, A, t3, n, t4) {
     growth <- .ball_exp(t)
     t1 <- .ball(3) * growth
     t2 <- .ball(3) / growth
     z <- t1 - t2
     z2 <- .ball_exact(z)
-    step <- .ball_exact(spread * z2)
-    s <- .ball_exact(anchor * .ball_exp(step))
+    step <- .ball_exact(spread2 * z2)
+    s <- .ball_exact(anchor2 * .ball_exp(step))
     t5 <- c / (s + beta)
-    factor <- .expm1_rest(A * .log1p(t5) - t4)
-    exponent <- step * n - t3 * .ball_expm1(step)
+    factor <- .expm1_rest(A * .log1p(t5) - t3)
+    exponent <- step * n - t4 * .ball_expm1(step)
     weight <- .ball_exact(t1 + t2) * .ball_exp(exponent)
     value <- .ball_where(.ball_positive(t5 + .ball(1)), factor * weight, .ball(NaN))
     value
   }
   .quick <- function(alpha, beta, c, n, theta) {
-    t1 <- .peak(.body(.unit, .quick_1, n, theta))
-    peak <- t1$hi
-    anchor <- exp(peak)
-    width <- t1$error
-    spread <- pmin(1, width)
+    anchor <- n / theta
+    t1 <- sqrt(n)
+    spread <- pmin(1, 1 / t1)
     A <- alpha + n
     t2 <- c * theta
     t3 <- anchor * theta
     t4 <- abs(t2)
-    t5 <- .trapezoid(.body(.unit, .quick_2, c, anchor, spread, beta, A, t2, n, t3, t4), 1.5, 1.5)
+    t5 <- .trapezoid(.body(.unit, .quick_1, c, anchor, spread, beta, A, t2, n, t3, t4), 1.5, 1.5)
     integral <- t5$hi
     integral2 <- integral * spread
-    t6 <- (n - t3) / n
-    t7 <- n * .log1p_rest(-t6) + 0x1.d67f1c864beb5p-1
-    t8 <- .stirling_rest(n)
-    t9 <- t7 + t8
-    t10 <- exp(-t9)
-    t11 <- sqrt(n)
-    t12 <- t10 * t11
-    value <- integral2 * t12
-    t13 <- 1 - t6
-    t14 <- t3 / n
-    t15 <- 0x1.0p-53 * t14
-    t16 <- (pmax(4 / t13 + 37, 2) + 1) * t7 + t14 * ((abs(t6) + t15) / pmax(t13 - t15, 0)) * n
-    t17 <- t16 + (16 * abs(t8) + 64)
-    t18 <- (t10 * ((abs(t9) + t17) / pmax(1 - 0x1.0p-53 * t17, 0)) + 0x1.0p-600) * t11
-    t19 <- 0x1.0p+53 * t5$error * abs(spread) * (t12 + 0x1.0p-53 * t18) + t18 * abs(integral2)
-    error <- 10 * abs(value) + t19
-    t20 <- beta + c
-    inside <- (c != 0) & (alpha > 0) & (beta > 0) & (n >= 1) & (theta > 0) & (t20 >= 0)
-    outside <- (c == 0) | (alpha <= 0) | (beta <= 0) | (n < 1) | (theta <= 0) | (t20 < 0)
+    t6 <- .stirling_rest(n)
+    t7 <- t6 + 0x1.d67f1c864beb5p-1
+    t8 <- exp(-t7)
+    t9 <- t8 * t1
+    value <- integral2 * t9
+    t10 <- 16 * abs(t6) + 0x1.0759fc72192fbp+6
+    t11 <- (t8 * ((abs(t7) + t10) / pmax(1 - 0x1.0p-53 * t10, 0)) + 0x1.0p-600) * t1
+    t12 <- 0x1.0p+53 * t5$error * spread * (t9 + 0x1.0p-53 * t11) + t11 * abs(integral2)
+    error <- 10 * abs(value) + t12
+    t13 <- beta + c
+    inside <- (c != 0) & (alpha > 0) & (beta > 0) & (n >= 1) & (theta > 0) & (t13 >= 0)
+    outside <- (c == 0) | (alpha <= 0) | (beta <= 0) | (n < 1) | (theta <= 0) | (t13 < 0)
     list(
       value = value,
       error = error,
@@ -743,21 +732,21 @@ frequentist_risk <- base::local(envir = base::new.env(parent = .derive_runtime),
   .careful <- function(alpha, beta, c, n, theta) {
     t1 <- .ball_nonzero(c) & .ball_positive(alpha) & .ball_positive(beta)
     valid <- t1 & .ball_nonnegative(n - .ball(1)) & .ball_positive(theta) & .ball_nonnegative(beta + c)
-    t2 <- .peak(.body(.ball_unit, .careful_1, n, theta))
-    peak <- .ball_exact(t2)
-    anchor <- .ball_exact(.ball_exp(peak))
-    width <- .ball(t2$error)
-    spread <- .ball_min(.ball(1), width)
+    anchor <- n / theta
+    anchor2 <- .ball_exact(anchor)
+    t2 <- .ball_sqrt(n)
+    spread <- .ball_min(.ball(1), .ball(1) / t2)
+    spread2 <- .ball_exact(spread)
     A <- alpha + n
-    t3 <- anchor * theta
-    t4 <- c * theta
-    t5 <- .trapezoid(.body(.ball_unit, .careful_2, c, anchor, spread, beta, A, t4, n, t3), .ball(1.5), .ball(1.5))
-    integral <- t5 * spread
-    t6 <- n * .log1p_rest(-((n - t3) / n)) + .ball(0x1.d67f1c864beb5p-1, -0x1.65b5a1b7ff5dfp-55)
-    value <- integral * (.ball_exp(-(t6 + .stirling_rest(n))) * .ball_sqrt(n))
+    t3 <- c * theta
+    t4 <- anchor2 * theta
+    t5 <- .trapezoid(.body(.ball_unit, .careful_1, c, anchor2, spread2, beta, A, t3, n, t4), .ball(1.5), .ball(1.5))
+    integral <- t5 * spread2
+    t6 <- .ball_exp(-(.stirling_rest(n) + .ball(0x1.d67f1c864beb5p-1, -0x1.65b5a1b7ff5dfp-55))) * t2
+    value <- integral * t6
     list(value = value, inside = valid)
   }
-  function(alpha, beta, c, n, theta) .evaluate(.quick, .careful, 176, 800000, list(alpha, beta, c, n, theta))
+  function(alpha, beta, c, n, theta) .evaluate(.quick, .careful, 293, 800000, list(alpha, beta, c, n, theta))
 })
 
 #' Range of the expected loss over the class, at one action.

@@ -53,7 +53,7 @@ static inline double expected_loss_quick(const double *x, const column *data, do
     least = lesser(least, s), total += s;
     const int usable = inside & (least > 0x1p-88) & (total < 0x1p88);
     if (alone) *bound = usable ? error : NAN;
-    else *bound = usable & accurate ? fabs(value) : NAN;
+    else *bound = (usable & accurate) ? fabs(value) : NAN;
     return value;
 }
 
@@ -91,7 +91,7 @@ VECTORISED static int expected_loss_block(size_t count, const double *const *arg
 }
 
 static const formula expected_loss_formula = {
-    expected_loss_quick, expected_loss_careful, expected_loss_block, 6, 800
+    { expected_loss_quick }, 0, expected_loss_careful, expected_loss_block, 6, 800
 };
 
 double exponential_linex_expected_loss(double a, double alpha, double beta, double c, double n, double s) {
@@ -129,7 +129,7 @@ static inline double estimator_quick(const double *x, const column *data, double
     least = lesser(least, s), total += s;
     const int usable = inside & (least > 0x1p-220) & (total < 0x1p220);
     if (alone) *bound = usable ? error : NAN;
-    else *bound = usable & accurate ? fabs(value) : NAN;
+    else *bound = (usable & accurate) ? fabs(value) : NAN;
     return value;
 }
 
@@ -164,7 +164,7 @@ VECTORISED static int estimator_block(size_t count, const double *const *argumen
 }
 
 static const formula estimator_formula = {
-    estimator_quick, estimator_careful, estimator_block, 5, 800
+    { estimator_quick }, 0, estimator_careful, estimator_block, 5, 800
 };
 
 double exponential_linex_estimator(double alpha, double beta, double c, double n, double s) {
@@ -202,7 +202,7 @@ static inline double posterior_risk_quick(const double *x, const column *data, d
     least = lesser(least, s), total += s;
     const int usable = inside & (least > 0x1p-176) & (total < 0x1p176);
     if (alone) *bound = usable ? error : NAN;
-    else *bound = usable & accurate ? fabs(value) : NAN;
+    else *bound = (usable & accurate) ? fabs(value) : NAN;
     return value;
 }
 
@@ -237,7 +237,7 @@ VECTORISED static int posterior_risk_block(size_t count, const double *const *ar
 }
 
 static const formula posterior_risk_formula = {
-    posterior_risk_quick, posterior_risk_careful, posterior_risk_block, 5, 800
+    { posterior_risk_quick }, 0, posterior_risk_careful, posterior_risk_block, 5, 800
 };
 
 double exponential_linex_posterior_risk(double alpha, double beta, double c, double n, double s) {
@@ -269,7 +269,7 @@ static inline double prior_estimator_quick(const double *x, const column *data, 
     least = lesser(least, fabs(c)), total += fabs(c);
     const int usable = inside & (least > 0x1p-220) & (total < 0x1p220);
     if (alone) *bound = usable ? error : NAN;
-    else *bound = usable & accurate ? fabs(value) : NAN;
+    else *bound = (usable & accurate) ? fabs(value) : NAN;
     return value;
 }
 
@@ -299,7 +299,7 @@ VECTORISED static int prior_estimator_block(size_t count, const double *const *a
 }
 
 static const formula prior_estimator_formula = {
-    prior_estimator_quick, prior_estimator_careful, prior_estimator_block, 3, 800
+    { prior_estimator_quick }, 0, prior_estimator_careful, prior_estimator_block, 3, 800
 };
 
 double exponential_linex_prior_estimator(double alpha, double beta, double c) {
@@ -331,7 +331,7 @@ static inline double prior_risk_quick(const double *x, const column *data, doubl
     least = lesser(least, fabs(c)), total += fabs(c);
     const int usable = inside & (least > 0x1p-176) & (total < 0x1p176);
     if (alone) *bound = usable ? error : NAN;
-    else *bound = usable & accurate ? fabs(value) : NAN;
+    else *bound = (usable & accurate) ? fabs(value) : NAN;
     return value;
 }
 
@@ -361,7 +361,7 @@ VECTORISED static int prior_risk_block(size_t count, const double *const *argume
 }
 
 static const formula prior_risk_formula = {
-    prior_risk_quick, prior_risk_careful, prior_risk_block, 3, 800
+    { prior_risk_quick }, 0, prior_risk_careful, prior_risk_block, 3, 800
 };
 
 double exponential_linex_prior_risk(double alpha, double beta, double c) {
@@ -491,7 +491,7 @@ static inline double bayes_risk_quick(const double *x, const column *data, doubl
     least = lesser(least, size_unless_0(n)), total += fabs(n);
     const int usable = inside & (least > 0x1p-176) & (total < 0x1p176);
     if (alone) *bound = usable ? error : NAN;
-    else *bound = usable & accurate ? fabs(value) : NAN;
+    else *bound = (usable & accurate) ? fabs(value) : NAN;
     return value;
 }
 
@@ -511,8 +511,8 @@ static void bayes_risk_careful_1(int count, const double *restrict points, const
 static void bayes_risk_careful_2(int count, const double *restrict points, const void *captured, const column *data, batch *restrict out) {
     (void)captured, (void)data;
     const ball c = ((const ball *)captured)[0];
-    const ball anchor = ((const ball *)captured)[1];
-    const ball spread = ((const ball *)captured)[2];
+    const ball anchor2 = ((const ball *)captured)[1];
+    const ball spread2 = ((const ball *)captured)[2];
     const ball beta = ((const ball *)captured)[3];
     const ball n = ((const ball *)captured)[4];
     const ball A = ((const ball *)captured)[5];
@@ -525,10 +525,10 @@ static void bayes_risk_careful_2(int count, const double *restrict points, const
         const ball t2 = ball_div(exactly(3.0), growth);
         const ball z = ball_sub(t1, t2);
         const ball z2 = ball_exact(z);
-        const ball step = ball_exact(ball_mul(spread, z2));
-        const ball s = ball_exact(ball_mul(anchor, ball_exp(step)));
+        const ball step = ball_exact(ball_mul(spread2, z2));
+        const ball s = ball_exact(ball_mul(anchor2, ball_exp(step)));
         const ball factor = ball_log1p_rest(ball_div(c, ball_add(s, beta)));
-        const ball t3 = ball_mul(A, ball_log1p(ball_div(ball_mul(anchor, ball_expm1(step)), t4)));
+        const ball t3 = ball_mul(A, ball_log1p(ball_div(ball_mul(anchor2, ball_expm1(step)), t4)));
         const ball exponent = ball_sub(ball_mul(step, n), t3);
         const ball weight = ball_mul(ball_exact(ball_add(t1, t2)), ball_exp(exponent));
         const ball value = ball_mul(factor, weight);
@@ -550,11 +550,13 @@ static ball bayes_risk_careful(const double *x, const column *data) {
     const ball t3 = peak((body){bayes_risk_careful_1, (ball[]){n, A, beta}, data, BALL_UNIT});
     const ball peak_ = ball_exact(t3);
     const ball anchor = ball_exact(ball_exp(peak_));
+    const ball anchor2 = ball_exact(anchor);
     const ball width = exactly(t3.error);
     const ball spread = ball_min(exactly(1.0), width);
-    const ball t4 = ball_add(anchor, beta);
-    const ball t5 = trapezoid((body){bayes_risk_careful_2, (ball[]){c, anchor, spread, beta, n, A, t4}, data, BALL_UNIT}, exactly(1.5).hi, exactly(1.5).hi);
-    const ball integral = ball_mul(t5, spread);
+    const ball spread2 = ball_exact(spread);
+    const ball t4 = ball_add(anchor2, beta);
+    const ball t5 = trapezoid((body){bayes_risk_careful_2, (ball[]){c, anchor2, spread2, beta, n, A, t4}, data, BALL_UNIT}, exactly(1.5).hi, exactly(1.5).hi);
+    const ball integral = ball_mul(t5, spread2);
     const ball t6 = ball_sub(ball_stirling_rest(A), ball_add(ball_stirling_rest(alpha), ball_stirling_rest(n)));
     const ball t7 = ball_sub(ball_mul(beta, n), ball_mul(anchor, alpha));
     const ball t8 = ball_add(t6, ball_mul(exactly(0.5), ball_log(ball_div(ball_mul(alpha, n), A))));
@@ -566,7 +568,7 @@ static ball bayes_risk_careful(const double *x, const column *data) {
 }
 
 static const formula bayes_risk_formula = {
-    bayes_risk_quick, bayes_risk_careful, NULL, 4, 800000
+    { bayes_risk_quick }, 0, bayes_risk_careful, NULL, 4, 800000
 };
 
 double exponential_linex_bayes_risk(double alpha, double beta, double c, double n) {
@@ -699,7 +701,7 @@ static inline double information_gain_quick(const double *x, const column *data,
     least = lesser(least, size_unless_0(n)), total += fabs(n);
     const int usable = inside & (least > 0x1p-146) & (total < 0x1p146);
     if (alone) *bound = usable ? error : NAN;
-    else *bound = usable & accurate ? fabs(value) : NAN;
+    else *bound = (usable & accurate) ? fabs(value) : NAN;
     return value;
 }
 
@@ -719,8 +721,8 @@ static void information_gain_careful_1(int count, const double *restrict points,
 static void information_gain_careful_2(int count, const double *restrict points, const void *captured, const column *data, batch *restrict out) {
     (void)captured, (void)data;
     const ball c = ((const ball *)captured)[0];
-    const ball anchor = ((const ball *)captured)[1];
-    const ball spread = ((const ball *)captured)[2];
+    const ball anchor2 = ((const ball *)captured)[1];
+    const ball spread2 = ((const ball *)captured)[2];
     const ball beta = ((const ball *)captured)[3];
     const ball n = ((const ball *)captured)[4];
     const ball A = ((const ball *)captured)[5];
@@ -733,10 +735,10 @@ static void information_gain_careful_2(int count, const double *restrict points,
         const ball t2 = ball_div(exactly(3.0), growth);
         const ball z = ball_sub(t1, t2);
         const ball z2 = ball_exact(z);
-        const ball step = ball_exact(ball_mul(spread, z2));
-        const ball s = ball_exact(ball_mul(anchor, ball_exp(step)));
+        const ball step = ball_exact(ball_mul(spread2, z2));
+        const ball s = ball_exact(ball_mul(anchor2, ball_exp(step)));
         const ball factor = ball_log1p_rest(ball_div(c, ball_add(s, beta)));
-        const ball t3 = ball_mul(A, ball_log1p(ball_div(ball_mul(anchor, ball_expm1(step)), t4)));
+        const ball t3 = ball_mul(A, ball_log1p(ball_div(ball_mul(anchor2, ball_expm1(step)), t4)));
         const ball exponent = ball_sub(ball_mul(step, n), t3);
         const ball weight = ball_mul(ball_exact(ball_add(t1, t2)), ball_exp(exponent));
         const ball value = ball_mul(factor, weight);
@@ -758,11 +760,13 @@ static ball information_gain_careful(const double *x, const column *data) {
     const ball t3 = peak((body){information_gain_careful_1, (ball[]){n, A, beta}, data, BALL_UNIT});
     const ball peak_ = ball_exact(t3);
     const ball anchor = ball_exact(ball_exp(peak_));
+    const ball anchor2 = ball_exact(anchor);
     const ball width = exactly(t3.error);
     const ball spread = ball_min(exactly(1.0), width);
-    const ball t4 = ball_add(anchor, beta);
-    const ball t5 = trapezoid((body){information_gain_careful_2, (ball[]){c, anchor, spread, beta, n, A, t4}, data, BALL_UNIT}, exactly(1.5).hi, exactly(1.5).hi);
-    const ball integral = ball_mul(t5, spread);
+    const ball spread2 = ball_exact(spread);
+    const ball t4 = ball_add(anchor2, beta);
+    const ball t5 = trapezoid((body){information_gain_careful_2, (ball[]){c, anchor2, spread2, beta, n, A, t4}, data, BALL_UNIT}, exactly(1.5).hi, exactly(1.5).hi);
+    const ball integral = ball_mul(t5, spread2);
     const ball t6 = ball_sub(ball_stirling_rest(A), ball_add(ball_stirling_rest(alpha), ball_stirling_rest(n)));
     const ball t7 = ball_sub(ball_mul(beta, n), ball_mul(anchor, alpha));
     const ball t8 = ball_add(t6, ball_mul(exactly(0.5), ball_log(ball_div(ball_mul(alpha, n), A))));
@@ -775,7 +779,7 @@ static ball information_gain_careful(const double *x, const column *data) {
 }
 
 static const formula information_gain_formula = {
-    information_gain_quick, information_gain_careful, NULL, 4, 800000
+    { information_gain_quick }, 0, information_gain_careful, NULL, 4, 800000
 };
 
 double exponential_linex_information_gain(double alpha, double beta, double c, double n) {
@@ -807,7 +811,7 @@ static inline double evpi_quick(const double *x, const column *data, double *bou
     least = lesser(least, fabs(c)), total += fabs(c);
     const int usable = inside & (least > 0x1p-176) & (total < 0x1p176);
     if (alone) *bound = usable ? error : NAN;
-    else *bound = usable & accurate ? fabs(value) : NAN;
+    else *bound = (usable & accurate) ? fabs(value) : NAN;
     return value;
 }
 
@@ -837,7 +841,7 @@ VECTORISED static int evpi_block(size_t count, const double *const *arguments, d
 }
 
 static const formula evpi_formula = {
-    evpi_quick, evpi_careful, evpi_block, 3, 800
+    { evpi_quick }, 0, evpi_careful, evpi_block, 3, 800
 };
 
 double exponential_linex_evpi(double alpha, double beta, double c) {
@@ -970,7 +974,7 @@ static inline double evsi_quick(const double *x, const column *data, double *bou
     least = lesser(least, size_unless_0(n)), total += fabs(n);
     const int usable = inside & (least > 0x1p-176) & (total < 0x1p176);
     if (alone) *bound = usable ? error : NAN;
-    else *bound = usable & accurate ? fabs(value) : NAN;
+    else *bound = (usable & accurate) ? fabs(value) : NAN;
     return value;
 }
 
@@ -990,8 +994,8 @@ static void evsi_careful_1(int count, const double *restrict points, const void 
 static void evsi_careful_2(int count, const double *restrict points, const void *captured, const column *data, batch *restrict out) {
     (void)captured, (void)data;
     const ball c = ((const ball *)captured)[0];
-    const ball anchor = ((const ball *)captured)[1];
-    const ball spread = ((const ball *)captured)[2];
+    const ball anchor2 = ((const ball *)captured)[1];
+    const ball spread2 = ((const ball *)captured)[2];
     const ball beta = ((const ball *)captured)[3];
     const ball n = ((const ball *)captured)[4];
     const ball t3 = ((const ball *)captured)[5];
@@ -1004,10 +1008,10 @@ static void evsi_careful_2(int count, const double *restrict points, const void 
         const ball t2 = ball_div(exactly(3.0), growth);
         const ball z = ball_sub(t1, t2);
         const ball z2 = ball_exact(z);
-        const ball step = ball_exact(ball_mul(spread, z2));
-        const ball s = ball_exact(ball_mul(anchor, ball_exp(step)));
+        const ball step = ball_exact(ball_mul(spread2, z2));
+        const ball s = ball_exact(ball_mul(anchor2, ball_exp(step)));
         const ball factor = ball_log1p_rest(ball_div(c, ball_add(s, beta)));
-        const ball t4 = ball_mul(t3, ball_log1p(ball_div(ball_mul(anchor, ball_expm1(step)), t5)));
+        const ball t4 = ball_mul(t3, ball_log1p(ball_div(ball_mul(anchor2, ball_expm1(step)), t5)));
         const ball exponent = ball_sub(ball_mul(step, n), t4);
         const ball weight = ball_mul(ball_exact(ball_add(t1, t2)), ball_exp(exponent));
         const ball value = ball_mul(factor, weight);
@@ -1030,11 +1034,13 @@ static ball evsi_careful(const double *x, const column *data) {
     const ball t4 = peak((body){evsi_careful_1, (ball[]){n, t3, beta}, data, BALL_UNIT});
     const ball peak_ = ball_exact(t4);
     const ball anchor = ball_exact(ball_exp(peak_));
+    const ball anchor2 = ball_exact(anchor);
     const ball width = exactly(t4.error);
     const ball spread = ball_min(exactly(1.0), width);
-    const ball t5 = ball_add(anchor, beta);
-    const ball t6 = trapezoid((body){evsi_careful_2, (ball[]){c, anchor, spread, beta, n, t3, t5}, data, BALL_UNIT}, exactly(1.5).hi, exactly(1.5).hi);
-    const ball integral = ball_mul(t6, spread);
+    const ball spread2 = ball_exact(spread);
+    const ball t5 = ball_add(anchor2, beta);
+    const ball t6 = trapezoid((body){evsi_careful_2, (ball[]){c, anchor2, spread2, beta, n, t3, t5}, data, BALL_UNIT}, exactly(1.5).hi, exactly(1.5).hi);
+    const ball integral = ball_mul(t6, spread2);
     const ball t7 = ball_sub(ball_stirling_rest(t3), ball_add(ball_stirling_rest(alpha), ball_stirling_rest(n)));
     const ball t8 = ball_sub(ball_mul(beta, n), ball_mul(anchor, alpha));
     const ball t9 = ball_add(t7, ball_mul(exactly(0.5), ball_log(ball_div(ball_mul(alpha, n), t3))));
@@ -1046,7 +1052,7 @@ static ball evsi_careful(const double *x, const column *data) {
 }
 
 static const formula evsi_formula = {
-    evsi_quick, evsi_careful, NULL, 4, 800000
+    { evsi_quick }, 0, evsi_careful, NULL, 4, 800000
 };
 
 double exponential_linex_evsi(double alpha, double beta, double c, double n) {
@@ -1063,19 +1069,6 @@ size_t exponential_linex_evsi_array(size_t count, const double *const columns[],
 #if !defined(DERIVE_ONLY) || defined(DERIVE_ONLY_frequentist_risk)
 
 VECTORISED static void frequentist_risk_quick_1(int count, const double *restrict points, const void *captured, const column *data, batch *restrict out) {
-    const int alone = 1;
-    (void)captured, (void)data, (void)alone;
-    const double n = ((const double *)captured)[0];
-    const double theta = ((const double *)captured)[1];
-    for (int i = 0; i < count; i++) {
-        const double u = points[i];
-        (void)u;
-        const double kernel = u * n - theta * vector_exp(u);
-        out->hi[i] = kernel, out->error[i] = 0.0;
-    }
-}
-
-VECTORISED static void frequentist_risk_quick_2(int count, const double *restrict points, const void *captured, const column *data, batch *restrict out) {
     const int alone = 1;
     (void)captured, (void)data, (void)alone;
     const double c = ((const double *)captured)[0];
@@ -1132,38 +1125,29 @@ static inline double frequentist_risk_quick(const double *x, const column *data,
     const double c = x[2];
     const double n = x[3];
     const double theta = x[4];
-    const ball t1 = peak((body){frequentist_risk_quick_1, (double[]){n, theta}, data, UNIT});
-    const double peak_ = t1.hi;
-    const double anchor = vector_exp(peak_);
-    const double width = t1.error;
-    const double spread = smaller(1.0, width);
+    const double anchor = n / theta;
+    const double t1 = sqrt(n);
+    const double spread = smaller(1.0, 1.0 / t1);
     const double A = alpha + n;
     const double t2 = c * theta;
     const double t3 = anchor * theta;
     const double t4 = fabs(t2);
-    const ball t5 = trapezoid((body){frequentist_risk_quick_2, (double[]){c, anchor, spread, beta, A, t2, n, t3, t4}, data, UNIT}, 1.5, 1.5);
+    const ball t5 = trapezoid((body){frequentist_risk_quick_1, (double[]){c, anchor, spread, beta, A, t2, n, t3, t4}, data, UNIT}, 1.5, 1.5);
     const double integral = t5.hi;
     const double integral2 = integral * spread;
-    const double t6 = (n - t3) / n;
-    const double t7 = n * log1p_rest(-t6) + 0.9189385332046728;
-    const double t8 = stirling_rest(n);
-    const double t9 = t7 + t8;
-    const double t10 = vector_exp(-t9);
-    const double t11 = sqrt(n);
-    const double t12 = t10 * t11;
-    const double value = integral2 * t12;
-    const double t13 = fabs(value);
-    const double t14 = 1.0 - t6;
-    const double t15 = t3 / n;
-    const double t16 = 1.1102230246251565e-16 * t15;
-    const double t17 = t15 * ((fabs(t6) + t16) / larger(t14 - t16, 0.0)) * n;
-    const double t18 = (larger(4.0 / t14 + 37.0, 2.0) + 1.0) * t7 + t17 + (16.0 * fabs(t8) + 64.0);
-    const double t19 = t10 * ((fabs(t9) + t18) / larger(1.0 - 1.1102230246251565e-16 * t18, 0.0));
-    const double t20 = (t19 + 2.409919865102884e-181) * t11;
-    const double t21 = 9007199254740992.0 * t5.error * fabs(spread) * (t12 + 1.1102230246251565e-16 * t20);
-    const double t22 = t21 + t20 * fabs(integral2);
-    const double error = 10.0 * t13 + t22;
-    const int accurate = t22 < 799990.0 * t13;
+    const double t6 = stirling_rest(n);
+    const double t7 = t6 + 0.9189385332046728;
+    const double t8 = vector_exp(-t7);
+    const double t9 = t8 * t1;
+    const double value = integral2 * t9;
+    const double t10 = fabs(value);
+    const double t11 = 16.0 * fabs(t6) + 65.83787706640935;
+    const double t12 = t8 * ((fabs(t7) + t11) / larger(1.0 - 1.1102230246251565e-16 * t11, 0.0));
+    const double t13 = (t12 + 2.409919865102884e-181) * t1;
+    const double t14 = 9007199254740992.0 * t5.error * spread * (t9 + 1.1102230246251565e-16 * t13);
+    const double t15 = t14 + t13 * fabs(integral2);
+    const double error = 10.0 * t10 + t15;
+    const int accurate = t15 < 799990.0 * t10;
     const int inside = (n >= 1.0) & (beta + c >= 0.0);
     double least = 1, total = 0;
     least = lesser(least, alpha), total += alpha;
@@ -1171,34 +1155,22 @@ static inline double frequentist_risk_quick(const double *x, const column *data,
     least = lesser(least, fabs(c)), total += fabs(c);
     least = lesser(least, size_unless_0(n)), total += fabs(n);
     least = lesser(least, theta), total += theta;
-    const int usable = inside & (least > 0x1p-176) & (total < 0x1p176);
+    const int usable = inside & (least > 0x1p-293) & (total < 0x1p293);
     if (alone) *bound = usable ? error : NAN;
-    else *bound = usable & accurate ? fabs(value) : NAN;
+    else *bound = (usable & accurate) ? fabs(value) : NAN;
     return value;
 }
 
 static void frequentist_risk_careful_1(int count, const double *restrict points, const void *captured, const column *data, batch *restrict out) {
     (void)captured, (void)data;
-    const ball n = ((const ball *)captured)[0];
-    const ball theta = ((const ball *)captured)[1];
-    for (int i = 0; i < count; i++) {
-        const ball u = exactly(points[i]);
-        (void)u;
-        const ball kernel = ball_sub(ball_mul(u, n), ball_mul(theta, ball_exp(u)));
-        out->hi[i] = kernel.hi, out->lo[i] = kernel.lo, out->error[i] = kernel.error;
-    }
-}
-
-static void frequentist_risk_careful_2(int count, const double *restrict points, const void *captured, const column *data, batch *restrict out) {
-    (void)captured, (void)data;
     const ball c = ((const ball *)captured)[0];
-    const ball anchor = ((const ball *)captured)[1];
-    const ball spread = ((const ball *)captured)[2];
+    const ball anchor2 = ((const ball *)captured)[1];
+    const ball spread2 = ((const ball *)captured)[2];
     const ball beta = ((const ball *)captured)[3];
     const ball A = ((const ball *)captured)[4];
-    const ball t5 = ((const ball *)captured)[5];
+    const ball t4 = ((const ball *)captured)[5];
     const ball n = ((const ball *)captured)[6];
-    const ball t4 = ((const ball *)captured)[7];
+    const ball t5 = ((const ball *)captured)[7];
     for (int i = 0; i < count; i++) {
         const ball t = exactly(points[i]);
         (void)t;
@@ -1207,11 +1179,11 @@ static void frequentist_risk_careful_2(int count, const double *restrict points,
         const ball t2 = ball_div(exactly(3.0), growth);
         const ball z = ball_sub(t1, t2);
         const ball z2 = ball_exact(z);
-        const ball step = ball_exact(ball_mul(spread, z2));
-        const ball s = ball_exact(ball_mul(anchor, ball_exp(step)));
+        const ball step = ball_exact(ball_mul(spread2, z2));
+        const ball s = ball_exact(ball_mul(anchor2, ball_exp(step)));
         const ball t3 = ball_div(c, ball_add(s, beta));
-        const ball factor = ball_expm1_rest(ball_sub(ball_mul(A, ball_log1p(t3)), t5));
-        const ball exponent = ball_sub(ball_mul(step, n), ball_mul(t4, ball_expm1(step)));
+        const ball factor = ball_expm1_rest(ball_sub(ball_mul(A, ball_log1p(t3)), t4));
+        const ball exponent = ball_sub(ball_mul(step, n), ball_mul(t5, ball_expm1(step)));
         const ball weight = ball_mul(ball_exact(ball_add(t1, t2)), ball_exp(exponent));
         const truth t6 = ball_positive(ball_add(t3, exactly(1.0)));
         const ball value = ball_where(t6, ball_mul(factor, weight), rounded(NAN, NAN));
@@ -1230,25 +1202,23 @@ static ball frequentist_risk_careful(const double *x, const column *data) {
     const truth t2 = ball_and(ball_and(t1, ball_nonnegative(ball_sub(n, exactly(1.0)))), ball_positive(theta));
     const truth valid = ball_and(t2, ball_nonnegative(ball_add(beta, c)));
     if (valid != HOLDS) return rounded(NAN, NAN);
-    const ball t3 = peak((body){frequentist_risk_careful_1, (ball[]){n, theta}, data, BALL_UNIT});
-    const ball peak_ = ball_exact(t3);
-    const ball anchor = ball_exact(ball_exp(peak_));
-    const ball width = exactly(t3.error);
-    const ball spread = ball_min(exactly(1.0), width);
+    const ball anchor = ball_div(n, theta);
+    const ball anchor2 = ball_exact(anchor);
+    const ball t3 = ball_sqrt(n);
+    const ball spread = ball_min(exactly(1.0), ball_div(exactly(1.0), t3));
+    const ball spread2 = ball_exact(spread);
     const ball A = ball_add(alpha, n);
-    const ball t4 = ball_mul(anchor, theta);
-    const ball t5 = ball_mul(c, theta);
-    const ball t6 = trapezoid((body){frequentist_risk_careful_2, (ball[]){c, anchor, spread, beta, A, t5, n, t4}, data, BALL_UNIT}, exactly(1.5).hi, exactly(1.5).hi);
-    const ball integral = ball_mul(t6, spread);
-    const ball t7 = ball_mul(n, ball_log1p_rest(ball_neg(ball_div(ball_sub(n, t4), n))));
-    const ball t8 = ball_add(t7, rounded(0.9189385332046728, -3.8782941580672414e-17));
-    const ball t9 = ball_mul(ball_exp(ball_neg(ball_add(t8, ball_stirling_rest(n)))), ball_sqrt(n));
-    const ball value = ball_mul(integral, t9);
+    const ball t4 = ball_mul(c, theta);
+    const ball t5 = ball_mul(anchor2, theta);
+    const ball t6 = trapezoid((body){frequentist_risk_careful_1, (ball[]){c, anchor2, spread2, beta, A, t4, n, t5}, data, BALL_UNIT}, exactly(1.5).hi, exactly(1.5).hi);
+    const ball integral = ball_mul(t6, spread2);
+    const ball t7 = ball_add(ball_stirling_rest(n), rounded(0.9189385332046728, -3.8782941580672414e-17));
+    const ball value = ball_mul(integral, ball_mul(ball_exp(ball_neg(t7)), t3));
     return value;
 }
 
 static const formula frequentist_risk_formula = {
-    frequentist_risk_quick, frequentist_risk_careful, NULL, 5, 800000
+    { frequentist_risk_quick }, 0, frequentist_risk_careful, NULL, 5, 800000
 };
 
 double exponential_linex_frequentist_risk(double alpha, double beta, double c, double n, double theta) {
@@ -1309,7 +1279,7 @@ static inline double loss_range_case_1(const double *x, const column *data, doub
     least = lesser(least, s), total += s;
     const int usable = inside & (least > 0x1p-146) & (total < 0x1p146);
     if (alone) *bound = usable ? error : NAN;
-    else *bound = usable & accurate ? fabs(value) : NAN;
+    else *bound = (usable & accurate) ? fabs(value) : NAN;
     return value;
 }
 
@@ -1374,7 +1344,7 @@ static inline double loss_range_case_2(const double *x, const column *data, doub
     least = lesser(least, s), total += s;
     const int usable = inside & (least > 0x1p-146) & (total < 0x1p146);
     if (alone) *bound = usable ? error : NAN;
-    else *bound = usable & accurate ? fabs(value) : NAN;
+    else *bound = (usable & accurate) ? fabs(value) : NAN;
     return value;
 }
 
@@ -1452,7 +1422,7 @@ static inline double loss_range_quick(const double *x, const column *data, doubl
     least = lesser(least, s), total += s;
     const int usable = inside & (least > 0x1p-146) & (total < 0x1p146);
     if (alone) *bound = usable ? error : NAN;
-    else *bound = usable & accurate ? fabs(value) : NAN;
+    else *bound = (usable & accurate) ? fabs(value) : NAN;
     return value;
 }
 
@@ -1519,7 +1489,7 @@ VECTORISED static int loss_range_block(size_t count, const double *const *argume
 }
 
 static const formula loss_range_formula = {
-    loss_range_quick, loss_range_careful, loss_range_block, 7, 800
+    { loss_range_case_1, loss_range_case_2, loss_range_quick }, 2, loss_range_careful, loss_range_block, 7, 800
 };
 
 double exponential_linex_loss_range(double a, double alpha, double beta, double c_L, double c_U, double n, double s) {
@@ -1559,7 +1529,7 @@ static inline double risk_range_case_1(const double *x, const column *data, doub
     least = lesser(least, s), total += s;
     const int usable = inside & (least > 0x1p-176) & (total < 0x1p176);
     if (alone) *bound = usable ? error : NAN;
-    else *bound = usable & 1 ? fabs(value) : NAN;
+    else *bound = (usable & 1) ? fabs(value) : NAN;
     return value;
 }
 
@@ -1602,7 +1572,7 @@ static inline double risk_range_case_2(const double *x, const column *data, doub
     least = lesser(least, s), total += s;
     const int usable = inside & (least > 0x1p-176) & (total < 0x1p176);
     if (alone) *bound = usable ? error : NAN;
-    else *bound = usable & accurate ? fabs(value) : NAN;
+    else *bound = (usable & accurate) ? fabs(value) : NAN;
     return value;
 }
 
@@ -1664,7 +1634,7 @@ static inline double risk_range_quick(const double *x, const column *data, doubl
     least = lesser(least, s), total += s;
     const int usable = inside & (least > 0x1p-176) & (total < 0x1p176);
     if (alone) *bound = usable ? error : NAN;
-    else *bound = usable & accurate ? fabs(value) : NAN;
+    else *bound = (usable & accurate) ? fabs(value) : NAN;
     return value;
 }
 
@@ -1727,7 +1697,7 @@ VECTORISED static int risk_range_block(size_t count, const double *const *argume
 }
 
 static const formula risk_range_formula = {
-    risk_range_quick, risk_range_careful, risk_range_block, 6, 800
+    { risk_range_case_1, risk_range_case_2, risk_range_quick }, 2, risk_range_careful, risk_range_block, 6, 800
 };
 
 double exponential_linex_risk_range(double alpha, double beta, double c_L, double c_U, double n, double s) {
@@ -1772,7 +1742,7 @@ static inline double estimator_range_quick(const double *x, const column *data, 
     least = lesser(least, s), total += s;
     const int usable = inside & (least > 0x1p-146) & (total < 0x1p146);
     if (alone) *bound = usable ? error : NAN;
-    else *bound = usable & accurate ? fabs(value) : NAN;
+    else *bound = (usable & accurate) ? fabs(value) : NAN;
     return value;
 }
 
@@ -1811,7 +1781,7 @@ VECTORISED static int estimator_range_block(size_t count, const double *const *a
 }
 
 static const formula estimator_range_formula = {
-    estimator_range_quick, estimator_range_careful, estimator_range_block, 6, 800
+    { estimator_range_quick }, 0, estimator_range_careful, estimator_range_block, 6, 800
 };
 
 double exponential_linex_estimator_range(double alpha, double beta, double c_L, double c_U, double n, double s) {
@@ -1961,7 +1931,7 @@ static inline double prgm_quick(const double *x, const column *data, double *bou
     least = lesser(least, s), total += s;
     const int usable = inside & (least > 0x1p-880) & (total < 0x1p880);
     if (alone) *bound = usable ? error : NAN;
-    else *bound = usable & accurate ? fabs(a) : NAN;
+    else *bound = (usable & accurate) ? fabs(a) : NAN;
     return a;
 }
 
@@ -2063,7 +2033,7 @@ static ball prgm_careful(const double *x, const column *data) {
 }
 
 static const formula prgm_formula = {
-    prgm_quick, prgm_careful, NULL, 6, 800000
+    { prgm_quick }, 0, prgm_careful, NULL, 6, 800000
 };
 
 double exponential_linex_prgm(double alpha, double beta, double c_L, double c_U, double n, double s) {
@@ -2090,7 +2060,7 @@ static inline double maximum_likelihood_quick(const double *x, const column *dat
     least = lesser(least, s), total += s;
     const int usable = inside & (least > 0x1p-440) & (total < 0x1p440);
     if (alone) *bound = usable ? error : NAN;
-    else *bound = usable & 1 ? fabs(error) : NAN;
+    else *bound = (usable & 1) ? fabs(error) : NAN;
     return error;
 }
 
@@ -2118,7 +2088,7 @@ VECTORISED static int maximum_likelihood_block(size_t count, const double *const
 }
 
 static const formula maximum_likelihood_formula = {
-    maximum_likelihood_quick, maximum_likelihood_careful, maximum_likelihood_block, 2, 800
+    { maximum_likelihood_quick }, 0, maximum_likelihood_careful, maximum_likelihood_block, 2, 800
 };
 
 double exponential_linex_maximum_likelihood(double n, double s) {
@@ -2155,7 +2125,7 @@ static inline double posterior_mode_quick(const double *x, const column *data, d
     least = lesser(least, s), total += s;
     const int usable = inside & (least > 0x1p-440) & (total < 0x1p440);
     if (alone) *bound = usable ? error : NAN;
-    else *bound = usable & accurate ? fabs(value) : NAN;
+    else *bound = (usable & accurate) ? fabs(value) : NAN;
     return value;
 }
 
@@ -2188,7 +2158,7 @@ VECTORISED static int posterior_mode_block(size_t count, const double *const *ar
 }
 
 static const formula posterior_mode_formula = {
-    posterior_mode_quick, posterior_mode_careful, posterior_mode_block, 4, 800
+    { posterior_mode_quick }, 0, posterior_mode_careful, posterior_mode_block, 4, 800
 };
 
 double exponential_linex_posterior_mode(double alpha, double beta, double n, double s) {

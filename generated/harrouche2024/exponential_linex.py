@@ -437,18 +437,18 @@ def _bayes_risk_quick_2(t, c, anchor, spread, beta, n, A, t2):
     s = anchor * np.exp(step)
     t4 = c / (s + beta)
     factor = rt.log1p_rest(t4)
-    t5 = t1 + t3
-    t6 = step * n
+    t3 = t1 + t3
+    t1 = step * n
     t7 = anchor * np.expm1(step) / t2
     t8 = A * np.log1p(t7)
-    exponent = t6 - t8
+    exponent = t1 - t8
     t9 = np.exp(exponent)
-    weight = t5 * t9
+    weight = t3 * t9
     value = factor * weight
-    t10 = np.abs(t6) + (9.0 / (t7 + 1.0) + 17.0) * np.abs(t8)
-    t11 = t9 * ((np.abs(exponent) + t10) / np.maximum(1.0 - 1.1102230246251565e-16 * t10, 0.0))
-    t12 = (4.0 / (t4 + 1.0) + 44.0) * value + (t11 + 2.409919865102884e-181) * t5 * factor
-    error = 1.1102230246251565e-16 * t12
+    t8 = np.abs(t1) + (9.0 / (t7 + 1.0) + 17.0) * np.abs(t8)
+    t8 = t9 * ((np.abs(exponent) + t8) / np.maximum(1.0 - 1.1102230246251565e-16 * t8, 0.0))
+    t8 = (4.0 / (t4 + 1.0) + 44.0) * value + (t8 + 2.409919865102884e-181) * t3 * factor
+    error = 1.1102230246251565e-16 * t8
     return value, error
 
 
@@ -514,12 +514,13 @@ def _bayes_risk_precise(alpha, beta, c, n):
     kernel = rt.lazy(lambda u: rt.add(u*n, (-alpha - n)*rt.precise_log(rt.add(beta, mp.exp(u)))))
     peak = rt.lazy(lambda: rt.in_mpmath(rt.peak, lambda u: kernel(u)))
     anchor = rt.lazy(lambda: mp.exp(peak()[0]))
+    anchor2 = rt.lazy(lambda: anchor())
     spread = rt.lazy(lambda: mp.mpf(min(1, peak()[1])))
     growth = rt.lazy(lambda t: mp.exp(t))
     step = rt.lazy(lambda t: (spread()*(rt.add(3*growth(t), -3/growth(t)))))
-    s = rt.lazy(lambda t: (anchor()*mp.exp(step(t))))
+    s = rt.lazy(lambda t: (anchor2()*mp.exp(step(t))))
     factor = rt.lazy(lambda t: rt.add(c/(rt.add(s(t), beta)), -rt.precise_log(rt.add(c/(rt.add(s(t), beta)), 1))))
-    exponent = rt.lazy(lambda t: rt.add(step(t)*n, (-alpha - n)*mp.log1p(anchor()*mp.expm1(step(t))/(rt.add(anchor(), beta)))))
+    exponent = rt.lazy(lambda t: rt.add(step(t)*n, (-alpha - n)*mp.log1p(anchor2()*mp.expm1(step(t))/(rt.add(anchor2(), beta)))))
     A = alpha + n
     if not (c != 0 and alpha > 0 and beta > 0 and n >= 1 and c >= -beta):
         return None
@@ -543,18 +544,18 @@ def _information_gain_quick_2(t, c, anchor, spread, beta, n, A, t2):
     s = anchor * np.exp(step)
     t4 = c / (s + beta)
     factor = rt.log1p_rest(t4)
-    t5 = t1 + t3
-    t6 = step * n
+    t3 = t1 + t3
+    t1 = step * n
     t7 = anchor * np.expm1(step) / t2
     t8 = A * np.log1p(t7)
-    exponent = t6 - t8
+    exponent = t1 - t8
     t9 = np.exp(exponent)
-    weight = t5 * t9
+    weight = t3 * t9
     value = factor * weight
-    t10 = np.abs(t6) + (9.0 / (t7 + 1.0) + 17.0) * np.abs(t8)
-    t11 = t9 * ((np.abs(exponent) + t10) / np.maximum(1.0 - 1.1102230246251565e-16 * t10, 0.0))
-    t12 = (4.0 / (t4 + 1.0) + 44.0) * value + (t11 + 2.409919865102884e-181) * t5 * factor
-    error = 1.1102230246251565e-16 * t12
+    t8 = np.abs(t1) + (9.0 / (t7 + 1.0) + 17.0) * np.abs(t8)
+    t8 = t9 * ((np.abs(exponent) + t8) / np.maximum(1.0 - 1.1102230246251565e-16 * t8, 0.0))
+    t8 = (4.0 / (t4 + 1.0) + 44.0) * value + (t8 + 2.409919865102884e-181) * t3 * factor
+    error = 1.1102230246251565e-16 * t8
     return value, error
 
 
@@ -623,12 +624,13 @@ def _information_gain_precise(alpha, beta, c, n):
     kernel = rt.lazy(lambda u: rt.add(u*n, (-alpha - n)*rt.precise_log(rt.add(beta, mp.exp(u)))))
     peak = rt.lazy(lambda: rt.in_mpmath(rt.peak, lambda u: kernel(u)))
     anchor = rt.lazy(lambda: mp.exp(peak()[0]))
+    anchor2 = rt.lazy(lambda: anchor())
     spread = rt.lazy(lambda: mp.mpf(min(1, peak()[1])))
     growth = rt.lazy(lambda t: mp.exp(t))
     step = rt.lazy(lambda t: (spread()*(rt.add(3*growth(t), -3/growth(t)))))
-    s = rt.lazy(lambda t: (anchor()*mp.exp(step(t))))
+    s = rt.lazy(lambda t: (anchor2()*mp.exp(step(t))))
     factor = rt.lazy(lambda t: rt.add(c/(rt.add(s(t), beta)), -rt.precise_log(rt.add(c/(rt.add(s(t), beta)), 1))))
-    exponent = rt.lazy(lambda t: rt.add(step(t)*n, (-alpha - n)*mp.log1p(anchor()*mp.expm1(step(t))/(rt.add(anchor(), beta)))))
+    exponent = rt.lazy(lambda t: rt.add(step(t)*n, (-alpha - n)*mp.log1p(anchor2()*mp.expm1(step(t))/(rt.add(anchor2(), beta)))))
     A = alpha + n
     if not (c != 0 and alpha > 0 and beta > 0 and n >= 1 and c > -beta):
         return None
@@ -673,18 +675,18 @@ def _evsi_quick_2(t, c, anchor, spread, beta, n, t2, t4):
     s = anchor * np.exp(step)
     t5 = c / (s + beta)
     factor = rt.log1p_rest(t5)
-    t6 = t1 + t3
-    t7 = step * n
+    t3 = t1 + t3
+    t1 = step * n
     t8 = anchor * np.expm1(step) / t4
     t9 = t2 * np.log1p(t8)
-    exponent = t7 - t9
+    exponent = t1 - t9
     t10 = np.exp(exponent)
-    weight = t6 * t10
+    weight = t3 * t10
     value = factor * weight
-    t11 = np.abs(t7) + (9.0 / (t8 + 1.0) + 17.0) * np.abs(t9)
-    t12 = t10 * ((np.abs(exponent) + t11) / np.maximum(1.0 - 1.1102230246251565e-16 * t11, 0.0))
-    t13 = (4.0 / (t5 + 1.0) + 44.0) * value + (t12 + 2.409919865102884e-181) * t6 * factor
-    error = 1.1102230246251565e-16 * t13
+    t9 = np.abs(t1) + (9.0 / (t8 + 1.0) + 17.0) * np.abs(t9)
+    t9 = t10 * ((np.abs(exponent) + t9) / np.maximum(1.0 - 1.1102230246251565e-16 * t9, 0.0))
+    t9 = (4.0 / (t5 + 1.0) + 44.0) * value + (t9 + 2.409919865102884e-181) * t3 * factor
+    error = 1.1102230246251565e-16 * t9
     return value, error
 
 
@@ -753,12 +755,13 @@ def _evsi_precise(alpha, beta, c, n):
     kernel = rt.lazy(lambda u: rt.add(u*n, (-alpha - n)*rt.precise_log(rt.add(beta, mp.exp(u)))))
     peak = rt.lazy(lambda: rt.in_mpmath(rt.peak, lambda u: kernel(u)))
     anchor = rt.lazy(lambda: mp.exp(peak()[0]))
+    anchor2 = rt.lazy(lambda: anchor())
     spread = rt.lazy(lambda: mp.mpf(min(1, peak()[1])))
     growth = rt.lazy(lambda t: mp.exp(t))
     step = rt.lazy(lambda t: (spread()*(rt.add(3*growth(t), -3/growth(t)))))
-    s = rt.lazy(lambda t: (anchor()*mp.exp(step(t))))
+    s = rt.lazy(lambda t: (anchor2()*mp.exp(step(t))))
     factor = rt.lazy(lambda t: rt.add(c/(rt.add(s(t), beta)), -rt.precise_log(rt.add(c/(rt.add(s(t), beta)), 1))))
-    exponent = rt.lazy(lambda t: rt.add(step(t)*n, (-alpha - n)*mp.log1p(anchor()*mp.expm1(step(t))/(rt.add(anchor(), beta)))))
+    exponent = rt.lazy(lambda t: rt.add(step(t)*n, (-alpha - n)*mp.log1p(anchor2()*mp.expm1(step(t))/(rt.add(anchor2(), beta)))))
     prior_risk = rt.lazy(lambda: alpha*(rt.add(-rt.precise_log(rt.add(1, c/beta)), c/beta)))
     if not (c != 0 and alpha > 0 and beta > 0 and n >= 1 and c > -beta):
         return None
@@ -768,12 +771,7 @@ def _evsi_precise(alpha, beta, c, n):
 _evsi = rt.Formula(_evsi_precise, [_evsi_quick], span=176, tolerance=800000)
 
 
-def _frequentist_risk_quick_1(u, n, theta):
-    kernel = u * n - theta * np.exp(u)
-    return kernel, 0.0
-
-
-def _frequentist_risk_quick_2(t, c, anchor, spread, beta, A, t2, n, t3, t4):
+def _frequentist_risk_quick_1(t, c, anchor, spread, beta, A, t2, n, t3, t4):
     growth = np.exp(t)
     t1 = 3.0 * growth
     t5 = 3.0 / growth
@@ -784,87 +782,76 @@ def _frequentist_risk_quick_2(t, c, anchor, spread, beta, A, t2, n, t3, t4):
     t7 = t6 + 1.0
     t8 = 2.220446049250313e-16 * np.abs(t6)
     t9 = t7 > t8
-    t10 = A * np.log1p(t6)
-    t11 = t10 - t2
+    t6 = A * np.log1p(t6)
+    t11 = t6 - t2
     factor = rt.expm1_rest(t11)
-    t12 = t1 + t5
-    t13 = step * n
+    t5 = t1 + t5
+    t1 = step * n
     t14 = t3 * np.expm1(step)
-    exponent = t13 - t14
+    exponent = t1 - t14
     t15 = np.exp(exponent)
-    weight = t12 * t15
+    weight = t5 * t15
     t16 = factor * weight
     value = np.where(t9, t16, np.nan)
-    t17 = (2.0 / t7 + 10.0) * np.abs(t10) + t4
-    t18 = np.abs(t11) + t17
-    t19 = t18 / np.maximum(1.0 - 1.1102230246251565e-16 * t17, 0.0)
-    t20 = np.abs(t13) + 8.0 * np.abs(t14)
-    t21 = t15 * ((np.abs(exponent) + t20) / np.maximum(1.0 - 1.1102230246251565e-16 * t20, 0.0))
-    t22 = (t21 + 2.409919865102884e-181) * t12
-    t23 = (np.abs(factor + t11) + 1.1102230246251565e-16 * t18) * t19
-    t24 = t23 * (weight + 1.1102230246251565e-16 * t22) + t22 * factor
-    t25 = 9007199254740992.0 * np.abs(t16 - np.nan) + (40.0 * t16 + t24)
-    t26 = 40.0 * value + (np.where(t9, t24, 0.0) + np.where(t9 | (t7 <= -t8), 0.0, t25))
-    error = 1.1102230246251565e-16 * t26
+    t6 = (2.0 / t7 + 10.0) * np.abs(t6) + t4
+    t18 = np.abs(t11) + t6
+    t6 = t18 / np.maximum(1.0 - 1.1102230246251565e-16 * t6, 0.0)
+    t14 = np.abs(t1) + 8.0 * np.abs(t14)
+    t14 = t15 * ((np.abs(exponent) + t14) / np.maximum(1.0 - 1.1102230246251565e-16 * t14, 0.0))
+    t14 = (t14 + 2.409919865102884e-181) * t5
+    t6 = (np.abs(factor + t11) + 1.1102230246251565e-16 * t18) * t6
+    t6 = t6 * (weight + 1.1102230246251565e-16 * t14) + t14 * factor
+    t16 = 9007199254740992.0 * np.abs(t16 - np.nan) + (40.0 * t16 + t6)
+    t16 = 40.0 * value + (np.where(t9, t6, 0.0) + np.where(t9 | (t7 <= -t8), 0.0, t16))
+    error = 1.1102230246251565e-16 * t16
     return value, error
 
 
 def _frequentist_risk_quick(alpha, beta, c, n, theta):
-    t1 = rt.peak(rt.Body(_frequentist_risk_quick_1, [n, theta]))
-    peak = t1[0]
-    anchor = np.exp(peak)
-    width = t1[1]
-    spread = np.minimum(1.0, width)
+    anchor = n / theta
+    t1 = np.sqrt(n)
+    spread = np.minimum(1.0, 1.0 / t1)
     A = alpha + n
     t2 = c * theta
     t3 = anchor * theta
     t4 = np.abs(t2)
-    t5 = rt.trapezoid(rt.Body(_frequentist_risk_quick_2, [c, anchor, spread, beta, A, t2, n, t3, t4]), 1.5, 1.5)
+    t5 = rt.trapezoid(rt.Body(_frequentist_risk_quick_1, [c, anchor, spread, beta, A, t2, n, t3, t4]), 1.5, 1.5)
     integral = t5[0]
     integral2 = integral * spread
-    t6 = (n - t3) / n
-    t7 = n * rt.log1p_rest(-t6) + 0.9189385332046728
-    t8 = rt.stirling_rest(n)
-    t9 = t7 + t8
-    t10 = np.exp(-t9)
-    t11 = np.sqrt(n)
-    t12 = t10 * t11
-    value = integral2 * t12
-    t13 = beta + c
-    tests = [c != 0.0, alpha > 0.0, beta > 0.0, n >= 1.0, theta > 0.0, t13 >= 0.0]
-    t14 = 1.0 - t6
-    t15 = t3 / n
-    t16 = 1.1102230246251565e-16 * t15
-    t17 = t15 * ((np.abs(t6) + t16) / np.maximum(t14 - t16, 0.0)) * n
-    t18 = (np.maximum(4.0 / t14 + 37.0, 2.0) + 1.0) * t7 + t17 + (16.0 * np.abs(t8) + 64.0)
-    t19 = t10 * ((np.abs(t9) + t18) / np.maximum(1.0 - 1.1102230246251565e-16 * t18, 0.0))
-    t20 = (t19 + 2.409919865102884e-181) * t11
-    t21 = 9007199254740992.0 * t5[1] * np.abs(spread) * (t12 + 1.1102230246251565e-16 * t20)
-    t22 = t21 + t20 * np.abs(integral2)
-    t23 = np.abs(value)
-    accurate = t22 < 799990.0 * t23
+    t6 = rt.stirling_rest(n)
+    t7 = t6 + 0.9189385332046728
+    t8 = np.exp(-t7)
+    t9 = t8 * t1
+    value = integral2 * t9
+    t10 = beta + c
+    tests = [c != 0.0, alpha > 0.0, beta > 0.0, n >= 1.0, theta > 0.0, t10 >= 0.0]
+    t11 = 16.0 * np.abs(t6) + 65.83787706640935
+    t12 = t8 * ((np.abs(t7) + t11) / np.maximum(1.0 - 1.1102230246251565e-16 * t11, 0.0))
+    t13 = (t12 + 2.409919865102884e-181) * t1
+    t14 = 9007199254740992.0 * t5[1] * spread * (t9 + 1.1102230246251565e-16 * t13)
+    t15 = t14 + t13 * np.abs(integral2)
+    t16 = np.abs(value)
+    accurate = t15 < 799990.0 * t16
     yield value, tests, accurate
-    error = 10.0 * t23 + t22
-    outside = (c == 0.0) | (alpha <= 0.0) | (beta <= 0.0) | (n < 1.0) | (theta <= 0.0) | (t13 < 0.0)
+    error = 10.0 * t16 + t15
+    outside = (c == 0.0) | (alpha <= 0.0) | (beta <= 0.0) | (n < 1.0) | (theta <= 0.0) | (t10 < 0.0)
     yield error, outside
 
 
 def _frequentist_risk_precise(alpha, beta, c, n, theta):
     A = alpha + n
-    kernel = rt.lazy(lambda u: rt.add(u*n, -theta*mp.exp(u)))
-    peak = rt.lazy(lambda: rt.in_mpmath(rt.peak, lambda u: kernel(u)))
-    anchor = rt.lazy(lambda: mp.exp(peak()[0]))
-    spread = rt.lazy(lambda: mp.mpf(min(1, peak()[1])))
+    anchor = rt.lazy(lambda: (n/theta))
+    spread = rt.lazy(lambda: mp.mpf(min(1, mp.sqrt(1/n))))
     growth = rt.lazy(lambda t: mp.exp(t))
     step = rt.lazy(lambda t: (spread()*(rt.add(3*growth(t), -3/growth(t)))))
     s = rt.lazy(lambda t: (anchor()*mp.exp(step(t))))
     factor = rt.lazy(lambda t: rt.add(-A*rt.precise_log(rt.add(c/(rt.add(s(t), beta)), 1)), c*theta, (rt.add(c/(rt.add(s(t), beta)), 1))**A*mp.exp(-c*theta), -1))
     if not (c != 0 and alpha > 0 and beta > 0 and n >= 1 and theta > 0 and c >= -beta):
         return None
-    return (rt.blurred(*rt.in_mpmath(rt.trapezoid, lambda t: factor(t)*((rt.add(3*growth(t), 3/growth(t)))*mp.exp((rt.add(-anchor()*theta*mp.expm1(step(t)), step(t)*n)))), mp.mpf(3)/2, mp.mpf(3)/2))*spread())*theta**n*mp.exp(rt.add(-anchor()*theta, n*rt.precise_log(anchor())))/mp.gamma(n)
+    return (rt.blurred(*rt.in_mpmath(rt.trapezoid, lambda t: factor(t)*((rt.add(3*growth(t), 3/growth(t)))*mp.exp((rt.add(-anchor()*theta*mp.expm1(step(t)), step(t)*n)))), mp.mpf(3)/2, mp.mpf(3)/2))*spread())*theta**n*mp.exp(rt.add(n*rt.precise_log(n/theta), -n))/mp.gamma(n)
 
 
-_frequentist_risk = rt.Formula(_frequentist_risk_precise, [_frequentist_risk_quick], span=176, tolerance=800000)
+_frequentist_risk = rt.Formula(_frequentist_risk_precise, [_frequentist_risk_quick], span=293, tolerance=800000)
 
 
 def _loss_range_case_1(a, alpha, beta, c_L, c_U, n, s):
@@ -1184,47 +1171,47 @@ def _prgm_quick_2_1(t, t4, c_L, B, A, t5, t6):
     t2 = t1 + 1.0
     t3 = 2.220446049250313e-16 * np.abs(t1)
     t7 = t2 > t3
-    t8 = A * rt.log1p_rest(t1)
+    t1 = A * rt.log1p_rest(t1)
     t9 = c2 * t5 / B
-    t10 = t8 - t9
+    t10 = t1 - t9
     value = rt.expm1_rest(t10)
     value2 = np.where(t7, -value, np.nan)
-    t11 = (4.0 / t2 + 38.0) * t8 + (4.0 * np.abs(t9) + t6 * np.abs(c2) / B)
-    t12 = np.abs(t10) + t11
-    t13 = t12 / np.maximum(1.0 - 1.1102230246251565e-16 * t11, 0.0)
-    t14 = (np.abs(value + t10) + 1.1102230246251565e-16 * t12) * t13
-    t15 = 9007199254740992.0 * (value + np.nan) + (32.0 * value + t14)
-    t16 = 32.0 * np.abs(value2) + (np.where(t7, t14, 0.0) + np.where(t7 | (t2 <= -t3), 0.0, t15))
-    error = 1.1102230246251565e-16 * t16
+    t9 = (4.0 / t2 + 38.0) * t1 + (4.0 * np.abs(t9) + t6 * np.abs(c2) / B)
+    t1 = np.abs(t10) + t9
+    t9 = t1 / np.maximum(1.0 - 1.1102230246251565e-16 * t9, 0.0)
+    t9 = (np.abs(value + t10) + 1.1102230246251565e-16 * t1) * t9
+    t1 = 9007199254740992.0 * (value + np.nan) + (32.0 * value + t9)
+    t1 = 32.0 * np.abs(value2) + (np.where(t7, t9, 0.0) + np.where(t7 | (t2 <= -t3), 0.0, t1))
+    error = 1.1102230246251565e-16 * t1
     return value2, error
 
 
 def _prgm_quick_2(t, t4, c_L, B, A, start, t3):
     t1 = 4.0 * t
     a = start * np.exp(t3 * (0.5 * np.exp(t1) - 0.5 * np.exp(-t1)))
-    t2 = a * B
-    t5 = A - t2
-    t6 = A + 2.0 * t2
-    t7 = rt.lowest(rt.Body(_prgm_quick_2_1, [t4, c_L, B, A, t5, t6]))
+    t1 = a * B
+    t5 = A - t1
+    t1 = A + 2.0 * t1
+    t7 = rt.lowest(rt.Body(_prgm_quick_2_1, [t4, c_L, B, A, t5, t1]))
     lowest = t7[0]
     c = np.exp(0.6666666666666666 * np.exp(lowest) - 0.6666666666666666 * np.exp(-lowest))
     c2 = c * t4 / (c + 1.0) + c_L
-    t8 = c2 / B
-    t9 = t8 + 1.0
-    t10 = 2.220446049250313e-16 * np.abs(t8)
+    t7 = c2 / B
+    t9 = t7 + 1.0
+    t10 = 2.220446049250313e-16 * np.abs(t7)
     t11 = t9 > t10
-    t12 = A * rt.log1p_rest(t8)
-    t13 = c2 * t5 / B
-    t14 = t12 - t13
+    t7 = A * rt.log1p_rest(t7)
+    t5 = c2 * t5 / B
+    t14 = t7 - t5
     value = rt.expm1_rest(t14)
     value2 = np.where(t11, value, np.nan)
-    t15 = (4.0 / t9 + 38.0) * t12 + (4.0 * np.abs(t13) + t6 * np.abs(c2) / B)
-    t16 = np.abs(t14) + t15
-    t17 = t16 / np.maximum(1.0 - 1.1102230246251565e-16 * t15, 0.0)
-    t18 = (np.abs(value + t14) + 1.1102230246251565e-16 * t16) * t17
-    t19 = 9007199254740992.0 * np.abs(value - np.nan) + (32.0 * value + t18)
-    t20 = 32.0 * value2 + (np.where(t11, t18, 0.0) + np.where(t11 | (t9 <= -t10), 0.0, t19))
-    error = 1.1102230246251565e-16 * t20
+    t5 = (4.0 / t9 + 38.0) * t7 + (4.0 * np.abs(t5) + t1 * np.abs(c2) / B)
+    t7 = np.abs(t14) + t5
+    t5 = t7 / np.maximum(1.0 - 1.1102230246251565e-16 * t5, 0.0)
+    t5 = (np.abs(value + t14) + 1.1102230246251565e-16 * t7) * t5
+    t7 = 9007199254740992.0 * np.abs(value - np.nan) + (32.0 * value + t5)
+    t7 = 32.0 * value2 + (np.where(t11, t5, 0.0) + np.where(t11 | (t9 <= -t10), 0.0, t7))
+    error = 1.1102230246251565e-16 * t7
     return value2, error
 
 

@@ -59,7 +59,7 @@ static inline double expected_loss_squared_quick(const double *x, const column *
     least = lesser(least, s), total += s;
     const int usable = inside & (least > 0x1p-146) & (total < 0x1p146);
     if (alone) *bound = usable ? error : NAN;
-    else *bound = usable & accurate ? fabs(value) : NAN;
+    else *bound = (usable & accurate) ? fabs(value) : NAN;
     return value;
 }
 
@@ -97,7 +97,7 @@ VECTORISED static int expected_loss_squared_block(size_t count, const double *co
 }
 
 static const formula expected_loss_squared_formula = {
-    expected_loss_squared_quick, expected_loss_squared_careful, expected_loss_squared_block, 5, 800
+    { expected_loss_squared_quick }, 0, expected_loss_squared_careful, expected_loss_squared_block, 5, 800
 };
 
 double wang_example1_expected_loss_squared(double a, double b, double n, double r, double s) {
@@ -137,7 +137,7 @@ static inline double estimator_squared_quick(const double *x, const column *data
     least = lesser(least, s), total += s;
     const int usable = inside & (least > 0x1p-440) & (total < 0x1p440);
     if (alone) *bound = usable ? error : NAN;
-    else *bound = usable & accurate ? fabs(value) : NAN;
+    else *bound = (usable & accurate) ? fabs(value) : NAN;
     return value;
 }
 
@@ -172,7 +172,7 @@ VECTORISED static int estimator_squared_block(size_t count, const double *const 
 }
 
 static const formula estimator_squared_formula = {
-    estimator_squared_quick, estimator_squared_careful, estimator_squared_block, 4, 800
+    { estimator_squared_quick }, 0, estimator_squared_careful, estimator_squared_block, 4, 800
 };
 
 double wang_example1_estimator_squared(double b, double n, double r, double s) {
@@ -218,7 +218,7 @@ static inline double posterior_risk_squared_quick(const double *x, const column 
     least = lesser(least, s), total += s;
     const int usable = inside & (least > 0x1p-146) & (total < 0x1p146);
     if (alone) *bound = usable ? error : NAN;
-    else *bound = usable & accurate ? fabs(value) : NAN;
+    else *bound = (usable & accurate) ? fabs(value) : NAN;
     return value;
 }
 
@@ -254,7 +254,7 @@ VECTORISED static int posterior_risk_squared_block(size_t count, const double *c
 }
 
 static const formula posterior_risk_squared_formula = {
-    posterior_risk_squared_quick, posterior_risk_squared_careful, posterior_risk_squared_block, 4, 800
+    { posterior_risk_squared_quick }, 0, posterior_risk_squared_careful, posterior_risk_squared_block, 4, 800
 };
 
 double wang_example1_posterior_risk_squared(double b, double n, double r, double s) {
@@ -286,7 +286,7 @@ static inline double prior_estimator_squared_quick(const double *x, const column
     least = lesser(least, size_unless_0(b)), total += fabs(b);
     const int usable = inside & (least > 0x1p-880) & (total < 0x1p880);
     if (alone) *bound = usable ? error : NAN;
-    else *bound = usable & accurate ? fabs(value) : NAN;
+    else *bound = (usable & accurate) ? fabs(value) : NAN;
     return value;
 }
 
@@ -314,7 +314,7 @@ VECTORISED static int prior_estimator_squared_block(size_t count, const double *
 }
 
 static const formula prior_estimator_squared_formula = {
-    prior_estimator_squared_quick, prior_estimator_squared_careful, prior_estimator_squared_block, 1, 800
+    { prior_estimator_squared_quick }, 0, prior_estimator_squared_careful, prior_estimator_squared_block, 1, 800
 };
 
 double wang_example1_prior_estimator_squared(double b) {
@@ -352,7 +352,7 @@ static inline double prior_risk_squared_quick(const double *x, const column *dat
     least = lesser(least, size_unless_0(b)), total += fabs(b);
     const int usable = inside & (least > 0x1p-293) & (total < 0x1p293);
     if (alone) *bound = usable ? error : NAN;
-    else *bound = usable & accurate ? fabs(value) : NAN;
+    else *bound = (usable & accurate) ? fabs(value) : NAN;
     return value;
 }
 
@@ -381,7 +381,7 @@ VECTORISED static int prior_risk_squared_block(size_t count, const double *const
 }
 
 static const formula prior_risk_squared_formula = {
-    prior_risk_squared_quick, prior_risk_squared_careful, prior_risk_squared_block, 1, 800
+    { prior_risk_squared_quick }, 0, prior_risk_squared_careful, prior_risk_squared_block, 1, 800
 };
 
 double wang_example1_prior_risk_squared(double b) {
@@ -439,7 +439,7 @@ static inline double bayes_risk_squared_quick(const double *x, const column *dat
     least = lesser(least, r), total += r;
     const int usable = inside & (least > 0x1p-73) & (total < 0x1p73);
     if (alone) *bound = usable ? error : NAN;
-    else *bound = usable & accurate ? fabs(value) : NAN;
+    else *bound = (usable & accurate) ? fabs(value) : NAN;
     return value;
 }
 
@@ -477,7 +477,7 @@ VECTORISED static int bayes_risk_squared_block(size_t count, const double *const
 }
 
 static const formula bayes_risk_squared_formula = {
-    bayes_risk_squared_quick, bayes_risk_squared_careful, bayes_risk_squared_block, 3, 800
+    { bayes_risk_squared_quick }, 0, bayes_risk_squared_careful, bayes_risk_squared_block, 3, 800
 };
 
 double wang_example1_bayes_risk_squared(double b, double n, double r) {
@@ -513,7 +513,7 @@ static inline double information_gain_squared_quick(const double *x, const colum
     least = lesser(least, r), total += r;
     const int usable = inside & (least > 0x1p-220) & (total < 0x1p220);
     if (alone) *bound = usable ? error : NAN;
-    else *bound = usable & accurate ? fabs(value) : NAN;
+    else *bound = (usable & accurate) ? fabs(value) : NAN;
     return value;
 }
 
@@ -545,7 +545,7 @@ VECTORISED static int information_gain_squared_block(size_t count, const double 
 }
 
 static const formula information_gain_squared_formula = {
-    information_gain_squared_quick, information_gain_squared_careful, information_gain_squared_block, 3, 800
+    { information_gain_squared_quick }, 0, information_gain_squared_careful, information_gain_squared_block, 3, 800
 };
 
 double wang_example1_information_gain_squared(double b, double n, double r) {
@@ -572,7 +572,7 @@ static inline double evpi_squared_quick(const double *x, const column *data, dou
     least = lesser(least, size_unless_0(b)), total += fabs(b);
     const int usable = inside & (least > 0x1p-293) & (total < 0x1p293);
     if (alone) *bound = usable ? error : NAN;
-    else *bound = usable & 1 ? fabs(value) : NAN;
+    else *bound = (usable & 1) ? fabs(value) : NAN;
     return value;
 }
 
@@ -601,7 +601,7 @@ VECTORISED static int evpi_squared_block(size_t count, const double *const *argu
 }
 
 static const formula evpi_squared_formula = {
-    evpi_squared_quick, evpi_squared_careful, evpi_squared_block, 1, 800
+    { evpi_squared_quick }, 0, evpi_squared_careful, evpi_squared_block, 1, 800
 };
 
 double wang_example1_evpi_squared(double b) {
@@ -640,7 +640,7 @@ static inline double evsi_squared_quick(const double *x, const column *data, dou
     least = lesser(least, r), total += r;
     const int usable = inside & (least > 0x1p-125) & (total < 0x1p125);
     if (alone) *bound = usable ? error : NAN;
-    else *bound = usable & accurate ? fabs(value) : NAN;
+    else *bound = (usable & accurate) ? fabs(value) : NAN;
     return value;
 }
 
@@ -674,7 +674,7 @@ VECTORISED static int evsi_squared_block(size_t count, const double *const *argu
 }
 
 static const formula evsi_squared_formula = {
-    evsi_squared_quick, evsi_squared_careful, evsi_squared_block, 3, 800
+    { evsi_squared_quick }, 0, evsi_squared_careful, evsi_squared_block, 3, 800
 };
 
 double wang_example1_evsi_squared(double b, double n, double r) {
@@ -722,7 +722,7 @@ static inline double frequentist_risk_squared_quick(const double *x, const colum
     least = lesser(least, theta), total += theta;
     const int usable = inside & (least > 0x1p-110) & (total < 0x1p110);
     if (alone) *bound = usable ? error : NAN;
-    else *bound = usable & accurate ? fabs(value) : NAN;
+    else *bound = (usable & accurate) ? fabs(value) : NAN;
     return value;
 }
 
@@ -758,7 +758,7 @@ VECTORISED static int frequentist_risk_squared_block(size_t count, const double 
 }
 
 static const formula frequentist_risk_squared_formula = {
-    frequentist_risk_squared_quick, frequentist_risk_squared_careful, frequentist_risk_squared_block, 4, 800
+    { frequentist_risk_squared_quick }, 0, frequentist_risk_squared_careful, frequentist_risk_squared_block, 4, 800
 };
 
 double wang_example1_frequentist_risk_squared(double b, double n, double r, double theta) {
@@ -788,7 +788,7 @@ static inline double maximum_likelihood_quick(const double *x, const column *dat
     least = lesser(least, s), total += s;
     const int usable = inside & (least > 0x1p-293) & (total < 0x1p293);
     if (alone) *bound = usable ? error : NAN;
-    else *bound = usable & 1 ? fabs(value) : NAN;
+    else *bound = (usable & 1) ? fabs(value) : NAN;
     return value;
 }
 
@@ -818,7 +818,7 @@ VECTORISED static int maximum_likelihood_block(size_t count, const double *const
 }
 
 static const formula maximum_likelihood_formula = {
-    maximum_likelihood_quick, maximum_likelihood_careful, maximum_likelihood_block, 3, 800
+    { maximum_likelihood_quick }, 0, maximum_likelihood_careful, maximum_likelihood_block, 3, 800
 };
 
 double wang_example1_maximum_likelihood(double n, double r, double s) {
@@ -858,7 +858,7 @@ static inline double posterior_mode_quick(const double *x, const column *data, d
     least = lesser(least, s), total += s;
     const int usable = inside & (least > 0x1p-440) & (total < 0x1p440);
     if (alone) *bound = usable ? error : NAN;
-    else *bound = usable & accurate ? fabs(value) : NAN;
+    else *bound = (usable & accurate) ? fabs(value) : NAN;
     return value;
 }
 
@@ -891,7 +891,7 @@ VECTORISED static int posterior_mode_block(size_t count, const double *const *ar
 }
 
 static const formula posterior_mode_formula = {
-    posterior_mode_quick, posterior_mode_careful, posterior_mode_block, 4, 800
+    { posterior_mode_quick }, 0, posterior_mode_careful, posterior_mode_block, 4, 800
 };
 
 double wang_example1_posterior_mode(double b, double n, double r, double s) {
@@ -948,7 +948,7 @@ static inline double expected_loss_weighted_squared_quick(const double *x, const
     least = lesser(least, s), total += s;
     const int usable = inside & (least > 0x1p-110) & (total < 0x1p110);
     if (alone) *bound = usable ? error : NAN;
-    else *bound = usable & accurate ? fabs(value) : NAN;
+    else *bound = (usable & accurate) ? fabs(value) : NAN;
     return value;
 }
 
@@ -987,7 +987,7 @@ VECTORISED static int expected_loss_weighted_squared_block(size_t count, const d
 }
 
 static const formula expected_loss_weighted_squared_formula = {
-    expected_loss_weighted_squared_quick, expected_loss_weighted_squared_careful, expected_loss_weighted_squared_block, 5, 800
+    { expected_loss_weighted_squared_quick }, 0, expected_loss_weighted_squared_careful, expected_loss_weighted_squared_block, 5, 800
 };
 
 double wang_example1_expected_loss_weighted_squared(double a, double b, double n, double r, double s) {
@@ -1027,7 +1027,7 @@ static inline double estimator_weighted_squared_quick(const double *x, const col
     least = lesser(least, s), total += s;
     const int usable = inside & (least > 0x1p-440) & (total < 0x1p440);
     if (alone) *bound = usable ? error : NAN;
-    else *bound = usable & accurate ? fabs(value) : NAN;
+    else *bound = (usable & accurate) ? fabs(value) : NAN;
     return value;
 }
 
@@ -1060,7 +1060,7 @@ VECTORISED static int estimator_weighted_squared_block(size_t count, const doubl
 }
 
 static const formula estimator_weighted_squared_formula = {
-    estimator_weighted_squared_quick, estimator_weighted_squared_careful, estimator_weighted_squared_block, 4, 800
+    { estimator_weighted_squared_quick }, 0, estimator_weighted_squared_careful, estimator_weighted_squared_block, 4, 800
 };
 
 double wang_example1_estimator_weighted_squared(double b, double n, double r, double s) {
@@ -1097,7 +1097,7 @@ static inline double posterior_risk_weighted_squared_quick(const double *x, cons
     least = lesser(least, r), total += r;
     const int usable = inside & (least > 0x1p-440) & (total < 0x1p440);
     if (alone) *bound = usable ? error : NAN;
-    else *bound = usable & accurate ? fabs(value) : NAN;
+    else *bound = (usable & accurate) ? fabs(value) : NAN;
     return value;
 }
 
@@ -1128,7 +1128,7 @@ VECTORISED static int posterior_risk_weighted_squared_block(size_t count, const 
 }
 
 static const formula posterior_risk_weighted_squared_formula = {
-    posterior_risk_weighted_squared_quick, posterior_risk_weighted_squared_careful, posterior_risk_weighted_squared_block, 3, 800
+    { posterior_risk_weighted_squared_quick }, 0, posterior_risk_weighted_squared_careful, posterior_risk_weighted_squared_block, 3, 800
 };
 
 double wang_example1_posterior_risk_weighted_squared(double b, double n, double r) {
@@ -1160,7 +1160,7 @@ static inline double prior_estimator_weighted_squared_quick(const double *x, con
     least = lesser(least, size_unless_0(b)), total += fabs(b);
     const int usable = inside & (least > 0x1p-880) & (total < 0x1p880);
     if (alone) *bound = usable ? error : NAN;
-    else *bound = usable & accurate ? fabs(value) : NAN;
+    else *bound = (usable & accurate) ? fabs(value) : NAN;
     return value;
 }
 
@@ -1188,7 +1188,7 @@ VECTORISED static int prior_estimator_weighted_squared_block(size_t count, const
 }
 
 static const formula prior_estimator_weighted_squared_formula = {
-    prior_estimator_weighted_squared_quick, prior_estimator_weighted_squared_careful, prior_estimator_weighted_squared_block, 1, 800
+    { prior_estimator_weighted_squared_quick }, 0, prior_estimator_weighted_squared_careful, prior_estimator_weighted_squared_block, 1, 800
 };
 
 double wang_example1_prior_estimator_weighted_squared(double b) {
@@ -1220,7 +1220,7 @@ static inline double prior_risk_weighted_squared_quick(const double *x, const co
     least = lesser(least, size_unless_0(b)), total += fabs(b);
     const int usable = inside & (least > 0x1p-880) & (total < 0x1p880);
     if (alone) *bound = usable ? error : NAN;
-    else *bound = usable & accurate ? fabs(value) : NAN;
+    else *bound = (usable & accurate) ? fabs(value) : NAN;
     return value;
 }
 
@@ -1248,7 +1248,7 @@ VECTORISED static int prior_risk_weighted_squared_block(size_t count, const doub
 }
 
 static const formula prior_risk_weighted_squared_formula = {
-    prior_risk_weighted_squared_quick, prior_risk_weighted_squared_careful, prior_risk_weighted_squared_block, 1, 800
+    { prior_risk_weighted_squared_quick }, 0, prior_risk_weighted_squared_careful, prior_risk_weighted_squared_block, 1, 800
 };
 
 double wang_example1_prior_risk_weighted_squared(double b) {
@@ -1285,7 +1285,7 @@ static inline double bayes_risk_weighted_squared_quick(const double *x, const co
     least = lesser(least, r), total += r;
     const int usable = inside & (least > 0x1p-440) & (total < 0x1p440);
     if (alone) *bound = usable ? error : NAN;
-    else *bound = usable & accurate ? fabs(value) : NAN;
+    else *bound = (usable & accurate) ? fabs(value) : NAN;
     return value;
 }
 
@@ -1316,7 +1316,7 @@ VECTORISED static int bayes_risk_weighted_squared_block(size_t count, const doub
 }
 
 static const formula bayes_risk_weighted_squared_formula = {
-    bayes_risk_weighted_squared_quick, bayes_risk_weighted_squared_careful, bayes_risk_weighted_squared_block, 3, 800
+    { bayes_risk_weighted_squared_quick }, 0, bayes_risk_weighted_squared_careful, bayes_risk_weighted_squared_block, 3, 800
 };
 
 double wang_example1_bayes_risk_weighted_squared(double b, double n, double r) {
@@ -1352,7 +1352,7 @@ static inline double information_gain_weighted_squared_quick(const double *x, co
     least = lesser(least, r), total += r;
     const int usable = inside & (least > 0x1p-220) & (total < 0x1p220);
     if (alone) *bound = usable ? error : NAN;
-    else *bound = usable & accurate ? fabs(value) : NAN;
+    else *bound = (usable & accurate) ? fabs(value) : NAN;
     return value;
 }
 
@@ -1383,7 +1383,7 @@ VECTORISED static int information_gain_weighted_squared_block(size_t count, cons
 }
 
 static const formula information_gain_weighted_squared_formula = {
-    information_gain_weighted_squared_quick, information_gain_weighted_squared_careful, information_gain_weighted_squared_block, 3, 800
+    { information_gain_weighted_squared_quick }, 0, information_gain_weighted_squared_careful, information_gain_weighted_squared_block, 3, 800
 };
 
 double wang_example1_information_gain_weighted_squared(double b, double n, double r) {
@@ -1409,7 +1409,7 @@ static inline double evpi_weighted_squared_quick(const double *x, const column *
     least = lesser(least, size_unless_0(b)), total += fabs(b);
     const int usable = inside & (least > 0x1p-880) & (total < 0x1p880);
     if (alone) *bound = usable ? error : NAN;
-    else *bound = usable & 1 ? fabs(value) : NAN;
+    else *bound = (usable & 1) ? fabs(value) : NAN;
     return value;
 }
 
@@ -1436,7 +1436,7 @@ VECTORISED static int evpi_weighted_squared_block(size_t count, const double *co
 }
 
 static const formula evpi_weighted_squared_formula = {
-    evpi_weighted_squared_quick, evpi_weighted_squared_careful, evpi_weighted_squared_block, 1, 800
+    { evpi_weighted_squared_quick }, 0, evpi_weighted_squared_careful, evpi_weighted_squared_block, 1, 800
 };
 
 double wang_example1_evpi_weighted_squared(double b) {
@@ -1474,7 +1474,7 @@ static inline double evsi_weighted_squared_quick(const double *x, const column *
     least = lesser(least, r), total += r;
     const int usable = inside & (least > 0x1p-176) & (total < 0x1p176);
     if (alone) *bound = usable ? error : NAN;
-    else *bound = usable & accurate ? fabs(value) : NAN;
+    else *bound = (usable & accurate) ? fabs(value) : NAN;
     return value;
 }
 
@@ -1505,7 +1505,7 @@ VECTORISED static int evsi_weighted_squared_block(size_t count, const double *co
 }
 
 static const formula evsi_weighted_squared_formula = {
-    evsi_weighted_squared_quick, evsi_weighted_squared_careful, evsi_weighted_squared_block, 3, 800
+    { evsi_weighted_squared_quick }, 0, evsi_weighted_squared_careful, evsi_weighted_squared_block, 3, 800
 };
 
 double wang_example1_evsi_weighted_squared(double b, double n, double r) {
@@ -1553,7 +1553,7 @@ static inline double frequentist_risk_weighted_squared_quick(const double *x, co
     least = lesser(least, theta), total += theta;
     const int usable = inside & (least > 0x1p-110) & (total < 0x1p110);
     if (alone) *bound = usable ? error : NAN;
-    else *bound = usable & accurate ? fabs(value) : NAN;
+    else *bound = (usable & accurate) ? fabs(value) : NAN;
     return value;
 }
 
@@ -1587,7 +1587,7 @@ VECTORISED static int frequentist_risk_weighted_squared_block(size_t count, cons
 }
 
 static const formula frequentist_risk_weighted_squared_formula = {
-    frequentist_risk_weighted_squared_quick, frequentist_risk_weighted_squared_careful, frequentist_risk_weighted_squared_block, 4, 800
+    { frequentist_risk_weighted_squared_quick }, 0, frequentist_risk_weighted_squared_careful, frequentist_risk_weighted_squared_block, 4, 800
 };
 
 double wang_example1_frequentist_risk_weighted_squared(double b, double n, double r, double theta) {

@@ -51,7 +51,7 @@ static inline double expected_loss_squared_quick(const double *x, const column *
     least = lesser(least, size_unless_0(xbar)), total += fabs(xbar);
     const int usable = inside & (least > 0x1p-62) & (total < 0x1p62);
     if (alone) *bound = usable ? error : NAN;
-    else *bound = usable & accurate ? fabs(value) : NAN;
+    else *bound = (usable & accurate) ? fabs(value) : NAN;
     return value;
 }
 
@@ -91,7 +91,7 @@ VECTORISED static int expected_loss_squared_block(size_t count, const double *co
 }
 
 static const formula expected_loss_squared_formula = {
-    expected_loss_squared_quick, expected_loss_squared_careful, expected_loss_squared_block, 6, 800
+    { expected_loss_squared_quick }, 0, expected_loss_squared_careful, expected_loss_squared_block, 6, 800
 };
 
 double wang_example2_expected_loss_squared(double a, double n, double sigma_1, double sigma_2, double theta_0, double xbar) {
@@ -133,7 +133,7 @@ static inline double estimator_squared_quick(const double *x, const column *data
     least = lesser(least, size_unless_0(xbar)), total += fabs(xbar);
     const int usable = inside & (least > 0x1p-125) & (total < 0x1p125);
     if (alone) *bound = usable ? error : NAN;
-    else *bound = usable & accurate ? fabs(M) : NAN;
+    else *bound = (usable & accurate) ? fabs(M) : NAN;
     return M;
 }
 
@@ -167,7 +167,7 @@ VECTORISED static int estimator_squared_block(size_t count, const double *const 
 }
 
 static const formula estimator_squared_formula = {
-    estimator_squared_quick, estimator_squared_careful, estimator_squared_block, 5, 800
+    { estimator_squared_quick }, 0, estimator_squared_careful, estimator_squared_block, 5, 800
 };
 
 double wang_example2_estimator_squared(double n, double sigma_1, double sigma_2, double theta_0, double xbar) {
@@ -199,7 +199,7 @@ static inline double posterior_risk_squared_quick(const double *x, const column 
     least = lesser(least, sigma_2), total += sigma_2;
     const int usable = inside & (least > 0x1p-125) & (total < 0x1p125);
     if (alone) *bound = usable ? error : NAN;
-    else *bound = usable & 1 ? fabs(V) : NAN;
+    else *bound = (usable & 1) ? fabs(V) : NAN;
     return V;
 }
 
@@ -231,7 +231,7 @@ VECTORISED static int posterior_risk_squared_block(size_t count, const double *c
 }
 
 static const formula posterior_risk_squared_formula = {
-    posterior_risk_squared_quick, posterior_risk_squared_careful, posterior_risk_squared_block, 3, 800
+    { posterior_risk_squared_quick }, 0, posterior_risk_squared_careful, posterior_risk_squared_block, 3, 800
 };
 
 double wang_example2_posterior_risk_squared(double n, double sigma_1, double sigma_2) {
@@ -254,7 +254,7 @@ static inline double prior_estimator_squared_quick(const double *x, const column
     least = lesser(least, size_unless_0(theta_0)), total += fabs(theta_0);
     const int usable = 1 & (least > 0x1p-880) & (total < 0x1p880);
     if (alone) *bound = usable ? 0.0 : NAN;
-    else *bound = usable & 1 ? fabs(theta_0) : NAN;
+    else *bound = (usable & 1) ? fabs(theta_0) : NAN;
     return theta_0;
 }
 
@@ -278,7 +278,7 @@ VECTORISED static int prior_estimator_squared_block(size_t count, const double *
 }
 
 static const formula prior_estimator_squared_formula = {
-    prior_estimator_squared_quick, prior_estimator_squared_careful, prior_estimator_squared_block, 1, 800
+    { prior_estimator_squared_quick }, 0, prior_estimator_squared_careful, prior_estimator_squared_block, 1, 800
 };
 
 double wang_example2_prior_estimator_squared(double theta_0) {
@@ -302,7 +302,7 @@ static inline double prior_risk_squared_quick(const double *x, const column *dat
     least = lesser(least, sigma_2), total += sigma_2;
     const int usable = 1 & (least > 0x1p-440) & (total < 0x1p440);
     if (alone) *bound = usable ? V : NAN;
-    else *bound = usable & 1 ? fabs(V) : NAN;
+    else *bound = (usable & 1) ? fabs(V) : NAN;
     return V;
 }
 
@@ -329,7 +329,7 @@ VECTORISED static int prior_risk_squared_block(size_t count, const double *const
 }
 
 static const formula prior_risk_squared_formula = {
-    prior_risk_squared_quick, prior_risk_squared_careful, prior_risk_squared_block, 1, 800
+    { prior_risk_squared_quick }, 0, prior_risk_squared_careful, prior_risk_squared_block, 1, 800
 };
 
 double wang_example2_prior_risk_squared(double sigma_2) {
@@ -361,7 +361,7 @@ static inline double bayes_risk_squared_quick(const double *x, const column *dat
     least = lesser(least, sigma_2), total += sigma_2;
     const int usable = inside & (least > 0x1p-125) & (total < 0x1p125);
     if (alone) *bound = usable ? error : NAN;
-    else *bound = usable & 1 ? fabs(V) : NAN;
+    else *bound = (usable & 1) ? fabs(V) : NAN;
     return V;
 }
 
@@ -393,7 +393,7 @@ VECTORISED static int bayes_risk_squared_block(size_t count, const double *const
 }
 
 static const formula bayes_risk_squared_formula = {
-    bayes_risk_squared_quick, bayes_risk_squared_careful, bayes_risk_squared_block, 3, 800
+    { bayes_risk_squared_quick }, 0, bayes_risk_squared_careful, bayes_risk_squared_block, 3, 800
 };
 
 double wang_example2_bayes_risk_squared(double n, double sigma_1, double sigma_2) {
@@ -424,7 +424,7 @@ static inline double information_gain_squared_quick(const double *x, const colum
     least = lesser(least, sigma_2), total += sigma_2;
     const int usable = inside & (least > 0x1p-146) & (total < 0x1p146);
     if (alone) *bound = usable ? error : NAN;
-    else *bound = usable & 1 ? fabs(value) : NAN;
+    else *bound = (usable & 1) ? fabs(value) : NAN;
     return value;
 }
 
@@ -455,7 +455,7 @@ VECTORISED static int information_gain_squared_block(size_t count, const double 
 }
 
 static const formula information_gain_squared_formula = {
-    information_gain_squared_quick, information_gain_squared_careful, information_gain_squared_block, 3, 800
+    { information_gain_squared_quick }, 0, information_gain_squared_careful, information_gain_squared_block, 3, 800
 };
 
 double wang_example2_information_gain_squared(double n, double sigma_1, double sigma_2) {
@@ -479,7 +479,7 @@ static inline double evpi_squared_quick(const double *x, const column *data, dou
     least = lesser(least, sigma_2), total += sigma_2;
     const int usable = 1 & (least > 0x1p-440) & (total < 0x1p440);
     if (alone) *bound = usable ? error : NAN;
-    else *bound = usable & 1 ? fabs(error) : NAN;
+    else *bound = (usable & 1) ? fabs(error) : NAN;
     return error;
 }
 
@@ -506,7 +506,7 @@ VECTORISED static int evpi_squared_block(size_t count, const double *const *argu
 }
 
 static const formula evpi_squared_formula = {
-    evpi_squared_quick, evpi_squared_careful, evpi_squared_block, 1, 800
+    { evpi_squared_quick }, 0, evpi_squared_careful, evpi_squared_block, 1, 800
 };
 
 double wang_example2_evpi_squared(double sigma_2) {
@@ -537,7 +537,7 @@ static inline double evsi_squared_quick(const double *x, const column *data, dou
     least = lesser(least, sigma_2), total += sigma_2;
     const int usable = inside & (least > 0x1p-110) & (total < 0x1p110);
     if (alone) *bound = usable ? error : NAN;
-    else *bound = usable & 1 ? fabs(value) : NAN;
+    else *bound = (usable & 1) ? fabs(value) : NAN;
     return value;
 }
 
@@ -569,7 +569,7 @@ VECTORISED static int evsi_squared_block(size_t count, const double *const *argu
 }
 
 static const formula evsi_squared_formula = {
-    evsi_squared_quick, evsi_squared_careful, evsi_squared_block, 3, 800
+    { evsi_squared_quick }, 0, evsi_squared_careful, evsi_squared_block, 3, 800
 };
 
 double wang_example2_evsi_squared(double n, double sigma_1, double sigma_2) {
@@ -608,7 +608,7 @@ static inline double frequentist_risk_squared_quick(const double *x, const colum
     least = lesser(least, size_unless_0(theta_0)), total += fabs(theta_0);
     const int usable = inside & (least > 0x1p-67) & (total < 0x1p67);
     if (alone) *bound = usable ? error : NAN;
-    else *bound = usable & 1 ? fabs(value) : NAN;
+    else *bound = (usable & 1) ? fabs(value) : NAN;
     return value;
 }
 
@@ -646,7 +646,7 @@ VECTORISED static int frequentist_risk_squared_block(size_t count, const double 
 }
 
 static const formula frequentist_risk_squared_formula = {
-    frequentist_risk_squared_quick, frequentist_risk_squared_careful, frequentist_risk_squared_block, 5, 800
+    { frequentist_risk_squared_quick }, 0, frequentist_risk_squared_careful, frequentist_risk_squared_block, 5, 800
 };
 
 double wang_example2_frequentist_risk_squared(double n, double sigma_1, double sigma_2, double theta, double theta_0) {
@@ -669,7 +669,7 @@ static inline double maximum_likelihood_quick(const double *x, const column *dat
     least = lesser(least, size_unless_0(xbar)), total += fabs(xbar);
     const int usable = 1 & (least > 0x1p-880) & (total < 0x1p880);
     if (alone) *bound = usable ? 0.0 : NAN;
-    else *bound = usable & 1 ? fabs(xbar) : NAN;
+    else *bound = (usable & 1) ? fabs(xbar) : NAN;
     return xbar;
 }
 
@@ -693,7 +693,7 @@ VECTORISED static int maximum_likelihood_block(size_t count, const double *const
 }
 
 static const formula maximum_likelihood_formula = {
-    maximum_likelihood_quick, maximum_likelihood_careful, maximum_likelihood_block, 1, 800
+    { maximum_likelihood_quick }, 0, maximum_likelihood_careful, maximum_likelihood_block, 1, 800
 };
 
 double wang_example2_maximum_likelihood(double xbar) {
@@ -735,7 +735,7 @@ static inline double posterior_mode_quick(const double *x, const column *data, d
     least = lesser(least, size_unless_0(xbar)), total += fabs(xbar);
     const int usable = inside & (least > 0x1p-125) & (total < 0x1p125);
     if (alone) *bound = usable ? error : NAN;
-    else *bound = usable & accurate ? fabs(M) : NAN;
+    else *bound = (usable & accurate) ? fabs(M) : NAN;
     return M;
 }
 
@@ -769,7 +769,7 @@ VECTORISED static int posterior_mode_block(size_t count, const double *const *ar
 }
 
 static const formula posterior_mode_formula = {
-    posterior_mode_quick, posterior_mode_careful, posterior_mode_block, 5, 800
+    { posterior_mode_quick }, 0, posterior_mode_careful, posterior_mode_block, 5, 800
 };
 
 double wang_example2_posterior_mode(double n, double sigma_1, double sigma_2, double theta_0, double xbar) {
@@ -831,7 +831,7 @@ static inline double expected_loss_absolute_quick(const double *x, const column 
     least = lesser(least, size_unless_0(xbar)), total += fabs(xbar);
     const int usable = inside & (least > 0x1p-44) & (total < 0x1p44);
     if (alone) *bound = usable ? error : NAN;
-    else *bound = usable & accurate ? fabs(value) : NAN;
+    else *bound = (usable & accurate) ? fabs(value) : NAN;
     return value;
 }
 
@@ -875,7 +875,7 @@ VECTORISED static int expected_loss_absolute_block(size_t count, const double *c
 }
 
 static const formula expected_loss_absolute_formula = {
-    expected_loss_absolute_quick, expected_loss_absolute_careful, expected_loss_absolute_block, 6, 800
+    { expected_loss_absolute_quick }, 0, expected_loss_absolute_careful, expected_loss_absolute_block, 6, 800
 };
 
 double wang_example2_expected_loss_absolute(double a, double n, double sigma_1, double sigma_2, double theta_0, double xbar) {
@@ -917,7 +917,7 @@ static inline double estimator_absolute_quick(const double *x, const column *dat
     least = lesser(least, size_unless_0(xbar)), total += fabs(xbar);
     const int usable = inside & (least > 0x1p-125) & (total < 0x1p125);
     if (alone) *bound = usable ? error : NAN;
-    else *bound = usable & accurate ? fabs(M) : NAN;
+    else *bound = (usable & accurate) ? fabs(M) : NAN;
     return M;
 }
 
@@ -951,7 +951,7 @@ VECTORISED static int estimator_absolute_block(size_t count, const double *const
 }
 
 static const formula estimator_absolute_formula = {
-    estimator_absolute_quick, estimator_absolute_careful, estimator_absolute_block, 5, 800
+    { estimator_absolute_quick }, 0, estimator_absolute_careful, estimator_absolute_block, 5, 800
 };
 
 double wang_example2_estimator_absolute(double n, double sigma_1, double sigma_2, double theta_0, double xbar) {
@@ -985,7 +985,7 @@ static inline double posterior_risk_absolute_quick(const double *x, const column
     least = lesser(least, sigma_2), total += sigma_2;
     const int usable = inside & (least > 0x1p-125) & (total < 0x1p125);
     if (alone) *bound = usable ? error : NAN;
-    else *bound = usable & 1 ? fabs(value) : NAN;
+    else *bound = (usable & 1) ? fabs(value) : NAN;
     return value;
 }
 
@@ -1018,7 +1018,7 @@ VECTORISED static int posterior_risk_absolute_block(size_t count, const double *
 }
 
 static const formula posterior_risk_absolute_formula = {
-    posterior_risk_absolute_quick, posterior_risk_absolute_careful, posterior_risk_absolute_block, 3, 800
+    { posterior_risk_absolute_quick }, 0, posterior_risk_absolute_careful, posterior_risk_absolute_block, 3, 800
 };
 
 double wang_example2_posterior_risk_absolute(double n, double sigma_1, double sigma_2) {
@@ -1041,7 +1041,7 @@ static inline double prior_estimator_absolute_quick(const double *x, const colum
     least = lesser(least, size_unless_0(theta_0)), total += fabs(theta_0);
     const int usable = 1 & (least > 0x1p-880) & (total < 0x1p880);
     if (alone) *bound = usable ? 0.0 : NAN;
-    else *bound = usable & 1 ? fabs(theta_0) : NAN;
+    else *bound = (usable & 1) ? fabs(theta_0) : NAN;
     return theta_0;
 }
 
@@ -1065,7 +1065,7 @@ VECTORISED static int prior_estimator_absolute_block(size_t count, const double 
 }
 
 static const formula prior_estimator_absolute_formula = {
-    prior_estimator_absolute_quick, prior_estimator_absolute_careful, prior_estimator_absolute_block, 1, 800
+    { prior_estimator_absolute_quick }, 0, prior_estimator_absolute_careful, prior_estimator_absolute_block, 1, 800
 };
 
 double wang_example2_prior_estimator_absolute(double theta_0) {
@@ -1092,7 +1092,7 @@ static inline double prior_risk_absolute_quick(const double *x, const column *da
     least = lesser(least, sigma_2), total += sigma_2;
     const int usable = 1 & (least > 0x1p-440) & (total < 0x1p440);
     if (alone) *bound = usable ? error : NAN;
-    else *bound = usable & 1 ? fabs(value) : NAN;
+    else *bound = (usable & 1) ? fabs(value) : NAN;
     return value;
 }
 
@@ -1120,7 +1120,7 @@ VECTORISED static int prior_risk_absolute_block(size_t count, const double *cons
 }
 
 static const formula prior_risk_absolute_formula = {
-    prior_risk_absolute_quick, prior_risk_absolute_careful, prior_risk_absolute_block, 1, 800
+    { prior_risk_absolute_quick }, 0, prior_risk_absolute_careful, prior_risk_absolute_block, 1, 800
 };
 
 double wang_example2_prior_risk_absolute(double sigma_2) {
@@ -1151,7 +1151,7 @@ static inline double bayes_risk_absolute_quick(const double *x, const column *da
     least = lesser(least, sigma_2), total += sigma_2;
     const int usable = inside & (least > 0x1p-176) & (total < 0x1p176);
     if (alone) *bound = usable ? error : NAN;
-    else *bound = usable & 1 ? fabs(value) : NAN;
+    else *bound = (usable & 1) ? fabs(value) : NAN;
     return value;
 }
 
@@ -1183,7 +1183,7 @@ VECTORISED static int bayes_risk_absolute_block(size_t count, const double *cons
 }
 
 static const formula bayes_risk_absolute_formula = {
-    bayes_risk_absolute_quick, bayes_risk_absolute_careful, bayes_risk_absolute_block, 3, 800
+    { bayes_risk_absolute_quick }, 0, bayes_risk_absolute_careful, bayes_risk_absolute_block, 3, 800
 };
 
 double wang_example2_bayes_risk_absolute(double n, double sigma_1, double sigma_2) {
@@ -1217,7 +1217,7 @@ static inline double information_gain_absolute_quick(const double *x, const colu
     least = lesser(least, sigma_2), total += sigma_2;
     const int usable = inside & (least > 0x1p-176) & (total < 0x1p176);
     if (alone) *bound = usable ? error : NAN;
-    else *bound = usable & accurate ? fabs(value) : NAN;
+    else *bound = (usable & accurate) ? fabs(value) : NAN;
     return value;
 }
 
@@ -1248,7 +1248,7 @@ VECTORISED static int information_gain_absolute_block(size_t count, const double
 }
 
 static const formula information_gain_absolute_formula = {
-    information_gain_absolute_quick, information_gain_absolute_careful, information_gain_absolute_block, 3, 800
+    { information_gain_absolute_quick }, 0, information_gain_absolute_careful, information_gain_absolute_block, 3, 800
 };
 
 double wang_example2_information_gain_absolute(double n, double sigma_1, double sigma_2) {
@@ -1273,7 +1273,7 @@ static inline double evpi_absolute_quick(const double *x, const column *data, do
     least = lesser(least, sigma_2), total += sigma_2;
     const int usable = 1 & (least > 0x1p-880) & (total < 0x1p880);
     if (alone) *bound = usable ? error : NAN;
-    else *bound = usable & 1 ? fabs(value) : NAN;
+    else *bound = (usable & 1) ? fabs(value) : NAN;
     return value;
 }
 
@@ -1300,7 +1300,7 @@ VECTORISED static int evpi_absolute_block(size_t count, const double *const *arg
 }
 
 static const formula evpi_absolute_formula = {
-    evpi_absolute_quick, evpi_absolute_careful, evpi_absolute_block, 1, 800
+    { evpi_absolute_quick }, 0, evpi_absolute_careful, evpi_absolute_block, 1, 800
 };
 
 double wang_example2_evpi_absolute(double sigma_2) {
@@ -1336,7 +1336,7 @@ static inline double evsi_absolute_quick(const double *x, const column *data, do
     least = lesser(least, sigma_2), total += sigma_2;
     const int usable = inside & (least > 0x1p-146) & (total < 0x1p146);
     if (alone) *bound = usable ? error : NAN;
-    else *bound = usable & accurate ? fabs(value) : NAN;
+    else *bound = (usable & accurate) ? fabs(value) : NAN;
     return value;
 }
 
@@ -1368,7 +1368,7 @@ VECTORISED static int evsi_absolute_block(size_t count, const double *const *arg
 }
 
 static const formula evsi_absolute_formula = {
-    evsi_absolute_quick, evsi_absolute_careful, evsi_absolute_block, 3, 800
+    { evsi_absolute_quick }, 0, evsi_absolute_careful, evsi_absolute_block, 3, 800
 };
 
 double wang_example2_evsi_absolute(double n, double sigma_1, double sigma_2) {
@@ -1416,7 +1416,7 @@ static inline double frequentist_risk_absolute_quick(const double *x, const colu
     least = lesser(least, size_unless_0(theta_0)), total += fabs(theta_0);
     const int usable = inside & (least > 0x1p-80) & (total < 0x1p80);
     if (alone) *bound = usable ? error : NAN;
-    else *bound = usable & accurate ? fabs(value) : NAN;
+    else *bound = (usable & accurate) ? fabs(value) : NAN;
     return value;
 }
 
@@ -1458,7 +1458,7 @@ VECTORISED static int frequentist_risk_absolute_block(size_t count, const double
 }
 
 static const formula frequentist_risk_absolute_formula = {
-    frequentist_risk_absolute_quick, frequentist_risk_absolute_careful, frequentist_risk_absolute_block, 5, 800
+    { frequentist_risk_absolute_quick }, 0, frequentist_risk_absolute_careful, frequentist_risk_absolute_block, 5, 800
 };
 
 double wang_example2_frequentist_risk_absolute(double n, double sigma_1, double sigma_2, double theta, double theta_0) {

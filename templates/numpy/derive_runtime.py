@@ -380,7 +380,7 @@ def _pairwise(terms: Array) -> Array:
 
 
 def largest(f: Body, count: ArrayLike) -> tuple[Array, Array]:
-    """The largest value at 0, 1, ..., count - 1."""
+    """The largest value at 0, 1, ..., count - 1. All cases go as far as the longest."""
     shape, f = f.flattened()
     value, error, points = f.zeros(shape) - np.inf, f.zeros(shape), np.arange(np.max(count), dtype=float)[:, None]
     for cases in _batches(np.arange(value.size), points.size) if points.size else ():

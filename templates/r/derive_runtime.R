@@ -471,7 +471,7 @@ Ops.derive_ball <- function(e1, e2) {
 # not. The step is halved until every second node alone gives nearly the same sum. Halving about doubles the number of
 # right digits if there is no kink, and `gain` times as many are claimed. A node that fails counts as an end.
 .trapezoid <- function(body, reach, gain = 1.5) {
-  first <- rep(-.high(reach), .count(body))
+  first <- rep_len(-.high(reach), .count(body, reach))
   h <- 0 * first + 1 / 16
   count <- -32 * first
   result <- .ball(first * NaN)
@@ -543,9 +543,9 @@ Ops.derive_ball <- function(e1, e2) {
   total + .ball(0, 0, 16 * body$unit * mass)
 }
 
-# The largest value at 0, 1, ..., count - 1.
+# The largest value at 0, 1, ..., count - 1. All cases go as far as the longest.
 .largest <- function(body, count) {
-  points <- seq_len(.high(count)) - 1
+  points <- seq_len(max(0, .high(count), na.rm = TRUE)) - 1
   result <- .ball(rep(-Inf, .count(body)), 0, 0)
   for (cases in if (length(points)) .batches(seq_len(.count(body)), length(points))) {
     y <- .tabulate(body, outer(0 * cases, points, `+`), cases)

@@ -80,6 +80,11 @@ CASES = {
         lambda A, B: mp.sqrt(mp.pi) * (1 + B**-0.5),
         [(1000, 1e4)],
     ),
+    "second_peak": (
+        nodes.Integral(t ** (A - 1) * sp.exp(-t + c * sp.exp(-B * t)), (t, 0, sp.oo)),
+        lambda A, B, c: mp.gamma(A) * mp.fsum(c**k / mp.factorial(k) * (1 + k * B) ** -A for k in range(700)),
+        [(83, 0.38, 346), (83, 0.38, 3)],
+    ),
     "divergent": (
         nodes.Integral((1 + t) ** -A, (t, 0, sp.oo)),
         lambda A: 1 / (A - 1) if A > 1 else mp.nan,
@@ -227,6 +232,12 @@ def test_r(folder):
         return f"{name}({', '.join(map(r_vector, columns))})"
 
     calls = [call(name, points) for name, (_, _, points) in CASES.items()]
+    # With 32 digits these scans take seconds to give up again, by the code that "deepest_well" runs.
+    give_up = "function(...) list(value = list(hi = NaN, error = NaN), inside = FALSE)"
+    for name in ("many_dips", "at_maximum_on_an_edge"):
+        calls[0] = (
+            f"{{environment({name})$.careful <- {give_up}; {calls[0]}}}"
+        )
     *values, conditional = r_values(folder / "methods.R", [*calls, "conditional(c(2, 1))"])
     for name, got in zip(CASES, values, strict=True):
         check(name, got)

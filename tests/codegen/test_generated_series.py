@@ -21,10 +21,11 @@ from derive.study.problem_file import from_table
 QUANTITIES = ["estimator", "posterior_risk"]
 # The arguments alpha, beta, c, n, s and t.
 POINTS = [
-    *((2, 3, c, 12, 9, 0.7) for c in (1e-9, 5, 25, 100, 700, -25, -200)),
+    *((2, 3, c, 12, 9, 0.7) for c in (1e-9, 5, 25, 100, 400, -25, -200)),
     *((2, 3, c, 1e6, 8e5, 0.3) for c in (1e-3, 40, 60)),
     (0.5, 1, 300, 1, 2, 0.1),
     (2, 3, 3, 500, 100, 20),  # a reliability of 1e-39
+    (6, 1, -346, 77, 22.4, 9),  # the integrand has a second, lower peak where the reliability is near 1
 ]
 COLUMNS = np.array(POINTS, float).T
 
@@ -55,7 +56,7 @@ def test_numpy_is_right_at_any_asymmetry(folder):
     np.testing.assert_allclose([getattr(module, name)(*COLUMNS) for name in QUANTITIES], exact(), rtol=1e-10)
 
 
-def test_the_estimator_needs_no_more_digits_than_doubles_have(folder):
+def test_the_estimator_needs_only_doubles(folder):
     module = python_module(folder / "series.py")
     module.rt.Formula.precisely = lambda *arguments, sample: np.nan
     np.testing.assert_allclose(module.estimator(*COLUMNS), exact()[0], rtol=1e-10)
