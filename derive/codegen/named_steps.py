@@ -34,7 +34,8 @@ class Steps:
 
     def exact(self, label: str, expr: sp.Expr) -> sp.Expr:
         """A step whose rounding does not matter."""
-        return self.named(label, Exact(expr))
+        expr = self.reduced(sp.S(expr))
+        return expr if isinstance(self.definitions.get(expr), Exact) else self.named(label, Exact(expr))
 
     def variable(self, label: str, typical: sp.Expr | None = None) -> Local:
         self.variables[variable := Local(f"{label}_{next(self._numbers)}", real=True)] = typical

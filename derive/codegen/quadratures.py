@@ -31,7 +31,7 @@ def peak(steps: Steps, node: Anchor | Spread) -> Frame:
     kernel = steps.named("kernel", interval.at(node.objective, interval.odds(u)))
     width = steps.method("width", methods.Width, u, kernel)
     odds = steps.exact("anchor", interval.odds(steps.method("peak", methods.Peak, u, kernel)))
-    return odds, steps.named("spread", sp.Min(width, 1)) if interval.distances else width
+    return odds, steps.exact("spread", sp.Min(width, 1) if interval.distances else width)
 
 
 def integral(steps: Steps, node: Relative, all_digits: bool) -> sp.Expr:

@@ -51,7 +51,7 @@ DOUBLES = Dialect(
         "abs": "fabs({})",
         "max": "larger({all})",
         "min": "smaller({all})",
-        "where": "({} ? {} : {})",
+        "where": "(({}) ? {} : {})",
         "first": "{}.hi",
         "second": "{}.error",
         "entry": "entry(data, {all})",

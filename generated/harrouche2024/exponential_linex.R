@@ -244,16 +244,16 @@ bayes_risk <- base::local(envir = base::new.env(parent = .derive_runtime), {
     kernel <- u * n - A * .ball_log(beta + .ball_exp(u))
     kernel
   }
-  .careful_2 <- function(t, c, anchor2, spread2, beta, n, A, t3) {
+  .careful_2 <- function(t, c, anchor, spread, beta, n, A, t3) {
     growth <- .ball_exp(t)
     t1 <- .ball(3) * growth
     t2 <- .ball(3) / growth
     z <- t1 - t2
     z2 <- .ball_exact(z)
-    step <- .ball_exact(spread2 * z2)
-    s <- .ball_exact(anchor2 * .ball_exp(step))
+    step <- .ball_exact(spread * z2)
+    s <- .ball_exact(anchor * .ball_exp(step))
     factor <- .log1p_rest(c / (s + beta))
-    exponent <- step * n - A * .log1p(anchor2 * .ball_expm1(step) / t3)
+    exponent <- step * n - A * .log1p(anchor * .ball_expm1(step) / t3)
     weight <- .ball_exact(t1 + t2) * .ball_exp(exponent)
     value <- factor * weight
     value
@@ -321,13 +321,11 @@ bayes_risk <- base::local(envir = base::new.env(parent = .derive_runtime), {
     t2 <- .peak(.body(.ball_unit, .careful_1, n, A, beta))
     peak <- .ball_exact(t2)
     anchor <- .ball_exact(.ball_exp(peak))
-    anchor2 <- .ball_exact(anchor)
     width <- .ball(t2$error)
-    spread <- .ball_min(.ball(1), width)
-    spread2 <- .ball_exact(spread)
-    t3 <- anchor2 + beta
-    t4 <- .trapezoid(.body(.ball_unit, .careful_2, c, anchor2, spread2, beta, n, A, t3), .ball(1.5), .ball(1.5))
-    integral <- t4 * spread2
+    spread <- .ball_exact(.ball_min(.ball(1), width))
+    t3 <- anchor + beta
+    t4 <- .trapezoid(.body(.ball_unit, .careful_2, c, anchor, spread, beta, n, A, t3), .ball(1.5), .ball(1.5))
+    integral <- t4 * spread
     t5 <- .stirling_rest(A) - (.stirling_rest(alpha) + .stirling_rest(n))
     t6 <- beta * n - anchor * alpha
     t7 <- t5 + .ball(0.5) * .ball_log(alpha * n / A) - n * .log1p(t6 / (anchor * A))
@@ -377,16 +375,16 @@ information_gain <- base::local(envir = base::new.env(parent = .derive_runtime),
     kernel <- u * n - A * .ball_log(beta + .ball_exp(u))
     kernel
   }
-  .careful_2 <- function(t, c, anchor2, spread2, beta, n, A, t3) {
+  .careful_2 <- function(t, c, anchor, spread, beta, n, A, t3) {
     growth <- .ball_exp(t)
     t1 <- .ball(3) * growth
     t2 <- .ball(3) / growth
     z <- t1 - t2
     z2 <- .ball_exact(z)
-    step <- .ball_exact(spread2 * z2)
-    s <- .ball_exact(anchor2 * .ball_exp(step))
+    step <- .ball_exact(spread * z2)
+    s <- .ball_exact(anchor * .ball_exp(step))
     factor <- .log1p_rest(c / (s + beta))
-    exponent <- step * n - A * .log1p(anchor2 * .ball_expm1(step) / t3)
+    exponent <- step * n - A * .log1p(anchor * .ball_expm1(step) / t3)
     weight <- .ball_exact(t1 + t2) * .ball_exp(exponent)
     value <- factor * weight
     value
@@ -457,13 +455,11 @@ information_gain <- base::local(envir = base::new.env(parent = .derive_runtime),
     t2 <- .peak(.body(.ball_unit, .careful_1, n, A, beta))
     peak <- .ball_exact(t2)
     anchor <- .ball_exact(.ball_exp(peak))
-    anchor2 <- .ball_exact(anchor)
     width <- .ball(t2$error)
-    spread <- .ball_min(.ball(1), width)
-    spread2 <- .ball_exact(spread)
-    t3 <- anchor2 + beta
-    t4 <- .trapezoid(.body(.ball_unit, .careful_2, c, anchor2, spread2, beta, n, A, t3), .ball(1.5), .ball(1.5))
-    integral <- t4 * spread2
+    spread <- .ball_exact(.ball_min(.ball(1), width))
+    t3 <- anchor + beta
+    t4 <- .trapezoid(.body(.ball_unit, .careful_2, c, anchor, spread, beta, n, A, t3), .ball(1.5), .ball(1.5))
+    integral <- t4 * spread
     t5 <- .stirling_rest(A) - (.stirling_rest(alpha) + .stirling_rest(n))
     t6 <- beta * n - anchor * alpha
     t7 <- t5 + .ball(0.5) * .ball_log(alpha * n / A) - n * .log1p(t6 / (anchor * A))
@@ -544,16 +540,16 @@ evsi <- base::local(envir = base::new.env(parent = .derive_runtime), {
     kernel <- u * n - t2 * .ball_log(beta + .ball_exp(u))
     kernel
   }
-  .careful_2 <- function(t, c, anchor2, spread2, beta, n, t2, t4) {
+  .careful_2 <- function(t, c, anchor, spread, beta, n, t2, t4) {
     growth <- .ball_exp(t)
     t1 <- .ball(3) * growth
     t3 <- .ball(3) / growth
     z <- t1 - t3
     z2 <- .ball_exact(z)
-    step <- .ball_exact(spread2 * z2)
-    s <- .ball_exact(anchor2 * .ball_exp(step))
+    step <- .ball_exact(spread * z2)
+    s <- .ball_exact(anchor * .ball_exp(step))
     factor <- .log1p_rest(c / (s + beta))
-    exponent <- step * n - t2 * .log1p(anchor2 * .ball_expm1(step) / t4)
+    exponent <- step * n - t2 * .log1p(anchor * .ball_expm1(step) / t4)
     weight <- .ball_exact(t1 + t3) * .ball_exp(exponent)
     value <- factor * weight
     value
@@ -625,13 +621,11 @@ evsi <- base::local(envir = base::new.env(parent = .derive_runtime), {
     t3 <- .peak(.body(.ball_unit, .careful_1, n, t2, beta))
     peak <- .ball_exact(t3)
     anchor <- .ball_exact(.ball_exp(peak))
-    anchor2 <- .ball_exact(anchor)
     width <- .ball(t3$error)
-    spread <- .ball_min(.ball(1), width)
-    spread2 <- .ball_exact(spread)
-    t4 <- anchor2 + beta
-    t5 <- .trapezoid(.body(.ball_unit, .careful_2, c, anchor2, spread2, beta, n, t2, t4), .ball(1.5), .ball(1.5))
-    integral <- t5 * spread2
+    spread <- .ball_exact(.ball_min(.ball(1), width))
+    t4 <- anchor + beta
+    t5 <- .trapezoid(.body(.ball_unit, .careful_2, c, anchor, spread, beta, n, t2, t4), .ball(1.5), .ball(1.5))
+    integral <- t5 * spread
     t6 <- .stirling_rest(t2) - (.stirling_rest(alpha) + .stirling_rest(n))
     t7 <- beta * n - anchor * alpha
     t8 <- t6 + .ball(0.5) * .ball_log(alpha * n / t2) - n * .log1p(t7 / (anchor * t2))
@@ -1104,7 +1098,7 @@ prgm <- base::local(envir = base::new.env(parent = .derive_runtime), {
     position <- .ball_exact(.ball_or_else(.ball_log(anchor), .ball(0)))
     start <- .ball_exact(.ball_exp(position))
     width <- .ball(t4$error)
-    spread <- .ball_min(.ball(1), width)
+    spread <- .ball_exact(.ball_min(.ball(1), width))
     guide <- anchor * .ball_exp(spread)
     t5 <- .ball_exp(.ball_or_else(.ball_log(.ball_abs(position - .ball_log(guide))), .ball(0)))
     scale <- .ball_exact(t5)

@@ -511,8 +511,8 @@ static void bayes_risk_careful_1(int count, const double *restrict points, const
 static void bayes_risk_careful_2(int count, const double *restrict points, const void *captured, const column *data, batch *restrict out) {
     (void)captured, (void)data;
     const ball c = ((const ball *)captured)[0];
-    const ball anchor2 = ((const ball *)captured)[1];
-    const ball spread2 = ((const ball *)captured)[2];
+    const ball anchor = ((const ball *)captured)[1];
+    const ball spread = ((const ball *)captured)[2];
     const ball beta = ((const ball *)captured)[3];
     const ball n = ((const ball *)captured)[4];
     const ball A = ((const ball *)captured)[5];
@@ -525,10 +525,10 @@ static void bayes_risk_careful_2(int count, const double *restrict points, const
         const ball t2 = ball_div(exactly(3.0), growth);
         const ball z = ball_sub(t1, t2);
         const ball z2 = ball_exact(z);
-        const ball step = ball_exact(ball_mul(spread2, z2));
-        const ball s = ball_exact(ball_mul(anchor2, ball_exp(step)));
+        const ball step = ball_exact(ball_mul(spread, z2));
+        const ball s = ball_exact(ball_mul(anchor, ball_exp(step)));
         const ball factor = ball_log1p_rest(ball_div(c, ball_add(s, beta)));
-        const ball t3 = ball_mul(A, ball_log1p(ball_div(ball_mul(anchor2, ball_expm1(step)), t4)));
+        const ball t3 = ball_mul(A, ball_log1p(ball_div(ball_mul(anchor, ball_expm1(step)), t4)));
         const ball exponent = ball_sub(ball_mul(step, n), t3);
         const ball weight = ball_mul(ball_exact(ball_add(t1, t2)), ball_exp(exponent));
         const ball value = ball_mul(factor, weight);
@@ -550,13 +550,11 @@ static ball bayes_risk_careful(const double *x, const column *data) {
     const ball t3 = peak((body){bayes_risk_careful_1, (ball[]){n, A, beta}, data, BALL_UNIT});
     const ball peak_ = ball_exact(t3);
     const ball anchor = ball_exact(ball_exp(peak_));
-    const ball anchor2 = ball_exact(anchor);
     const ball width = exactly(t3.error);
-    const ball spread = ball_min(exactly(1.0), width);
-    const ball spread2 = ball_exact(spread);
-    const ball t4 = ball_add(anchor2, beta);
-    const ball t5 = trapezoid((body){bayes_risk_careful_2, (ball[]){c, anchor2, spread2, beta, n, A, t4}, data, BALL_UNIT}, exactly(1.5).hi, exactly(1.5).hi);
-    const ball integral = ball_mul(t5, spread2);
+    const ball spread = ball_exact(ball_min(exactly(1.0), width));
+    const ball t4 = ball_add(anchor, beta);
+    const ball t5 = trapezoid((body){bayes_risk_careful_2, (ball[]){c, anchor, spread, beta, n, A, t4}, data, BALL_UNIT}, exactly(1.5).hi, exactly(1.5).hi);
+    const ball integral = ball_mul(t5, spread);
     const ball t6 = ball_sub(ball_stirling_rest(A), ball_add(ball_stirling_rest(alpha), ball_stirling_rest(n)));
     const ball t7 = ball_sub(ball_mul(beta, n), ball_mul(anchor, alpha));
     const ball t8 = ball_add(t6, ball_mul(exactly(0.5), ball_log(ball_div(ball_mul(alpha, n), A))));
@@ -721,8 +719,8 @@ static void information_gain_careful_1(int count, const double *restrict points,
 static void information_gain_careful_2(int count, const double *restrict points, const void *captured, const column *data, batch *restrict out) {
     (void)captured, (void)data;
     const ball c = ((const ball *)captured)[0];
-    const ball anchor2 = ((const ball *)captured)[1];
-    const ball spread2 = ((const ball *)captured)[2];
+    const ball anchor = ((const ball *)captured)[1];
+    const ball spread = ((const ball *)captured)[2];
     const ball beta = ((const ball *)captured)[3];
     const ball n = ((const ball *)captured)[4];
     const ball A = ((const ball *)captured)[5];
@@ -735,10 +733,10 @@ static void information_gain_careful_2(int count, const double *restrict points,
         const ball t2 = ball_div(exactly(3.0), growth);
         const ball z = ball_sub(t1, t2);
         const ball z2 = ball_exact(z);
-        const ball step = ball_exact(ball_mul(spread2, z2));
-        const ball s = ball_exact(ball_mul(anchor2, ball_exp(step)));
+        const ball step = ball_exact(ball_mul(spread, z2));
+        const ball s = ball_exact(ball_mul(anchor, ball_exp(step)));
         const ball factor = ball_log1p_rest(ball_div(c, ball_add(s, beta)));
-        const ball t3 = ball_mul(A, ball_log1p(ball_div(ball_mul(anchor2, ball_expm1(step)), t4)));
+        const ball t3 = ball_mul(A, ball_log1p(ball_div(ball_mul(anchor, ball_expm1(step)), t4)));
         const ball exponent = ball_sub(ball_mul(step, n), t3);
         const ball weight = ball_mul(ball_exact(ball_add(t1, t2)), ball_exp(exponent));
         const ball value = ball_mul(factor, weight);
@@ -760,13 +758,11 @@ static ball information_gain_careful(const double *x, const column *data) {
     const ball t3 = peak((body){information_gain_careful_1, (ball[]){n, A, beta}, data, BALL_UNIT});
     const ball peak_ = ball_exact(t3);
     const ball anchor = ball_exact(ball_exp(peak_));
-    const ball anchor2 = ball_exact(anchor);
     const ball width = exactly(t3.error);
-    const ball spread = ball_min(exactly(1.0), width);
-    const ball spread2 = ball_exact(spread);
-    const ball t4 = ball_add(anchor2, beta);
-    const ball t5 = trapezoid((body){information_gain_careful_2, (ball[]){c, anchor2, spread2, beta, n, A, t4}, data, BALL_UNIT}, exactly(1.5).hi, exactly(1.5).hi);
-    const ball integral = ball_mul(t5, spread2);
+    const ball spread = ball_exact(ball_min(exactly(1.0), width));
+    const ball t4 = ball_add(anchor, beta);
+    const ball t5 = trapezoid((body){information_gain_careful_2, (ball[]){c, anchor, spread, beta, n, A, t4}, data, BALL_UNIT}, exactly(1.5).hi, exactly(1.5).hi);
+    const ball integral = ball_mul(t5, spread);
     const ball t6 = ball_sub(ball_stirling_rest(A), ball_add(ball_stirling_rest(alpha), ball_stirling_rest(n)));
     const ball t7 = ball_sub(ball_mul(beta, n), ball_mul(anchor, alpha));
     const ball t8 = ball_add(t6, ball_mul(exactly(0.5), ball_log(ball_div(ball_mul(alpha, n), A))));
@@ -994,8 +990,8 @@ static void evsi_careful_1(int count, const double *restrict points, const void 
 static void evsi_careful_2(int count, const double *restrict points, const void *captured, const column *data, batch *restrict out) {
     (void)captured, (void)data;
     const ball c = ((const ball *)captured)[0];
-    const ball anchor2 = ((const ball *)captured)[1];
-    const ball spread2 = ((const ball *)captured)[2];
+    const ball anchor = ((const ball *)captured)[1];
+    const ball spread = ((const ball *)captured)[2];
     const ball beta = ((const ball *)captured)[3];
     const ball n = ((const ball *)captured)[4];
     const ball t3 = ((const ball *)captured)[5];
@@ -1008,10 +1004,10 @@ static void evsi_careful_2(int count, const double *restrict points, const void 
         const ball t2 = ball_div(exactly(3.0), growth);
         const ball z = ball_sub(t1, t2);
         const ball z2 = ball_exact(z);
-        const ball step = ball_exact(ball_mul(spread2, z2));
-        const ball s = ball_exact(ball_mul(anchor2, ball_exp(step)));
+        const ball step = ball_exact(ball_mul(spread, z2));
+        const ball s = ball_exact(ball_mul(anchor, ball_exp(step)));
         const ball factor = ball_log1p_rest(ball_div(c, ball_add(s, beta)));
-        const ball t4 = ball_mul(t3, ball_log1p(ball_div(ball_mul(anchor2, ball_expm1(step)), t5)));
+        const ball t4 = ball_mul(t3, ball_log1p(ball_div(ball_mul(anchor, ball_expm1(step)), t5)));
         const ball exponent = ball_sub(ball_mul(step, n), t4);
         const ball weight = ball_mul(ball_exact(ball_add(t1, t2)), ball_exp(exponent));
         const ball value = ball_mul(factor, weight);
@@ -1034,13 +1030,11 @@ static ball evsi_careful(const double *x, const column *data) {
     const ball t4 = peak((body){evsi_careful_1, (ball[]){n, t3, beta}, data, BALL_UNIT});
     const ball peak_ = ball_exact(t4);
     const ball anchor = ball_exact(ball_exp(peak_));
-    const ball anchor2 = ball_exact(anchor);
     const ball width = exactly(t4.error);
-    const ball spread = ball_min(exactly(1.0), width);
-    const ball spread2 = ball_exact(spread);
-    const ball t5 = ball_add(anchor2, beta);
-    const ball t6 = trapezoid((body){evsi_careful_2, (ball[]){c, anchor2, spread2, beta, n, t3, t5}, data, BALL_UNIT}, exactly(1.5).hi, exactly(1.5).hi);
-    const ball integral = ball_mul(t6, spread2);
+    const ball spread = ball_exact(ball_min(exactly(1.0), width));
+    const ball t5 = ball_add(anchor, beta);
+    const ball t6 = trapezoid((body){evsi_careful_2, (ball[]){c, anchor, spread, beta, n, t3, t5}, data, BALL_UNIT}, exactly(1.5).hi, exactly(1.5).hi);
+    const ball integral = ball_mul(t6, spread);
     const ball t7 = ball_sub(ball_stirling_rest(t3), ball_add(ball_stirling_rest(alpha), ball_stirling_rest(n)));
     const ball t8 = ball_sub(ball_mul(beta, n), ball_mul(anchor, alpha));
     const ball t9 = ball_add(t7, ball_mul(exactly(0.5), ball_log(ball_div(ball_mul(alpha, n), t3))));
@@ -1103,7 +1097,7 @@ VECTORISED static void frequentist_risk_quick_1(int count, const double *restric
         const double t15 = vector_exp(exponent);
         const double weight = t12 * t15;
         const double t16 = factor * weight;
-        const double value = (t9 ? t16 : NAN);
+        const double value = ((t9) ? t16 : NAN);
         const double t17 = (2.0 / t7 + 10.0) * fabs(t10) + t4;
         const double t18 = fabs(t11) + t17;
         const double t19 = t18 / larger(1.0 - 1.1102230246251565e-16 * t17, 0.0);
@@ -1112,8 +1106,8 @@ VECTORISED static void frequentist_risk_quick_1(int count, const double *restric
         const double t22 = (t21 + 2.409919865102884e-181) * t12;
         const double t23 = (fabs(factor + t11) + 1.1102230246251565e-16 * t18) * t19;
         const double t24 = t23 * (weight + 1.1102230246251565e-16 * t22) + t22 * factor;
-        const double t25 = (t9 | (t7 <= -t8) ? 0.0 : 9007199254740992.0 * fabs(t16 - NAN) + (40.0 * t16 + t24));
-        const double error = 1.1102230246251565e-16 * (40.0 * value + ((t9 ? t24 : 0.0) + t25));
+        const double t25 = ((t9 | (t7 <= -t8)) ? 0.0 : 9007199254740992.0 * fabs(t16 - NAN) + (40.0 * t16 + t24));
+        const double error = 1.1102230246251565e-16 * (40.0 * value + (((t9) ? t24 : 0.0) + t25));
         out->hi[i] = value, out->error[i] = error;
     }
 }
@@ -1382,7 +1376,7 @@ static inline double loss_range_quick(const double *x, const column *data, doubl
     const double t21 = A * log1p_rest(t12) + t15;
     const double t22 = A * log1p_rest(t6) + t9;
     const double t23 = larger(t21, t22);
-    const double value = (t1 ? t16 + t18 : (t19 ? t20 - t18 : t23));
+    const double value = ((t1) ? t16 + t18 : ((t19) ? t20 - t18 : t23));
     const double t24 = fabs(value);
     const double t25 = t4 + 1.0;
     const double t26 = fabs(t4);
@@ -1407,8 +1401,8 @@ static inline double loss_range_quick(const double *x, const column *data, doubl
     const double t45 = 8.0 * t43 + t43 * t44 / larger(fabs(t17) - 1.1102230246251565e-16 * t44, 0.0);
     const double t46 = (larger(4.0 / t37 + 38.0, 32.0) + 1.0) * t21 + t41 - 9007199254740992.0 * fabs(t21 - t23);
     const double t47 = (larger(4.0 / t30 + 38.0, 32.0) + 1.0) * t22 + t34 - 9007199254740992.0 * fabs(t22 - t23);
-    const double t48 = (t19 ? fabs(t20) + (t42 + t36) + t45 : larger(t46, t47));
-    const double t49 = (t1 ? fabs(t16) + (t36 + t42) + t45 : t48);
+    const double t48 = ((t19) ? fabs(t20) + (t42 + t36) + t45 : larger(t46, t47));
+    const double t49 = ((t1) ? fabs(t16) + (t36 + t42) + t45 : t48);
     const double error = t24 + t49;
     const int accurate = t49 < 799.0 * t24;
     const int inside = (c_U > c_L) & (n >= 1.0) & (t3 > t27);
@@ -1601,9 +1595,9 @@ static inline double risk_range_quick(const double *x, const column *data, doubl
     const double t13 = c_U * t2 / t12;
     const double t14 = c_L / B;
     const double t15 = c_U / B;
-    const double t16 = (t8 ? A * (t11 - t13) : larger(A * log1p_rest(t14), A * log1p_rest(t15)));
-    const double value = (t1 ? A * (t5 + t7) : t16);
-    const double t17 = (t1 ? 3.0 : (t8 ? 3.0 : larger(4.0 / (t14 + 1.0) + 38.0, 4.0 / (t15 + 1.0) + 38.0)));
+    const double t16 = ((t8) ? A * (t11 - t13) : larger(A * log1p_rest(t14), A * log1p_rest(t15)));
+    const double value = ((t1) ? A * (t5 + t7) : t16);
+    const double t17 = ((t1) ? 3.0 : ((t8) ? 3.0 : larger(4.0 / (t14 + 1.0) + 38.0, 4.0 / (t15 + 1.0) + 38.0)));
     const double t18 = fabs(value);
     const double t19 = t4 + 1.0;
     const double t20 = fabs(t4);
@@ -1620,8 +1614,8 @@ static inline double risk_range_quick(const double *x, const column *data, doubl
     const double t31 = 1.1102230246251565e-16 * t30;
     const double t32 = fabs(t13);
     const double t33 = (6.0 / t28 + 38.0) * t11 + t30 * ((t29 + t31) / larger(t28 - t31, 0.0));
-    const double t34 = (t8 ? (t33 + (6.0 * t32 + t32 * t25 / larger(fabs(t12) - t26, 0.0))) * A : 0.0);
-    const double t35 = (t1 ? (t27 + (6.0 * t24 + t24 * t25 / larger(fabs(t6) - t26, 0.0))) * A : t34);
+    const double t34 = ((t8) ? (t33 + (6.0 * t32 + t32 * t25 / larger(fabs(t12) - t26, 0.0))) * A : 0.0);
+    const double t35 = ((t1) ? (t27 + (6.0 * t24 + t24 * t25 / larger(fabs(t6) - t26, 0.0))) * A : t34);
     const double error = t17 * t18 + t35;
     const int accurate = t35 < (800.0 - t17) * t18;
     const int inside = (c_U > c_L) & (n >= 1.0) & (t3 > t21);
@@ -1832,13 +1826,13 @@ VECTORISED static void prgm_quick_2_1(int count, const double *restrict points, 
         const double t9 = c2 * t5 / B;
         const double t10 = t8 - t9;
         const double value = expm1_rest(t10);
-        const double value2 = (t7 ? -value : NAN);
+        const double value2 = ((t7) ? -value : NAN);
         const double t11 = (4.0 / t2 + 38.0) * t8 + (4.0 * fabs(t9) + t6 * fabs(c2) / B);
         const double t12 = fabs(t10) + t11;
         const double t13 = t12 / larger(1.0 - 1.1102230246251565e-16 * t11, 0.0);
         const double t14 = (fabs(value + t10) + 1.1102230246251565e-16 * t12) * t13;
-        const double t15 = (t7 | (t2 <= -t4) ? 0.0 : 9007199254740992.0 * (value + NAN) + (32.0 * value + t14));
-        const double error = 1.1102230246251565e-16 * (32.0 * fabs(value2) + ((t7 ? t14 : 0.0) + t15));
+        const double t15 = ((t7 | (t2 <= -t4)) ? 0.0 : 9007199254740992.0 * (value + NAN) + (32.0 * value + t14));
+        const double error = 1.1102230246251565e-16 * (32.0 * fabs(value2) + (((t7) ? t14 : 0.0) + t15));
         out->hi[i] = value2, out->error[i] = error;
     }
 }
@@ -1873,13 +1867,14 @@ static void prgm_quick_2(int count, const double *restrict points, const void *c
         const double t14 = c2 * t5 / B;
         const double t15 = t13 - t14;
         const double value = expm1_rest(t15);
-        const double value2 = (t12 ? value : NAN);
+        const double value2 = ((t12) ? value : NAN);
         const double t16 = (4.0 / t10 + 38.0) * t13 + (4.0 * fabs(t14) + t6 * fabs(c2) / B);
         const double t17 = fabs(t15) + t16;
         const double t18 = t17 / larger(1.0 - 1.1102230246251565e-16 * t16, 0.0);
         const double t19 = (fabs(value + t15) + 1.1102230246251565e-16 * t17) * t18;
-        const double t20 = (t12 | (t10 <= -t11) ? 0.0 : 9007199254740992.0 * fabs(value - NAN) + (32.0 * value + t19));
-        const double error = 1.1102230246251565e-16 * (32.0 * value2 + ((t12 ? t19 : 0.0) + t20));
+        const double t20 = 9007199254740992.0 * fabs(value - NAN) + (32.0 * value + t19);
+        const double t21 = 32.0 * value2 + (((t12) ? t19 : 0.0) + ((t12 | (t10 <= -t11)) ? 0.0 : t20));
+        const double error = 1.1102230246251565e-16 * t21;
         out->hi[i] = value2, out->error[i] = error;
     }
 }
@@ -2020,7 +2015,7 @@ static ball prgm_careful(const double *x, const column *data) {
     const ball position = ball_exact(ball_or_else(ball_log(anchor), exactly(0.0)));
     const ball start = ball_exact(ball_exp(position));
     const ball width = exactly(t5.error);
-    const ball spread = ball_min(exactly(1.0), width);
+    const ball spread = ball_exact(ball_min(exactly(1.0), width));
     const ball guide = ball_mul(anchor, ball_exp(spread));
     const ball t6 = ball_or_else(ball_log(ball_abs(ball_sub(position, ball_log(guide)))), exactly(0.0));
     const ball scale = ball_exact(ball_exp(t6));

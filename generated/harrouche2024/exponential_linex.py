@@ -514,13 +514,12 @@ def _bayes_risk_precise(alpha, beta, c, n):
     kernel = rt.lazy(lambda u: rt.add(u*n, (-alpha - n)*rt.precise_log(rt.add(beta, mp.exp(u)))))
     peak = rt.lazy(lambda: rt.in_mpmath(rt.peak, lambda u: kernel(u)))
     anchor = rt.lazy(lambda: mp.exp(peak()[0]))
-    anchor2 = rt.lazy(lambda: anchor())
     spread = rt.lazy(lambda: mp.mpf(min(1, peak()[1])))
     growth = rt.lazy(lambda t: mp.exp(t))
     step = rt.lazy(lambda t: (spread()*(rt.add(3*growth(t), -3/growth(t)))))
-    s = rt.lazy(lambda t: (anchor2()*mp.exp(step(t))))
+    s = rt.lazy(lambda t: (anchor()*mp.exp(step(t))))
     factor = rt.lazy(lambda t: rt.add(c/(rt.add(s(t), beta)), -rt.precise_log(rt.add(c/(rt.add(s(t), beta)), 1))))
-    exponent = rt.lazy(lambda t: rt.add(step(t)*n, (-alpha - n)*mp.log1p(anchor2()*mp.expm1(step(t))/(rt.add(anchor2(), beta)))))
+    exponent = rt.lazy(lambda t: rt.add(step(t)*n, (-alpha - n)*mp.log1p(anchor()*mp.expm1(step(t))/(rt.add(anchor(), beta)))))
     A = alpha + n
     if not (c != 0 and alpha > 0 and beta > 0 and n >= 1 and c >= -beta):
         return None
@@ -624,13 +623,12 @@ def _information_gain_precise(alpha, beta, c, n):
     kernel = rt.lazy(lambda u: rt.add(u*n, (-alpha - n)*rt.precise_log(rt.add(beta, mp.exp(u)))))
     peak = rt.lazy(lambda: rt.in_mpmath(rt.peak, lambda u: kernel(u)))
     anchor = rt.lazy(lambda: mp.exp(peak()[0]))
-    anchor2 = rt.lazy(lambda: anchor())
     spread = rt.lazy(lambda: mp.mpf(min(1, peak()[1])))
     growth = rt.lazy(lambda t: mp.exp(t))
     step = rt.lazy(lambda t: (spread()*(rt.add(3*growth(t), -3/growth(t)))))
-    s = rt.lazy(lambda t: (anchor2()*mp.exp(step(t))))
+    s = rt.lazy(lambda t: (anchor()*mp.exp(step(t))))
     factor = rt.lazy(lambda t: rt.add(c/(rt.add(s(t), beta)), -rt.precise_log(rt.add(c/(rt.add(s(t), beta)), 1))))
-    exponent = rt.lazy(lambda t: rt.add(step(t)*n, (-alpha - n)*mp.log1p(anchor2()*mp.expm1(step(t))/(rt.add(anchor2(), beta)))))
+    exponent = rt.lazy(lambda t: rt.add(step(t)*n, (-alpha - n)*mp.log1p(anchor()*mp.expm1(step(t))/(rt.add(anchor(), beta)))))
     A = alpha + n
     if not (c != 0 and alpha > 0 and beta > 0 and n >= 1 and c > -beta):
         return None
@@ -755,13 +753,12 @@ def _evsi_precise(alpha, beta, c, n):
     kernel = rt.lazy(lambda u: rt.add(u*n, (-alpha - n)*rt.precise_log(rt.add(beta, mp.exp(u)))))
     peak = rt.lazy(lambda: rt.in_mpmath(rt.peak, lambda u: kernel(u)))
     anchor = rt.lazy(lambda: mp.exp(peak()[0]))
-    anchor2 = rt.lazy(lambda: anchor())
     spread = rt.lazy(lambda: mp.mpf(min(1, peak()[1])))
     growth = rt.lazy(lambda t: mp.exp(t))
     step = rt.lazy(lambda t: (spread()*(rt.add(3*growth(t), -3/growth(t)))))
-    s = rt.lazy(lambda t: (anchor2()*mp.exp(step(t))))
+    s = rt.lazy(lambda t: (anchor()*mp.exp(step(t))))
     factor = rt.lazy(lambda t: rt.add(c/(rt.add(s(t), beta)), -rt.precise_log(rt.add(c/(rt.add(s(t), beta)), 1))))
-    exponent = rt.lazy(lambda t: rt.add(step(t)*n, (-alpha - n)*mp.log1p(anchor2()*mp.expm1(step(t))/(rt.add(anchor2(), beta)))))
+    exponent = rt.lazy(lambda t: rt.add(step(t)*n, (-alpha - n)*mp.log1p(anchor()*mp.expm1(step(t))/(rt.add(anchor(), beta)))))
     prior_risk = rt.lazy(lambda: alpha*(rt.add(-rt.precise_log(rt.add(1, c/beta)), c/beta)))
     if not (c != 0 and alpha > 0 and beta > 0 and n >= 1 and c > -beta):
         return None

@@ -235,9 +235,7 @@ def test_r(folder):
     # With 32 digits these scans take seconds to give up again, by the code that "deepest_well" runs.
     give_up = "function(...) list(value = list(hi = NaN, error = NaN), inside = FALSE)"
     for name in ("many_dips", "at_maximum_on_an_edge"):
-        calls[0] = (
-            f"{{environment({name})$.careful <- {give_up}; {calls[0]}}}"
-        )
+        calls[0] = f"{{environment({name})$.careful <- {give_up}; {calls[0]}}}"
     *values, conditional = r_values(folder / "methods.R", [*calls, "conditional(c(2, 1))"])
     for name, got in zip(CASES, values, strict=True):
         check(name, got)

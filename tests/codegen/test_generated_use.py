@@ -44,6 +44,10 @@ def risk(alpha, beta, c, n, s):
         return (mpf(alpha) + n) * (x - mp.log(1 + x))
 
 
+def is_clang():
+    return "clang" in subprocess.run(["cc", "--version"], capture_output=True, text=True).stdout
+
+
 def run_python(folder, code, **variables):
     command = [sys.executable, "-c", code]
     return subprocess.Popen(
@@ -212,6 +216,8 @@ def test_a_module_may_be_a_member_of_a_package(folder):
     ],
 )
 def test_c_refuses_unsafe_arithmetic(folder, flags):
+    if flags not in ("-ffast-math", "-ffinite-math-only") and is_clang():
+        pytest.skip("Clang defines no macro for this flag.")
     done = subprocess.run(["cc", flags, "-fsyntax-only", "linex.c"], cwd=folder, capture_output=True, text=True)
     assert done.returncode
     assert "compile without" in done.stderr.replace("_", " ")
@@ -244,11 +250,13 @@ def test_threads_give_what_one_thread_gives(folder, monkeypatch):
 
 @pytest.mark.c
 def test_the_array_loops_are_vectorised(folder):
-    command = ["cc", "-std=c99", *FLAGS, "-march=native", *ONLY_ESTIMATOR, "-fopt-info-vec-optimized", "-c", "linex.c"]
+    asking = "-Rpass=loop-vectorize" if is_clang() else "-fopt-info-vec-optimized"
+    command = ["cc", "-std=c99", *FLAGS, "-march=native", *ONLY_ESTIMATOR, asking, "-c", "linex.c"]
     report = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True).stderr
     lines = (folder / "linex.c").read_text().splitlines()
     loops = {i for i, line in enumerate(lines, 1) if "size_t i = 0; i < count" in line}
-    assert min(loops) in {int(line) for line in re.findall(r"linex.c:(\d+):\d+: optimized: loop vectorized", report)}
+    found = re.findall(r"linex.c:(\d+):\d+: (?:optimized: loop vectorized|remark: vectorized loop)", report)
+    assert min(loops) in map(int, found)
 
 
 @pytest.mark.c
