@@ -17,7 +17,7 @@ import sympy as sp
 from derive.calculus.facts import Facts
 from derive.codegen.canonical import GAMMA_RATIOS, in_gammas
 from derive.codegen.line_maps import Interval
-from derive.codegen.methods import Nonempty, SignPower
+from derive.codegen.methods import Exact, Nonempty, SignPower
 from derive.codegen.splitting import between_fixed_kinks, between_rises, rises_in, with_tail_integrated
 from derive.core.nodes import Integral, Search, Sum
 
@@ -31,14 +31,16 @@ class Spread(Search):
 
 
 class Relative(Search):
-    """Relative(rest, intervals, kernel, shift, guide): the integral of exp(kernel - kernel(anchor) + shift) * rest.
-
-    The anchor is at the peak of the log density `guide`.
-    """
+    """Relative(rest, intervals, kernel, shift, anchor, width): the integral of exp(kernel - kernel(anchor) + shift)
+    times the rest."""
 
 
 class RelativeSum(Search):
     """RelativeSum(rest, intervals, kernel, centre): the sum of exp(kernel - kernel(centre)) * rest."""
+
+
+class LogOfSum(Search):
+    """LogOfSum(logarithm, intervals): the logarithm of a finite sum of positive terms, which may have any peaks."""
 
 
 class Separation(NamedTuple):
@@ -47,6 +49,7 @@ class Separation(NamedTuple):
     rest: sp.Expr
 
 
+MOST_TILT = 30  # a factor between 1 and exp(30) raises no peak that the usual nodes would miss
 _UNEVALUATED = (sp.Integral, sp.Sum, Relative, RelativeSum)
 _NOT_SMOOTH = (sp.Piecewise, sp.Abs, sp.Max, sp.Min)
 
@@ -83,12 +86,29 @@ class Integrands:
                     terms += map(self.separated, pieces)
                     continue
                 guide = kernel + sp.Add(*(rise.log_slope for rise in rises)) * 2 / 3 if len(rises) <= 2 else kernel
-                height = interval.at(kernel, Anchor(guide, intervals))
-                relative = Relative(rest, intervals, kernel, _collected(own - kernel, interval.x), guide)
+                frame = self._known_peak(guide, interval) or (Anchor(guide, intervals), Spread(guide, intervals))
+                # A known peak is rounded for the nodes. The kernel is level there, so its height stays the same.
+                height = interval.at(kernel, frame[0] if guide == kernel else Exact(frame[0]))
+                relative = Relative(rest, intervals, kernel, _collected(own - kernel, interval.x), *frame)
                 if len(interval.distances) == 2 and sp.Tuple(*limits).has(*_NOT_SMOOTH):
                     relative *= Nonempty(interval.high - interval.low)
             terms.append(constant * sp.exp(height) * relative)
         return sp.Add(*terms)
+
+    def _known_peak(self, kernel: sp.Expr, interval: Interval) -> tuple[sp.Expr, sp.Expr] | None:
+        """The anchor and the spread of a gamma or a beta law, which need no search."""
+        x, weights = interval.x, [sp.S.Zero, sp.S.Zero]
+        for weight, f in _weighted(_collected(kernel, x), x):
+            if f == x and (interval.low, interval.high) == (0, sp.oo):
+                weights[1] -= weight
+            elif isinstance(f, sp.log) and interval.is_distance(f.args[0]) and not interval.low.is_infinite:
+                weights[not interval.is_distance_from(f.args[0], interval.low)] += weight
+            else:
+                return None
+        p, q = weights
+        if not (self._facts.positive(p) and self._facts.positive(q)):
+            return None
+        return p / q, sp.Min(sp.sqrt(1 / p + (0 if interval.high.is_infinite else 1 / q)), 1, evaluate=False)
 
     def parts(self, product: sp.Expr, interval: Interval, closed: bool = False) -> Separation:
         """The kernel is finite inside the interval, and at its ends too if it is `closed`."""
@@ -144,7 +164,7 @@ class Integrands:
         """An earlier kernel that peaks at about the same place, or else this one."""
         for earlier in self._kernels[interval]:
             shift = _collected(kernel - earlier, interval.x)
-            weights = [term.as_independent(interval.x, as_Add=False)[0] for term in sp.Add.make_args(shift)]
+            weights = [weight for weight, _ in _weighted(shift, interval.x)]
             slight = all(s.name in self._small for w in weights for s in w.free_symbols)
             if slight and all(abs(w) <= 8 for w in weights if w.is_number) and not _has_square(shift, interval.x):
                 return earlier
@@ -154,13 +174,12 @@ class Integrands:
 
 def _is_gentle(kernel: sp.Expr, x: sp.Symbol) -> bool:
     """It has only small powers, so it does not say where the integrand lies."""
-    pairs = [term.as_independent(x, as_Add=False) for term in sp.Add.make_args(kernel) if term != 0]
-    return all(isinstance(f, sp.log) and weight.is_Number and abs(weight) < 5 for weight, f in pairs)
+    return all(isinstance(f, sp.log) and weight.is_Number and abs(weight) < 5 for weight, f in _weighted(kernel, x))
 
 
 def _falls_as_a_power(kernel: sp.Expr, x: sp.Symbol) -> bool:
     """It has only logarithms, and gamma functions that balance."""
-    pairs = [term.as_independent(x, as_Add=False) for term in sp.Add.make_args(kernel) if term != 0]
+    pairs = _weighted(kernel, x)
     growth = sum(weight * f.args[0].diff(x) for weight, f in pairs if isinstance(f, sp.loggamma))
     return all(isinstance(f, sp.log | sp.loggamma) for _, f in pairs) and growth == 0
 
@@ -170,6 +189,12 @@ def may_have_several_peaks(kernel: sp.Expr, x: sp.Symbol) -> bool:
     arguments = (part.args[0] for part in kernel.atoms(sp.log))
     high_powers = (p for p in kernel.atoms(sp.Pow) if p.exp.is_Integer and p.exp > 2 and x in p.free_symbols)
     return any(_has_square(argument, x) or _has_a_peak(argument, x) for argument in arguments) or any(high_powers)
+
+
+def tilts_in(kernel: sp.Expr, x: sp.Symbol) -> list[sp.Expr]:
+    """The weights of terms such as a reliability's. A large one can raise a second peak where that is near 1."""
+    pairs = _weighted(kernel, x)
+    return [w for w, f in pairs if (isinstance(f, sp.exp) or f.is_Pow and not f.exp.is_number) and not w.is_number]
 
 
 def _has_square(expr: sp.Expr, x: sp.Symbol) -> bool:
@@ -232,10 +257,14 @@ def _multiplied_out(expr: sp.Expr) -> sp.Expr:
     return sp.Add(*(sp.expand_mul(term, deep=False) for term in sp.Add.make_args(expr)))
 
 
+def _weighted(total: sp.Expr, x: sp.Symbol) -> list[tuple[sp.Expr, sp.Expr]]:
+    """Each term of a sum, as a weight and a function of x."""
+    return [term.as_independent(x, as_Add=False) for term in sp.Add.make_args(total) if term != 0]
+
+
 def _collected(expr: sp.Expr, x: sp.Symbol) -> sp.Expr:
     """One term for each function of x."""
     weights: dict[sp.Expr, sp.Expr] = defaultdict(lambda: sp.S.Zero)
-    for term in sp.Add.make_args(_multiplied_out(expr)):
-        weight, function = term.as_independent(x, as_Add=False)
+    for weight, function in _weighted(_multiplied_out(expr), x):
         weights[function] += weight
     return sp.Add(*(weight * function for function, weight in weights.items()))

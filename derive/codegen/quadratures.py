@@ -6,7 +6,16 @@ from sympy.codegen.cfunctions import expm1, log1p
 
 from derive.codegen import methods
 from derive.codegen.canonical import Expm1Rest, Log1pRest
-from derive.codegen.integrands import Anchor, Relative, RelativeSum, Spread, may_have_several_peaks
+from derive.codegen.integrands import (
+    MOST_TILT,
+    Anchor,
+    LogOfSum,
+    Relative,
+    RelativeSum,
+    Spread,
+    may_have_several_peaks,
+    tilts_in,
+)
 from derive.codegen.line_maps import Interval
 from derive.codegen.methods import Exact, OrElse
 from derive.codegen.named_steps import Frame, Steps
@@ -21,28 +30,31 @@ def peak(steps: Steps, node: Anchor | Spread) -> Frame:
     interval, u = Interval.of(node), steps.variable("u")
     kernel = steps.named("kernel", interval.at(node.objective, interval.odds(u)))
     width = steps.method("width", methods.Width, u, kernel)
-    odds = steps.named("anchor", Exact(interval.odds(steps.method("peak", methods.Peak, u, kernel))))
-    return odds, steps.named("spread", sp.Min(width, 1)) if interval.distances else width
+    odds = steps.exact("anchor", interval.odds(steps.method("peak", methods.Peak, u, kernel)))
+    return odds, steps.exact("spread", sp.Min(width, 1) if interval.distances else width)
 
 
 def integral(steps: Steps, node: Relative, all_digits: bool) -> sp.Expr:
     """A piece between each pair of cuts. A smooth clamp crowds the nodes towards a piece's ends."""
-    rest, intervals, kernel, shift, guide = node.args
+    rest, _, kernel, shift, anchor, width = node.args
     interval, whole = Interval.of(node), sp.Tuple(rest, kernel, shift)
-    anchor, width = (steps.reduced(kind(guide, intervals)) for kind in (Anchor, Spread))
+    anchor, width = steps.exact("anchor", anchor), steps.exact("spread", width)
     points, unsolved = interval.cuts(whole)
     cuts = _cuts(steps, points, unsolved, interval, (anchor, width))
     reach = _REACH_WITH_CUTS if cuts else _REACH
     if may_have_several_peaks(kernel + shift, interval.x):
         reach = _REACH_OF_SEVERAL_PEAKS
+    elif tilts := tilts_in(kernel + shift, interval.x):
+        is_steep = sp.Or(*(tilt > MOST_TILT for tilt in tilts))
+        reach = steps.exact("reach", sp.Piecewise((_REACH_OF_SEVERAL_PEAKS, is_steep), (reach, True)))
     t, piece = steps.variable("t"), steps.variable("piece", sp.S.Zero)
     growth = steps.named("growth", sp.exp(t))
-    z, slope = steps.named("z", Exact(3 * (growth - 1 / growth))), 3 * (growth + 1 / growth)
+    z, slope = steps.exact("z", 3 * (growth - 1 / growth)), 3 * (growth + 1 / growth)
     if cuts:
         low, high = (steps.named("end", _chosen(piece, ends)) for ends in ([-_FAR, *cuts], [*cuts, _FAR]))
         z, slope = _clamped(z, low, high), slope * _slope_of_clamp(z, low, high)
-    step = steps.named("step", Exact(width * z))
-    odds = steps.named(interval.x.name, Exact(interval.moved(anchor, step)))
+    step = steps.exact("step", width * z)
+    odds = steps.exact(interval.x.name, interval.moved(anchor, step))
     exponent, scale = interval.change(kernel, anchor, step, odds), width
     if all_digits and all(
         term.as_independent(interval.x, as_Add=False)[0].is_number for term in sp.Add.make_args(shift)
@@ -94,9 +106,9 @@ def _cuts(
     anchor, width = frame
     for function in unsolved:
         rise = interval.at(function, interval.moved(anchor, width)) - interval.at(function, anchor)
-        side = steps.named("side", Exact(sp.Piecewise((1, steps.named("rise", rise) > 0), (-1, True))))
+        side = steps.exact("side", sp.Piecewise((1, steps.named("rise", rise) > 0), (-1, True)))
         points = [*points, steps.root(side * function, interval, frame)]
-    cuts = [steps.named("cut", Exact(OrElse(interval.step_to(x, anchor) / width, 0))) for x in points]
+    cuts = [steps.exact("cut", OrElse(interval.step_to(x, anchor) / width, 0)) for x in points]
     for last in range(len(cuts) - 1, 0, -1):
         for i in range(last):
             cuts[i : i + 2] = [steps.named("cut", f(*cuts[i : i + 2], evaluate=False)) for f in (sp.Min, sp.Max)]
@@ -108,7 +120,7 @@ def total(steps: Steps, node: RelativeSum) -> sp.Expr:
     interval, odds, width = Interval.of(node), steps.reduced(anchor), steps.reduced(Spread(*anchor.args))
     centre = steps.reduced(sp.floor(interval.at(interval.x, anchor), evaluate=False))
     k = steps.variable(interval.x.name, centre)
-    change = Interval(interval.x, -sp.oo, sp.oo).change(kernel, centre, steps.named("step", Exact(k - centre)), k)
+    change = Interval(interval.x, -sp.oo, sp.oo).change(kernel, centre, steps.exact("step", k - centre), k)
     weight = steps.named("weight", sp.exp(steps.named("exponent", change)))
     term = weight * steps.named("factor", interval.put(rest, k), final=False)
     reach = Exact(16 + 7 * sp.Abs(interval.at(interval.x, interval.moved(odds, width)) - centre))
@@ -116,6 +128,15 @@ def total(steps: Steps, node: RelativeSum) -> sp.Expr:
         reach = interval.high - interval.low + 1
     low, high = (sp.sign(end) * 2**60 if end.is_infinite else end for end in (interval.low, interval.high))
     return steps.method("total", methods.Series, k, term, low, high, centre, steps.named("reach", reach))
+
+
+def log_of_sum(steps: Steps, node: LogOfSum) -> sp.Expr:
+    """Every term is taken, as a share of the largest."""
+    interval, k = Interval.of(node), steps.variable("k")
+    count = steps.exact("count", interval.high - interval.low + 1)
+    logarithm = steps.named("logarithm", interval.put(node.objective, interval.low + k))
+    top = steps.exact("top", steps.method("largest", methods.LargestTerm, k, logarithm, count))
+    return top + sp.log(steps.method("total", methods.Series, k, sp.exp(logarithm - top), 0, count - 1, 0, count))
 
 
 def summary(steps: Steps, node: nodes.SampleSummary) -> sp.Expr:

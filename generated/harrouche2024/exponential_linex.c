@@ -53,7 +53,7 @@ static inline double expected_loss_quick(const double *x, const column *data, do
     least = lesser(least, s), total += s;
     const int usable = inside & (least > 0x1p-88) & (total < 0x1p88);
     if (alone) *bound = usable ? error : NAN;
-    else *bound = usable & accurate ? fabs(value) : NAN;
+    else *bound = (usable & accurate) ? fabs(value) : NAN;
     return value;
 }
 
@@ -91,7 +91,7 @@ VECTORISED static int expected_loss_block(size_t count, const double *const *arg
 }
 
 static const formula expected_loss_formula = {
-    expected_loss_quick, expected_loss_careful, expected_loss_block, 6, 800
+    { expected_loss_quick }, 0, expected_loss_careful, expected_loss_block, 6, 800
 };
 
 double exponential_linex_expected_loss(double a, double alpha, double beta, double c, double n, double s) {
@@ -129,7 +129,7 @@ static inline double estimator_quick(const double *x, const column *data, double
     least = lesser(least, s), total += s;
     const int usable = inside & (least > 0x1p-220) & (total < 0x1p220);
     if (alone) *bound = usable ? error : NAN;
-    else *bound = usable & accurate ? fabs(value) : NAN;
+    else *bound = (usable & accurate) ? fabs(value) : NAN;
     return value;
 }
 
@@ -164,7 +164,7 @@ VECTORISED static int estimator_block(size_t count, const double *const *argumen
 }
 
 static const formula estimator_formula = {
-    estimator_quick, estimator_careful, estimator_block, 5, 800
+    { estimator_quick }, 0, estimator_careful, estimator_block, 5, 800
 };
 
 double exponential_linex_estimator(double alpha, double beta, double c, double n, double s) {
@@ -202,7 +202,7 @@ static inline double posterior_risk_quick(const double *x, const column *data, d
     least = lesser(least, s), total += s;
     const int usable = inside & (least > 0x1p-176) & (total < 0x1p176);
     if (alone) *bound = usable ? error : NAN;
-    else *bound = usable & accurate ? fabs(value) : NAN;
+    else *bound = (usable & accurate) ? fabs(value) : NAN;
     return value;
 }
 
@@ -237,7 +237,7 @@ VECTORISED static int posterior_risk_block(size_t count, const double *const *ar
 }
 
 static const formula posterior_risk_formula = {
-    posterior_risk_quick, posterior_risk_careful, posterior_risk_block, 5, 800
+    { posterior_risk_quick }, 0, posterior_risk_careful, posterior_risk_block, 5, 800
 };
 
 double exponential_linex_posterior_risk(double alpha, double beta, double c, double n, double s) {
@@ -269,7 +269,7 @@ static inline double prior_estimator_quick(const double *x, const column *data, 
     least = lesser(least, fabs(c)), total += fabs(c);
     const int usable = inside & (least > 0x1p-220) & (total < 0x1p220);
     if (alone) *bound = usable ? error : NAN;
-    else *bound = usable & accurate ? fabs(value) : NAN;
+    else *bound = (usable & accurate) ? fabs(value) : NAN;
     return value;
 }
 
@@ -299,7 +299,7 @@ VECTORISED static int prior_estimator_block(size_t count, const double *const *a
 }
 
 static const formula prior_estimator_formula = {
-    prior_estimator_quick, prior_estimator_careful, prior_estimator_block, 3, 800
+    { prior_estimator_quick }, 0, prior_estimator_careful, prior_estimator_block, 3, 800
 };
 
 double exponential_linex_prior_estimator(double alpha, double beta, double c) {
@@ -331,7 +331,7 @@ static inline double prior_risk_quick(const double *x, const column *data, doubl
     least = lesser(least, fabs(c)), total += fabs(c);
     const int usable = inside & (least > 0x1p-176) & (total < 0x1p176);
     if (alone) *bound = usable ? error : NAN;
-    else *bound = usable & accurate ? fabs(value) : NAN;
+    else *bound = (usable & accurate) ? fabs(value) : NAN;
     return value;
 }
 
@@ -361,7 +361,7 @@ VECTORISED static int prior_risk_block(size_t count, const double *const *argume
 }
 
 static const formula prior_risk_formula = {
-    prior_risk_quick, prior_risk_careful, prior_risk_block, 3, 800
+    { prior_risk_quick }, 0, prior_risk_careful, prior_risk_block, 3, 800
 };
 
 double exponential_linex_prior_risk(double alpha, double beta, double c) {
@@ -491,7 +491,7 @@ static inline double bayes_risk_quick(const double *x, const column *data, doubl
     least = lesser(least, size_unless_0(n)), total += fabs(n);
     const int usable = inside & (least > 0x1p-176) & (total < 0x1p176);
     if (alone) *bound = usable ? error : NAN;
-    else *bound = usable & accurate ? fabs(value) : NAN;
+    else *bound = (usable & accurate) ? fabs(value) : NAN;
     return value;
 }
 
@@ -551,7 +551,7 @@ static ball bayes_risk_careful(const double *x, const column *data) {
     const ball peak_ = ball_exact(t3);
     const ball anchor = ball_exact(ball_exp(peak_));
     const ball width = exactly(t3.error);
-    const ball spread = ball_min(exactly(1.0), width);
+    const ball spread = ball_exact(ball_min(exactly(1.0), width));
     const ball t4 = ball_add(anchor, beta);
     const ball t5 = trapezoid((body){bayes_risk_careful_2, (ball[]){c, anchor, spread, beta, n, A, t4}, data, BALL_UNIT}, exactly(1.5).hi, exactly(1.5).hi);
     const ball integral = ball_mul(t5, spread);
@@ -566,7 +566,7 @@ static ball bayes_risk_careful(const double *x, const column *data) {
 }
 
 static const formula bayes_risk_formula = {
-    bayes_risk_quick, bayes_risk_careful, NULL, 4, 800000
+    { bayes_risk_quick }, 0, bayes_risk_careful, NULL, 4, 800000
 };
 
 double exponential_linex_bayes_risk(double alpha, double beta, double c, double n) {
@@ -699,7 +699,7 @@ static inline double information_gain_quick(const double *x, const column *data,
     least = lesser(least, size_unless_0(n)), total += fabs(n);
     const int usable = inside & (least > 0x1p-146) & (total < 0x1p146);
     if (alone) *bound = usable ? error : NAN;
-    else *bound = usable & accurate ? fabs(value) : NAN;
+    else *bound = (usable & accurate) ? fabs(value) : NAN;
     return value;
 }
 
@@ -759,7 +759,7 @@ static ball information_gain_careful(const double *x, const column *data) {
     const ball peak_ = ball_exact(t3);
     const ball anchor = ball_exact(ball_exp(peak_));
     const ball width = exactly(t3.error);
-    const ball spread = ball_min(exactly(1.0), width);
+    const ball spread = ball_exact(ball_min(exactly(1.0), width));
     const ball t4 = ball_add(anchor, beta);
     const ball t5 = trapezoid((body){information_gain_careful_2, (ball[]){c, anchor, spread, beta, n, A, t4}, data, BALL_UNIT}, exactly(1.5).hi, exactly(1.5).hi);
     const ball integral = ball_mul(t5, spread);
@@ -775,7 +775,7 @@ static ball information_gain_careful(const double *x, const column *data) {
 }
 
 static const formula information_gain_formula = {
-    information_gain_quick, information_gain_careful, NULL, 4, 800000
+    { information_gain_quick }, 0, information_gain_careful, NULL, 4, 800000
 };
 
 double exponential_linex_information_gain(double alpha, double beta, double c, double n) {
@@ -807,7 +807,7 @@ static inline double evpi_quick(const double *x, const column *data, double *bou
     least = lesser(least, fabs(c)), total += fabs(c);
     const int usable = inside & (least > 0x1p-176) & (total < 0x1p176);
     if (alone) *bound = usable ? error : NAN;
-    else *bound = usable & accurate ? fabs(value) : NAN;
+    else *bound = (usable & accurate) ? fabs(value) : NAN;
     return value;
 }
 
@@ -837,7 +837,7 @@ VECTORISED static int evpi_block(size_t count, const double *const *arguments, d
 }
 
 static const formula evpi_formula = {
-    evpi_quick, evpi_careful, evpi_block, 3, 800
+    { evpi_quick }, 0, evpi_careful, evpi_block, 3, 800
 };
 
 double exponential_linex_evpi(double alpha, double beta, double c) {
@@ -970,7 +970,7 @@ static inline double evsi_quick(const double *x, const column *data, double *bou
     least = lesser(least, size_unless_0(n)), total += fabs(n);
     const int usable = inside & (least > 0x1p-176) & (total < 0x1p176);
     if (alone) *bound = usable ? error : NAN;
-    else *bound = usable & accurate ? fabs(value) : NAN;
+    else *bound = (usable & accurate) ? fabs(value) : NAN;
     return value;
 }
 
@@ -1031,7 +1031,7 @@ static ball evsi_careful(const double *x, const column *data) {
     const ball peak_ = ball_exact(t4);
     const ball anchor = ball_exact(ball_exp(peak_));
     const ball width = exactly(t4.error);
-    const ball spread = ball_min(exactly(1.0), width);
+    const ball spread = ball_exact(ball_min(exactly(1.0), width));
     const ball t5 = ball_add(anchor, beta);
     const ball t6 = trapezoid((body){evsi_careful_2, (ball[]){c, anchor, spread, beta, n, t3, t5}, data, BALL_UNIT}, exactly(1.5).hi, exactly(1.5).hi);
     const ball integral = ball_mul(t6, spread);
@@ -1046,7 +1046,7 @@ static ball evsi_careful(const double *x, const column *data) {
 }
 
 static const formula evsi_formula = {
-    evsi_quick, evsi_careful, NULL, 4, 800000
+    { evsi_quick }, 0, evsi_careful, NULL, 4, 800000
 };
 
 double exponential_linex_evsi(double alpha, double beta, double c, double n) {
@@ -1063,19 +1063,6 @@ size_t exponential_linex_evsi_array(size_t count, const double *const columns[],
 #if !defined(DERIVE_ONLY) || defined(DERIVE_ONLY_frequentist_risk)
 
 VECTORISED static void frequentist_risk_quick_1(int count, const double *restrict points, const void *captured, const column *data, batch *restrict out) {
-    const int alone = 1;
-    (void)captured, (void)data, (void)alone;
-    const double n = ((const double *)captured)[0];
-    const double theta = ((const double *)captured)[1];
-    for (int i = 0; i < count; i++) {
-        const double u = points[i];
-        (void)u;
-        const double kernel = u * n - theta * vector_exp(u);
-        out->hi[i] = kernel, out->error[i] = 0.0;
-    }
-}
-
-VECTORISED static void frequentist_risk_quick_2(int count, const double *restrict points, const void *captured, const column *data, batch *restrict out) {
     const int alone = 1;
     (void)captured, (void)data, (void)alone;
     const double c = ((const double *)captured)[0];
@@ -1110,7 +1097,7 @@ VECTORISED static void frequentist_risk_quick_2(int count, const double *restric
         const double t15 = vector_exp(exponent);
         const double weight = t12 * t15;
         const double t16 = factor * weight;
-        const double value = (t9 ? t16 : NAN);
+        const double value = ((t9) ? t16 : NAN);
         const double t17 = (2.0 / t7 + 10.0) * fabs(t10) + t4;
         const double t18 = fabs(t11) + t17;
         const double t19 = t18 / larger(1.0 - 1.1102230246251565e-16 * t17, 0.0);
@@ -1119,8 +1106,8 @@ VECTORISED static void frequentist_risk_quick_2(int count, const double *restric
         const double t22 = (t21 + 2.409919865102884e-181) * t12;
         const double t23 = (fabs(factor + t11) + 1.1102230246251565e-16 * t18) * t19;
         const double t24 = t23 * (weight + 1.1102230246251565e-16 * t22) + t22 * factor;
-        const double t25 = (t9 | (t7 <= -t8) ? 0.0 : 9007199254740992.0 * fabs(t16 - NAN) + (40.0 * t16 + t24));
-        const double error = 1.1102230246251565e-16 * (40.0 * value + ((t9 ? t24 : 0.0) + t25));
+        const double t25 = ((t9 | (t7 <= -t8)) ? 0.0 : 9007199254740992.0 * fabs(t16 - NAN) + (40.0 * t16 + t24));
+        const double error = 1.1102230246251565e-16 * (40.0 * value + (((t9) ? t24 : 0.0) + t25));
         out->hi[i] = value, out->error[i] = error;
     }
 }
@@ -1132,38 +1119,29 @@ static inline double frequentist_risk_quick(const double *x, const column *data,
     const double c = x[2];
     const double n = x[3];
     const double theta = x[4];
-    const ball t1 = peak((body){frequentist_risk_quick_1, (double[]){n, theta}, data, UNIT});
-    const double peak_ = t1.hi;
-    const double anchor = vector_exp(peak_);
-    const double width = t1.error;
-    const double spread = smaller(1.0, width);
+    const double anchor = n / theta;
+    const double t1 = sqrt(n);
+    const double spread = smaller(1.0, 1.0 / t1);
     const double A = alpha + n;
     const double t2 = c * theta;
     const double t3 = anchor * theta;
     const double t4 = fabs(t2);
-    const ball t5 = trapezoid((body){frequentist_risk_quick_2, (double[]){c, anchor, spread, beta, A, t2, n, t3, t4}, data, UNIT}, 1.5, 1.5);
+    const ball t5 = trapezoid((body){frequentist_risk_quick_1, (double[]){c, anchor, spread, beta, A, t2, n, t3, t4}, data, UNIT}, 1.5, 1.5);
     const double integral = t5.hi;
     const double integral2 = integral * spread;
-    const double t6 = (n - t3) / n;
-    const double t7 = n * log1p_rest(-t6) + 0.9189385332046728;
-    const double t8 = stirling_rest(n);
-    const double t9 = t7 + t8;
-    const double t10 = vector_exp(-t9);
-    const double t11 = sqrt(n);
-    const double t12 = t10 * t11;
-    const double value = integral2 * t12;
-    const double t13 = fabs(value);
-    const double t14 = 1.0 - t6;
-    const double t15 = t3 / n;
-    const double t16 = 1.1102230246251565e-16 * t15;
-    const double t17 = t15 * ((fabs(t6) + t16) / larger(t14 - t16, 0.0)) * n;
-    const double t18 = (larger(4.0 / t14 + 37.0, 2.0) + 1.0) * t7 + t17 + (16.0 * fabs(t8) + 64.0);
-    const double t19 = t10 * ((fabs(t9) + t18) / larger(1.0 - 1.1102230246251565e-16 * t18, 0.0));
-    const double t20 = (t19 + 2.409919865102884e-181) * t11;
-    const double t21 = 9007199254740992.0 * t5.error * fabs(spread) * (t12 + 1.1102230246251565e-16 * t20);
-    const double t22 = t21 + t20 * fabs(integral2);
-    const double error = 10.0 * t13 + t22;
-    const int accurate = t22 < 799990.0 * t13;
+    const double t6 = stirling_rest(n);
+    const double t7 = t6 + 0.9189385332046728;
+    const double t8 = vector_exp(-t7);
+    const double t9 = t8 * t1;
+    const double value = integral2 * t9;
+    const double t10 = fabs(value);
+    const double t11 = 16.0 * fabs(t6) + 65.83787706640935;
+    const double t12 = t8 * ((fabs(t7) + t11) / larger(1.0 - 1.1102230246251565e-16 * t11, 0.0));
+    const double t13 = (t12 + 2.409919865102884e-181) * t1;
+    const double t14 = 9007199254740992.0 * t5.error * spread * (t9 + 1.1102230246251565e-16 * t13);
+    const double t15 = t14 + t13 * fabs(integral2);
+    const double error = 10.0 * t10 + t15;
+    const int accurate = t15 < 799990.0 * t10;
     const int inside = (n >= 1.0) & (beta + c >= 0.0);
     double least = 1, total = 0;
     least = lesser(least, alpha), total += alpha;
@@ -1171,34 +1149,22 @@ static inline double frequentist_risk_quick(const double *x, const column *data,
     least = lesser(least, fabs(c)), total += fabs(c);
     least = lesser(least, size_unless_0(n)), total += fabs(n);
     least = lesser(least, theta), total += theta;
-    const int usable = inside & (least > 0x1p-176) & (total < 0x1p176);
+    const int usable = inside & (least > 0x1p-293) & (total < 0x1p293);
     if (alone) *bound = usable ? error : NAN;
-    else *bound = usable & accurate ? fabs(value) : NAN;
+    else *bound = (usable & accurate) ? fabs(value) : NAN;
     return value;
 }
 
 static void frequentist_risk_careful_1(int count, const double *restrict points, const void *captured, const column *data, batch *restrict out) {
     (void)captured, (void)data;
-    const ball n = ((const ball *)captured)[0];
-    const ball theta = ((const ball *)captured)[1];
-    for (int i = 0; i < count; i++) {
-        const ball u = exactly(points[i]);
-        (void)u;
-        const ball kernel = ball_sub(ball_mul(u, n), ball_mul(theta, ball_exp(u)));
-        out->hi[i] = kernel.hi, out->lo[i] = kernel.lo, out->error[i] = kernel.error;
-    }
-}
-
-static void frequentist_risk_careful_2(int count, const double *restrict points, const void *captured, const column *data, batch *restrict out) {
-    (void)captured, (void)data;
     const ball c = ((const ball *)captured)[0];
-    const ball anchor = ((const ball *)captured)[1];
-    const ball spread = ((const ball *)captured)[2];
+    const ball anchor2 = ((const ball *)captured)[1];
+    const ball spread2 = ((const ball *)captured)[2];
     const ball beta = ((const ball *)captured)[3];
     const ball A = ((const ball *)captured)[4];
-    const ball t5 = ((const ball *)captured)[5];
+    const ball t4 = ((const ball *)captured)[5];
     const ball n = ((const ball *)captured)[6];
-    const ball t4 = ((const ball *)captured)[7];
+    const ball t5 = ((const ball *)captured)[7];
     for (int i = 0; i < count; i++) {
         const ball t = exactly(points[i]);
         (void)t;
@@ -1207,11 +1173,11 @@ static void frequentist_risk_careful_2(int count, const double *restrict points,
         const ball t2 = ball_div(exactly(3.0), growth);
         const ball z = ball_sub(t1, t2);
         const ball z2 = ball_exact(z);
-        const ball step = ball_exact(ball_mul(spread, z2));
-        const ball s = ball_exact(ball_mul(anchor, ball_exp(step)));
+        const ball step = ball_exact(ball_mul(spread2, z2));
+        const ball s = ball_exact(ball_mul(anchor2, ball_exp(step)));
         const ball t3 = ball_div(c, ball_add(s, beta));
-        const ball factor = ball_expm1_rest(ball_sub(ball_mul(A, ball_log1p(t3)), t5));
-        const ball exponent = ball_sub(ball_mul(step, n), ball_mul(t4, ball_expm1(step)));
+        const ball factor = ball_expm1_rest(ball_sub(ball_mul(A, ball_log1p(t3)), t4));
+        const ball exponent = ball_sub(ball_mul(step, n), ball_mul(t5, ball_expm1(step)));
         const ball weight = ball_mul(ball_exact(ball_add(t1, t2)), ball_exp(exponent));
         const truth t6 = ball_positive(ball_add(t3, exactly(1.0)));
         const ball value = ball_where(t6, ball_mul(factor, weight), rounded(NAN, NAN));
@@ -1230,25 +1196,23 @@ static ball frequentist_risk_careful(const double *x, const column *data) {
     const truth t2 = ball_and(ball_and(t1, ball_nonnegative(ball_sub(n, exactly(1.0)))), ball_positive(theta));
     const truth valid = ball_and(t2, ball_nonnegative(ball_add(beta, c)));
     if (valid != HOLDS) return rounded(NAN, NAN);
-    const ball t3 = peak((body){frequentist_risk_careful_1, (ball[]){n, theta}, data, BALL_UNIT});
-    const ball peak_ = ball_exact(t3);
-    const ball anchor = ball_exact(ball_exp(peak_));
-    const ball width = exactly(t3.error);
-    const ball spread = ball_min(exactly(1.0), width);
+    const ball anchor = ball_div(n, theta);
+    const ball anchor2 = ball_exact(anchor);
+    const ball t3 = ball_sqrt(n);
+    const ball spread = ball_min(exactly(1.0), ball_div(exactly(1.0), t3));
+    const ball spread2 = ball_exact(spread);
     const ball A = ball_add(alpha, n);
-    const ball t4 = ball_mul(anchor, theta);
-    const ball t5 = ball_mul(c, theta);
-    const ball t6 = trapezoid((body){frequentist_risk_careful_2, (ball[]){c, anchor, spread, beta, A, t5, n, t4}, data, BALL_UNIT}, exactly(1.5).hi, exactly(1.5).hi);
-    const ball integral = ball_mul(t6, spread);
-    const ball t7 = ball_mul(n, ball_log1p_rest(ball_neg(ball_div(ball_sub(n, t4), n))));
-    const ball t8 = ball_add(t7, rounded(0.9189385332046728, -3.8782941580672414e-17));
-    const ball t9 = ball_mul(ball_exp(ball_neg(ball_add(t8, ball_stirling_rest(n)))), ball_sqrt(n));
-    const ball value = ball_mul(integral, t9);
+    const ball t4 = ball_mul(c, theta);
+    const ball t5 = ball_mul(anchor2, theta);
+    const ball t6 = trapezoid((body){frequentist_risk_careful_1, (ball[]){c, anchor2, spread2, beta, A, t4, n, t5}, data, BALL_UNIT}, exactly(1.5).hi, exactly(1.5).hi);
+    const ball integral = ball_mul(t6, spread2);
+    const ball t7 = ball_add(ball_stirling_rest(n), rounded(0.9189385332046728, -3.8782941580672414e-17));
+    const ball value = ball_mul(integral, ball_mul(ball_exp(ball_neg(t7)), t3));
     return value;
 }
 
 static const formula frequentist_risk_formula = {
-    frequentist_risk_quick, frequentist_risk_careful, NULL, 5, 800000
+    { frequentist_risk_quick }, 0, frequentist_risk_careful, NULL, 5, 800000
 };
 
 double exponential_linex_frequentist_risk(double alpha, double beta, double c, double n, double theta) {
@@ -1309,7 +1273,7 @@ static inline double loss_range_case_1(const double *x, const column *data, doub
     least = lesser(least, s), total += s;
     const int usable = inside & (least > 0x1p-146) & (total < 0x1p146);
     if (alone) *bound = usable ? error : NAN;
-    else *bound = usable & accurate ? fabs(value) : NAN;
+    else *bound = (usable & accurate) ? fabs(value) : NAN;
     return value;
 }
 
@@ -1374,7 +1338,7 @@ static inline double loss_range_case_2(const double *x, const column *data, doub
     least = lesser(least, s), total += s;
     const int usable = inside & (least > 0x1p-146) & (total < 0x1p146);
     if (alone) *bound = usable ? error : NAN;
-    else *bound = usable & accurate ? fabs(value) : NAN;
+    else *bound = (usable & accurate) ? fabs(value) : NAN;
     return value;
 }
 
@@ -1412,7 +1376,7 @@ static inline double loss_range_quick(const double *x, const column *data, doubl
     const double t21 = A * log1p_rest(t12) + t15;
     const double t22 = A * log1p_rest(t6) + t9;
     const double t23 = larger(t21, t22);
-    const double value = (t1 ? t16 + t18 : (t19 ? t20 - t18 : t23));
+    const double value = ((t1) ? t16 + t18 : ((t19) ? t20 - t18 : t23));
     const double t24 = fabs(value);
     const double t25 = t4 + 1.0;
     const double t26 = fabs(t4);
@@ -1437,8 +1401,8 @@ static inline double loss_range_quick(const double *x, const column *data, doubl
     const double t45 = 8.0 * t43 + t43 * t44 / larger(fabs(t17) - 1.1102230246251565e-16 * t44, 0.0);
     const double t46 = (larger(4.0 / t37 + 38.0, 32.0) + 1.0) * t21 + t41 - 9007199254740992.0 * fabs(t21 - t23);
     const double t47 = (larger(4.0 / t30 + 38.0, 32.0) + 1.0) * t22 + t34 - 9007199254740992.0 * fabs(t22 - t23);
-    const double t48 = (t19 ? fabs(t20) + (t42 + t36) + t45 : larger(t46, t47));
-    const double t49 = (t1 ? fabs(t16) + (t36 + t42) + t45 : t48);
+    const double t48 = ((t19) ? fabs(t20) + (t42 + t36) + t45 : larger(t46, t47));
+    const double t49 = ((t1) ? fabs(t16) + (t36 + t42) + t45 : t48);
     const double error = t24 + t49;
     const int accurate = t49 < 799.0 * t24;
     const int inside = (c_U > c_L) & (n >= 1.0) & (t3 > t27);
@@ -1452,7 +1416,7 @@ static inline double loss_range_quick(const double *x, const column *data, doubl
     least = lesser(least, s), total += s;
     const int usable = inside & (least > 0x1p-146) & (total < 0x1p146);
     if (alone) *bound = usable ? error : NAN;
-    else *bound = usable & accurate ? fabs(value) : NAN;
+    else *bound = (usable & accurate) ? fabs(value) : NAN;
     return value;
 }
 
@@ -1519,7 +1483,7 @@ VECTORISED static int loss_range_block(size_t count, const double *const *argume
 }
 
 static const formula loss_range_formula = {
-    loss_range_quick, loss_range_careful, loss_range_block, 7, 800
+    { loss_range_case_1, loss_range_case_2, loss_range_quick }, 2, loss_range_careful, loss_range_block, 7, 800
 };
 
 double exponential_linex_loss_range(double a, double alpha, double beta, double c_L, double c_U, double n, double s) {
@@ -1559,7 +1523,7 @@ static inline double risk_range_case_1(const double *x, const column *data, doub
     least = lesser(least, s), total += s;
     const int usable = inside & (least > 0x1p-176) & (total < 0x1p176);
     if (alone) *bound = usable ? error : NAN;
-    else *bound = usable & 1 ? fabs(value) : NAN;
+    else *bound = (usable & 1) ? fabs(value) : NAN;
     return value;
 }
 
@@ -1602,7 +1566,7 @@ static inline double risk_range_case_2(const double *x, const column *data, doub
     least = lesser(least, s), total += s;
     const int usable = inside & (least > 0x1p-176) & (total < 0x1p176);
     if (alone) *bound = usable ? error : NAN;
-    else *bound = usable & accurate ? fabs(value) : NAN;
+    else *bound = (usable & accurate) ? fabs(value) : NAN;
     return value;
 }
 
@@ -1631,9 +1595,9 @@ static inline double risk_range_quick(const double *x, const column *data, doubl
     const double t13 = c_U * t2 / t12;
     const double t14 = c_L / B;
     const double t15 = c_U / B;
-    const double t16 = (t8 ? A * (t11 - t13) : larger(A * log1p_rest(t14), A * log1p_rest(t15)));
-    const double value = (t1 ? A * (t5 + t7) : t16);
-    const double t17 = (t1 ? 3.0 : (t8 ? 3.0 : larger(4.0 / (t14 + 1.0) + 38.0, 4.0 / (t15 + 1.0) + 38.0)));
+    const double t16 = ((t8) ? A * (t11 - t13) : larger(A * log1p_rest(t14), A * log1p_rest(t15)));
+    const double value = ((t1) ? A * (t5 + t7) : t16);
+    const double t17 = ((t1) ? 3.0 : ((t8) ? 3.0 : larger(4.0 / (t14 + 1.0) + 38.0, 4.0 / (t15 + 1.0) + 38.0)));
     const double t18 = fabs(value);
     const double t19 = t4 + 1.0;
     const double t20 = fabs(t4);
@@ -1650,8 +1614,8 @@ static inline double risk_range_quick(const double *x, const column *data, doubl
     const double t31 = 1.1102230246251565e-16 * t30;
     const double t32 = fabs(t13);
     const double t33 = (6.0 / t28 + 38.0) * t11 + t30 * ((t29 + t31) / larger(t28 - t31, 0.0));
-    const double t34 = (t8 ? (t33 + (6.0 * t32 + t32 * t25 / larger(fabs(t12) - t26, 0.0))) * A : 0.0);
-    const double t35 = (t1 ? (t27 + (6.0 * t24 + t24 * t25 / larger(fabs(t6) - t26, 0.0))) * A : t34);
+    const double t34 = ((t8) ? (t33 + (6.0 * t32 + t32 * t25 / larger(fabs(t12) - t26, 0.0))) * A : 0.0);
+    const double t35 = ((t1) ? (t27 + (6.0 * t24 + t24 * t25 / larger(fabs(t6) - t26, 0.0))) * A : t34);
     const double error = t17 * t18 + t35;
     const int accurate = t35 < (800.0 - t17) * t18;
     const int inside = (c_U > c_L) & (n >= 1.0) & (t3 > t21);
@@ -1664,7 +1628,7 @@ static inline double risk_range_quick(const double *x, const column *data, doubl
     least = lesser(least, s), total += s;
     const int usable = inside & (least > 0x1p-176) & (total < 0x1p176);
     if (alone) *bound = usable ? error : NAN;
-    else *bound = usable & accurate ? fabs(value) : NAN;
+    else *bound = (usable & accurate) ? fabs(value) : NAN;
     return value;
 }
 
@@ -1727,7 +1691,7 @@ VECTORISED static int risk_range_block(size_t count, const double *const *argume
 }
 
 static const formula risk_range_formula = {
-    risk_range_quick, risk_range_careful, risk_range_block, 6, 800
+    { risk_range_case_1, risk_range_case_2, risk_range_quick }, 2, risk_range_careful, risk_range_block, 6, 800
 };
 
 double exponential_linex_risk_range(double alpha, double beta, double c_L, double c_U, double n, double s) {
@@ -1772,7 +1736,7 @@ static inline double estimator_range_quick(const double *x, const column *data, 
     least = lesser(least, s), total += s;
     const int usable = inside & (least > 0x1p-146) & (total < 0x1p146);
     if (alone) *bound = usable ? error : NAN;
-    else *bound = usable & accurate ? fabs(value) : NAN;
+    else *bound = (usable & accurate) ? fabs(value) : NAN;
     return value;
 }
 
@@ -1811,7 +1775,7 @@ VECTORISED static int estimator_range_block(size_t count, const double *const *a
 }
 
 static const formula estimator_range_formula = {
-    estimator_range_quick, estimator_range_careful, estimator_range_block, 6, 800
+    { estimator_range_quick }, 0, estimator_range_careful, estimator_range_block, 6, 800
 };
 
 double exponential_linex_estimator_range(double alpha, double beta, double c_L, double c_U, double n, double s) {
@@ -1862,13 +1826,13 @@ VECTORISED static void prgm_quick_2_1(int count, const double *restrict points, 
         const double t9 = c2 * t5 / B;
         const double t10 = t8 - t9;
         const double value = expm1_rest(t10);
-        const double value2 = (t7 ? -value : NAN);
+        const double value2 = ((t7) ? -value : NAN);
         const double t11 = (4.0 / t2 + 38.0) * t8 + (4.0 * fabs(t9) + t6 * fabs(c2) / B);
         const double t12 = fabs(t10) + t11;
         const double t13 = t12 / larger(1.0 - 1.1102230246251565e-16 * t11, 0.0);
         const double t14 = (fabs(value + t10) + 1.1102230246251565e-16 * t12) * t13;
-        const double t15 = (t7 | (t2 <= -t4) ? 0.0 : 9007199254740992.0 * (value + NAN) + (32.0 * value + t14));
-        const double error = 1.1102230246251565e-16 * (32.0 * fabs(value2) + ((t7 ? t14 : 0.0) + t15));
+        const double t15 = ((t7 | (t2 <= -t4)) ? 0.0 : 9007199254740992.0 * (value + NAN) + (32.0 * value + t14));
+        const double error = 1.1102230246251565e-16 * (32.0 * fabs(value2) + (((t7) ? t14 : 0.0) + t15));
         out->hi[i] = value2, out->error[i] = error;
     }
 }
@@ -1903,13 +1867,14 @@ static void prgm_quick_2(int count, const double *restrict points, const void *c
         const double t14 = c2 * t5 / B;
         const double t15 = t13 - t14;
         const double value = expm1_rest(t15);
-        const double value2 = (t12 ? value : NAN);
+        const double value2 = ((t12) ? value : NAN);
         const double t16 = (4.0 / t10 + 38.0) * t13 + (4.0 * fabs(t14) + t6 * fabs(c2) / B);
         const double t17 = fabs(t15) + t16;
         const double t18 = t17 / larger(1.0 - 1.1102230246251565e-16 * t16, 0.0);
         const double t19 = (fabs(value + t15) + 1.1102230246251565e-16 * t17) * t18;
-        const double t20 = (t12 | (t10 <= -t11) ? 0.0 : 9007199254740992.0 * fabs(value - NAN) + (32.0 * value + t19));
-        const double error = 1.1102230246251565e-16 * (32.0 * value2 + ((t12 ? t19 : 0.0) + t20));
+        const double t20 = 9007199254740992.0 * fabs(value - NAN) + (32.0 * value + t19);
+        const double t21 = 32.0 * value2 + (((t12) ? t19 : 0.0) + ((t12 | (t10 <= -t11)) ? 0.0 : t20));
+        const double error = 1.1102230246251565e-16 * t21;
         out->hi[i] = value2, out->error[i] = error;
     }
 }
@@ -1961,7 +1926,7 @@ static inline double prgm_quick(const double *x, const column *data, double *bou
     least = lesser(least, s), total += s;
     const int usable = inside & (least > 0x1p-880) & (total < 0x1p880);
     if (alone) *bound = usable ? error : NAN;
-    else *bound = usable & accurate ? fabs(a) : NAN;
+    else *bound = (usable & accurate) ? fabs(a) : NAN;
     return a;
 }
 
@@ -2050,7 +2015,7 @@ static ball prgm_careful(const double *x, const column *data) {
     const ball position = ball_exact(ball_or_else(ball_log(anchor), exactly(0.0)));
     const ball start = ball_exact(ball_exp(position));
     const ball width = exactly(t5.error);
-    const ball spread = ball_min(exactly(1.0), width);
+    const ball spread = ball_exact(ball_min(exactly(1.0), width));
     const ball guide = ball_mul(anchor, ball_exp(spread));
     const ball t6 = ball_or_else(ball_log(ball_abs(ball_sub(position, ball_log(guide)))), exactly(0.0));
     const ball scale = ball_exact(ball_exp(t6));
@@ -2063,7 +2028,7 @@ static ball prgm_careful(const double *x, const column *data) {
 }
 
 static const formula prgm_formula = {
-    prgm_quick, prgm_careful, NULL, 6, 800000
+    { prgm_quick }, 0, prgm_careful, NULL, 6, 800000
 };
 
 double exponential_linex_prgm(double alpha, double beta, double c_L, double c_U, double n, double s) {
@@ -2090,7 +2055,7 @@ static inline double maximum_likelihood_quick(const double *x, const column *dat
     least = lesser(least, s), total += s;
     const int usable = inside & (least > 0x1p-440) & (total < 0x1p440);
     if (alone) *bound = usable ? error : NAN;
-    else *bound = usable & 1 ? fabs(error) : NAN;
+    else *bound = (usable & 1) ? fabs(error) : NAN;
     return error;
 }
 
@@ -2118,7 +2083,7 @@ VECTORISED static int maximum_likelihood_block(size_t count, const double *const
 }
 
 static const formula maximum_likelihood_formula = {
-    maximum_likelihood_quick, maximum_likelihood_careful, maximum_likelihood_block, 2, 800
+    { maximum_likelihood_quick }, 0, maximum_likelihood_careful, maximum_likelihood_block, 2, 800
 };
 
 double exponential_linex_maximum_likelihood(double n, double s) {
@@ -2155,7 +2120,7 @@ static inline double posterior_mode_quick(const double *x, const column *data, d
     least = lesser(least, s), total += s;
     const int usable = inside & (least > 0x1p-440) & (total < 0x1p440);
     if (alone) *bound = usable ? error : NAN;
-    else *bound = usable & accurate ? fabs(value) : NAN;
+    else *bound = (usable & accurate) ? fabs(value) : NAN;
     return value;
 }
 
@@ -2188,7 +2153,7 @@ VECTORISED static int posterior_mode_block(size_t count, const double *const *ar
 }
 
 static const formula posterior_mode_formula = {
-    posterior_mode_quick, posterior_mode_careful, posterior_mode_block, 4, 800
+    { posterior_mode_quick }, 0, posterior_mode_careful, posterior_mode_block, 4, 800
 };
 
 double exponential_linex_posterior_mode(double alpha, double beta, double n, double s) {

@@ -53,6 +53,7 @@ def cauchy_mean(B):
 
 
 WELLS = ((a - 1) * (a - 30)) ** 2 + c * a
+COMB = (sp.frac(a) - sp.S.Half) ** 2 + c * (a - 20) ** 2  # the scan lands nearer the bottom of many shallower dips
 CAUCHY = sp.exp(-B * t**2 - nodes.SampleSum(sp.log(1 + (t - x) ** 2), [x]))
 BINOMIAL = sp.gamma(A + 1) / (sp.gamma(t + 1) * sp.gamma(A - t + 1)) * c**t * (1 - c) ** (A - t)
 DENSITY, REACHED = KERNEL.subs(t, a), sp.lowergamma(A, B * a) / sp.gamma(A)
@@ -78,6 +79,11 @@ CASES = {
         nodes.Integral(sp.exp(-(t**2)) + sp.exp(-B * (t - A) ** 2), (t, -sp.oo, sp.oo)),
         lambda A, B: mp.sqrt(mp.pi) * (1 + B**-0.5),
         [(1000, 1e4)],
+    ),
+    "second_peak": (
+        nodes.Integral(t ** (A - 1) * sp.exp(-t + c * sp.exp(-B * t)), (t, 0, sp.oo)),
+        lambda A, B, c: mp.gamma(A) * mp.fsum(c**k / mp.factorial(k) * (1 + k * B) ** -A for k in range(700)),
+        [(83, 0.38, 346), (83, 0.38, 3)],
     ),
     "divergent": (
         nodes.Integral((1 + t) ** -A, (t, 0, sp.oo)),
@@ -112,6 +118,26 @@ CASES = {
         ),
         [(1.5,), (0.5,), (1,)],
     ),
+    "many_dips": (
+        nodes.Minimiser(COMB, LINE, sp.Tuple(), sp.Tuple()),
+        lambda c: mp.nan,
+        [(1e-6,)],
+    ),
+    "at_maximum": (
+        nodes.AtMaximum(A * sp.log(a) - B * a, POSITIVE, sp.exp(-c * a)),
+        lambda A, B, c: mp.exp(-c * A / B),
+        [(3, 2, 1), (1e5, 1e7, 50)],
+    ),
+    "at_maximum_on_an_edge": (
+        nodes.AtMaximum(-((a - A) ** 2), sp.Tuple((a, 0, 1)), a),
+        lambda A: A if A < 1 else mp.nan,
+        [(0.25,), (2,)],
+    ),
+    "at_maximum_of_two": (
+        nodes.AtMaximum(A * sp.log(a) - a * (B + (t - c) ** 2), sp.Tuple(*POSITIVE, (t, -sp.oo, sp.oo)), a * t),
+        lambda A, B, c: A / B * c,
+        [(30, 2, 1.5)],
+    ),
     "supremum": (
         nodes.Supremum(a * sp.exp(-a), sp.Tuple((a, 0, B))),
         lambda B: min(B, 1) / mp.exp(min(B, 1)),
@@ -137,7 +163,8 @@ CASES = {
     ),
     "kummer": (sp.hyper([A], [B], c), mp.hyp1f1, [(7, 0.5, 3), (2, 9, 120)]),
 }
-TIMID = {"flat_root", "divergent", "deepest_well"}  # their NaN is right, and mpmath takes seconds to agree
+# Their NaN is right, and mpmath takes seconds to agree.
+TIMID = {"flat_root", "divergent", "deepest_well", "many_dips", "at_maximum_on_an_edge"}
 
 
 @cache
@@ -205,6 +232,10 @@ def test_r(folder):
         return f"{name}({', '.join(map(r_vector, columns))})"
 
     calls = [call(name, points) for name, (_, _, points) in CASES.items()]
+    # With 32 digits these scans take seconds to give up again, by the code that "deepest_well" runs.
+    give_up = "function(...) list(value = list(hi = NaN, error = NaN), inside = FALSE)"
+    for name in ("many_dips", "at_maximum_on_an_edge"):
+        calls[0] = f"{{environment({name})$.careful <- {give_up}; {calls[0]}}}"
     *values, conditional = r_values(folder / "methods.R", [*calls, "conditional(c(2, 1))"])
     for name, got in zip(CASES, values, strict=True):
         check(name, got)
