@@ -17,7 +17,6 @@ from derive.data.summaries import SampleData, Summary
 from derive.distribution import Distribution
 from derive.errors import DeriveError
 from derive.numeric.evaluate import OutOfTime, evaluate, time_limit
-from derive.numeric.sample_sums import LARGE
 from derive.problem import Problem
 from derive.study.problem_file import ProblemFile
 from derive.study.quantities import offered
@@ -26,6 +25,7 @@ from derive.syntax import to_text
 
 SHOWN_DIGITS, FEWEST_DIGITS = 10, 6
 _SECONDS, _ROWS_IN_A_SECOND = 10, 20_000
+_MANY_ROWS = 50
 _TWINS = {"median": "lower", "upper": "lower", "hpd_lower": "lower", "hpd_upper": "hpd_lower"}  # found by the same work
 
 
@@ -200,7 +200,7 @@ def _digits_for(expr: sp.Expr, values: Mapping[str, Any]) -> tuple[int | None, i
     if not (sums := nested.atoms(SampleSum)):
         return None, None
     rows = sum(len(values.get(total.columns[0].name, ())) for total in sums if len(total.atoms(Bound)) > 1)
-    return SHOWN_DIGITS, FEWEST_DIGITS if rows >= LARGE else None
+    return SHOWN_DIGITS, FEWEST_DIGITS if rows >= _MANY_ROWS else None
 
 
 def data_frame(columns: Mapping[str, Any]) -> Any:

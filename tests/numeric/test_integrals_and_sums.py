@@ -1,6 +1,6 @@
 import pytest
 import sympy as sp
-from mpmath import mpf, nstr
+from mpmath import mp, mpf, nstr
 from sympy import Abs, Piecewise, Rational, exp, gamma, log, oo, pi, sqrt
 
 from derive.core.nodes import Integral, Sum
@@ -114,6 +114,13 @@ def test_a_value_that_may_have_fewer_digits_shows_only_those_that_are_right():
     shown = len(nstr(found, 15)) - 1
     assert 6 <= shown < 12
     assert abs(found / sqrt(pi) - 1) < 10.0 ** (1 - shown)
+
+
+def test_a_high_power_of_a_logarithm_is_not_taken_for_divergence():
+    # It rises until x is exp(-200), and floating point cannot follow the incomplete function much further.
+    found = evaluate(integral(x * exp(B * log(sp.uppergamma(A, x)), evaluate=False), 0, 1), {A: 1e-5, B: 400}, 8)
+    truth = 4 * mp.fsum(mp.gammainc(1e-5, mp.exp(-u)) ** 400 * mp.exp(-2 * u) for u in range(100, 340, 4))
+    assert abs(found / truth - 1) < 1e-8
 
 
 def test_fifty_digits():

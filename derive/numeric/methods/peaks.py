@@ -39,6 +39,12 @@ def _modelled_peak(u: Array, heights: Array) -> tuple[Array, Array]:
     return np.where(steep, foot, top), np.where(steep, np.minimum(1 / np.sqrt(slope), 1), width)
 
 
+def _final_slope(distances: Array, heights: Array) -> Array:
+    """Of a line plus a multiple of a logarithm through three points. So x*|log(x)|^300 is seen to turn down at last."""
+    rises, gaps, ratios = (np.diff(table, axis=0) for table in (heights, distances, np.log(distances)))
+    return (rises[1] * ratios[0] - rises[0] * ratios[1]) / (gaps[1] * ratios[0] - gaps[0] * ratios[1])
+
+
 def between(a: Array, b: Array) -> Array:
     """The middle, on the scale of logarithms where the points are far apart and far out."""
     return np.where(abs(b - a) > 4, np.sinh((np.arcsinh(a) + np.arcsinh(b)) / 2), (a + b) / 2)
@@ -105,13 +111,16 @@ class PeakSurvey:
         tables: tuple[Array, ...] = self.heights, self.masses, self.precise, self.trusted, self.signs, faint
         heights, masses, precise, trusted, signs, faint = (table[::side] for table in tables)
         distances, columns = side * self.u[::side], np.arange(len(self.axis))
-        outer = _last(precise)
-        inner = _last(precise & (np.arange(len(distances))[:, None] < outer))
+        outer, rows = _last(precise), np.arange(len(distances))[:, None]
+        inner = _last(precise & (rows < outer))
         rise, gain = (table[outer, columns] - table[inner, columns] for table in (heights, masses))
         rises = (rise > 1e-4 + 1e-6 * abs(heights[outer, columns])) & (distances[outer] > 0) & (inner >= 0)
         # On the border of convergence, rounding in an exponent decides. So that is left to the last attempt.
         steep = rises & (rise > 0.05 * (distances[outer] - distances[inner]))
         grows = steep | ((gain > -1e-3) & self.axis.arithmetic.is_last)
+        if grows.any():
+            three = np.array([_last(precise & (rows < inner)), inner, outer])
+            grows &= ~((three[0] >= 0) & (_final_slope(distances[three], heights[three, columns]) < -0.05))
         # A next probe that is finite, though not precise, has lost its digits by cancelling, and may lie past a peak.
         lost = (outer + 1 < len(distances)) & (heights[np.minimum(outer + 1, len(distances) - 1), columns] < np.inf)
         diverges = grows & (((distances[outer] >= FAR_ENOUGH) & ~lost) | (heights[outer, columns] > ABSURD))
