@@ -5,6 +5,7 @@ inside functions, so that help does not wait for SymPy.
 """
 
 import argparse
+import atexit
 import gc
 import io
 import os
@@ -34,6 +35,7 @@ INTERRUPTED, BROKEN_PIPE = 130, 141  # as a shell reports SIGINT and SIGPIPE
 
 def main(argv: Sequence[str] | None = None) -> int:
     gc.set_threshold(50_000)  # SymPy's expressions are many and have no cycles, so frequent collections find nothing
+    atexit.register(gc.freeze)  # nor do the last ones, which take a tenth of a short run
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a pipe's encoding may lack a character of the user's
     try:

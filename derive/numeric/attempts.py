@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from derive.numeric.arithmetic.ball_arrays import BallArrays
 from derive.numeric.arithmetic.ball_functions import FUNCTIONS
 from derive.numeric.arithmetic.balls import ZERO, Ball, NonFinite, log_upper, precision
-from derive.numeric.arithmetic.base import GUARD, LOG_2, Enclosures
+from derive.numeric.arithmetic.base import GUARD, LOG_2, Memory
 from derive.numeric.arithmetic.certified import Certified, Settling
 from derive.numeric.arithmetic.floating import KINDS, Floating, goal_of
 from derive.numeric.effort import OutOfTime, Unreliable, deadline
@@ -76,25 +76,25 @@ def _accepted(value: Ball, bits: int, negligible: float) -> Ball:
 
 def implicit_value(compute: Compute, bits: int, kinds: Sequence[type] = tuple(KINDS), enough: float = math.inf) -> Ball:
     """Floating point where it is wide enough, and then Arb. A value that has `enough` bits is not tried again."""
-    end, goal, found = deadline(), bits + GUARD, dict[object, Enclosures]()
+    end, goal, memory = deadline(), bits + GUARD, Memory()
     for kind in kinds:
         if bits + 4 <= goal_of(kind):
             aim = min(goal if kind is KINDS[0] else max(goal, bits + GUARD + 6), goal_of(kind))
             arrays = Floating(kind, aim, end)
-            arrays.found = found
+            arrays.memory = memory
             with precision(128):
                 if (right := accuracy(value := compute(Certified(arrays)))) >= min(bits, enough):
                     return value
             goal = int(max(goal, bits + GUARD + min(aim - right, GUARD)))
-    return _in_arb(compute, bits, goal, end, found)
+    return _in_arb(compute, bits, goal, end, memory)
 
 
-def _in_arb(compute: Compute, bits: int, goal: int, end: float, found: dict[object, Enclosures]) -> Ball:
+def _in_arb(compute: Compute, bits: int, goal: int, end: float, memory: Memory) -> Ball:
     """Raise the goal while digits are missing, and the precision alone while nothing can be told."""
     working, size = 2 * goal + 32, math.inf  # the second is the binary exponent of the last ball
     while goal <= MOST_GOAL:
         arrays = BallArrays(FUNCTIONS, goal, end, is_last=goal >= TIE_GOAL)
-        arrays.wanted, arrays.ties_are_equal, arrays.found = bits, arrays.is_last, found
+        arrays.wanted, arrays.ties_are_equal, arrays.memory = bits, arrays.is_last, memory
         settling = Settling(arrays, goal // 2) if goal >= ZERO_GOAL and size < math.inf else None
         with precision(working):
             value = compute(settling or Certified(arrays))

@@ -10,6 +10,7 @@ import sympy as sp
 from derive.core import nodes
 from derive.errors import DeriveError
 from derive.numeric.arithmetic.base import Array, Enclosures
+from derive.numeric.arithmetic.floating import Floating
 from derive.numeric.closures import Frame, input_at, variable_at
 from derive.numeric.columns import ColumnValue
 from derive.numeric.compiler import Binder, Compiler, Inputs, symbols_in
@@ -27,6 +28,7 @@ from derive.numeric.scopes import Cases, OneResult, Range, Scope
 from derive.numeric.searched import Searched, peeled
 
 CELLS = 24  # of the first grid on one side of a box
+WELL_SEEN = 14  # by which the logarithm of an integral's error is below its own, if no look went amiss
 
 
 def _peeled(expr: sp.Expr) -> tuple[sp.Expr, sp.Tuple]:
@@ -53,7 +55,15 @@ class _Integral(Scope):
         self.body = self.range.body(body)
 
     def over(self, cases: Cases) -> Enclosures:
-        return integrate(cases.arithmetic, self.body.of(cases), self.range.interval(cases), self.body.costly)
+        arithmetic, f, interval = cases.arithmetic, self.body.of(cases), self.range.interval(cases)
+        if arithmetic.outermost is not self or cases.count > 1 or not isinstance(arithmetic, Floating):
+            return integrate(arithmetic, f, interval, self.body.costly)
+        # A look that found the mass in doubles need not be taken again in a wider type.
+        seen = arithmetic.memory.looks.pop(self, {})
+        total = integrate(arithmetic, f, interval, self.body.costly, seen)
+        if (total.log_error() < total.log_size() - WELL_SEEN).all():
+            arithmetic.memory.looks[self] = seen
+        return total
 
 
 class _Sum(Scope):

@@ -63,7 +63,7 @@ class RowSummary(Scope):
         """At these values of the variable, in their kind of floating point."""
         kind = x.mantissa.dtype.type
         floating = Floating(kind, goal_of(kind), source.deadline)
-        floating.is_nested = True
+        floating.outermost = self
         inputs = list(values)
         for slot, value in enumerate(values):
             if not isinstance(value, ColumnValue):

@@ -66,7 +66,7 @@ class Scope:
 
     def __call__(self, arithmetic: Any, values: Sequence[Any]) -> Any:
         if not isinstance(arithmetic, Certified):
-            return self.on_arrays(arithmetic, values) if arithmetic.is_nested else self._recalled(arithmetic, values)
+            return self.on_arrays(arithmetic, values) if arithmetic.outermost else self._recalled(arithmetic, values)
         assert (arrays := arithmetic.arrays) is not None
         lifted = [x if isinstance(x, ColumnValue) else arrays.from_balls(np.array([x], object)) for x in values]
         with np.errstate(all="ignore"):
@@ -78,7 +78,7 @@ class Scope:
 
     def earlier(self, cases: Cases) -> Array:
         """Places on both sides of what an earlier attempt found for the one case, if it found something."""
-        found = cases.arithmetic.found.get(self)
+        found = cases.arithmetic.memory.found.get(self)
         # The last attempt takes a root that fills much of its bracket for a level stretch, so it needs a wide one.
         if found is None or cases.count > 1 or found.shape[0] > 1 or cases.arithmetic.is_last:
             return np.empty((0, cases.count))
@@ -90,16 +90,16 @@ class Scope:
         """The last few outermost results are kept, since a problem's quantities share many of them."""
 
         def compute() -> tuple[Enclosures, str, str, float]:
-            arithmetic.reason, arithmetic.is_nested = NOT_REAL, True
+            arithmetic.reason, arithmetic.outermost = NOT_REAL, self
             try:
                 return self.on_arrays(arithmetic, values), arithmetic.reason, arithmetic.doubt, arithmetic.hidden
             finally:
-                arithmetic.is_nested = False
+                arithmetic.outermost = None
 
         key = self, arithmetic.signature, *(value.signature for value in values)
         result, arithmetic.reason, arithmetic.doubt, hidden = compute() if arithmetic.is_last else _recall(key, compute)
         arithmetic.hidden = max(arithmetic.hidden, hidden)
-        arithmetic.found[self] = result
+        arithmetic.memory.found[self] = result
         return result
 
     def on_arrays(self, arithmetic: Arithmetic, values: Sequence[Any]) -> Enclosures:

@@ -9,6 +9,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -156,6 +157,14 @@ def by_case(cases: Array, numbers: Enclosures, count: int, filler: float) -> Enc
     return numbers.joined([numbers.like(np.array([filler]))])[index]
 
 
+@dataclass(frozen=True)
+class Memory:
+    """What the attempts at one value have learnt, by outermost integral or search."""
+
+    found: dict[object, Enclosures] = field(default_factory=dict)
+    looks: dict[object, dict] = field(default_factory=dict)
+
+
 class Arithmetic(ABC):
     """One attempt at a value: the kind of number, the accuracy aimed at, and why anything was refused."""
 
@@ -167,12 +176,12 @@ class Arithmetic(ABC):
         self.deadline = deadline
         self.is_last = is_last  # no more precision will be tried, so what cannot be told apart is a tie
         self.ties_are_equal = False  # true on a cut, where the sides of some comparison are known to be equal
-        self.is_nested = False  # inside an integral, a sum or a search
+        self.outermost: object = None  # the integral, sum or search inside which the work now is
         self.is_rough = False  # in a first look, which needs few digits
         self.reason = NOT_REAL
         self.doubt = "too many digits cancel"
         self.hidden = 0.0  # the bits through which a difference of these results might cancel without being 0
-        self.found: dict[object, Enclosures] = {}  # by each outermost search, in this attempt or an earlier one
+        self.memory = Memory()
         self.calls = 0  # of integrands and objectives
 
     @property

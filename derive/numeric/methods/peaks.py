@@ -51,9 +51,13 @@ def between(a: Array, b: Array) -> Array:
 
 
 class PeakSurvey:
-    """The probes and peaks of each interval. A `costly` integrand is probed far out only if its tail matters."""
+    """The probes and peaks of each interval. A `costly` integrand is probed far out only if its tail matters.
 
-    def __init__(self, f: Function, axis: Axis, costly: bool) -> None:
+    `seen` keeps what is measured, for a more precise attempt at the same integral.
+    """
+
+    def __init__(self, f: Function, axis: Axis, costly: bool, seen: dict | None = None) -> None:
+        self.seen = seen
         self.f, self.axis, self.costly, self.depth = f, axis, costly, axis.arithmetic.depth + MARGIN
         count = len(axis)
         self.u = np.empty(0)
@@ -75,6 +79,15 @@ class PeakSurvey:
 
     def measure(self, axis: Axis, u: Array) -> tuple[Array, Array, Array]:
         """Upper bounds on the heights, whether each is also near the truth, and the signs."""
+        if self.seen is None:
+            return self._measured(axis, u)
+        if (
+            key := tuple(x.tobytes() for x in (u, axis.cases, axis.low.doubles(), axis.high.doubles()))
+        ) not in self.seen:
+            self.seen[key] = self._measured(axis, u)
+        return self.seen[key]
+
+    def _measured(self, axis: Axis, u: Array) -> tuple[Array, Array, Array]:
         with axis.arithmetic.roughly():
             values = axis.density(self.f, axis.arithmetic.number(u))
         lower, upper = values.log_bounds()

@@ -41,7 +41,9 @@ class Rule:
         return axis.density(f, sinh * self.scale + self.centre) * cosh
 
 
-def integrate(arithmetic: Arithmetic, f: Function, interval: CutInterval, costly: bool = False) -> Enclosures:
+def integrate(
+    arithmetic: Arithmetic, f: Function, interval: CutInterval, costly: bool = False, seen: dict | None = None
+) -> Enclosures:
     """The error aimed at is relative to the integral of |f|. `costly` says that f contains integrals or searches."""
     axis, count = interval.pieces().anchored(), interval.count
     masses = np.full(count, -np.inf)
@@ -49,7 +51,7 @@ def integrate(arithmetic: Arithmetic, f: Function, interval: CutInterval, costly
     for attempt in range(MOST_ROUNDS):
         if not len(axis):
             break
-        survey = PeakSurvey(f, axis, costly)
+        survey = PeakSurvey(f, axis, costly, seen)
         if arithmetic.is_last and not attempt and count == 1 and not interval.cuts:
             arithmetic.hidden = max(arithmetic.hidden, survey.depth_of_ends() / LOG_2)
         np.maximum.at(masses, axis.cases[survey.usable], survey.mass[survey.usable])
