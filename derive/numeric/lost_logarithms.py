@@ -47,6 +47,8 @@ def _row_bound(term: sp.Expr, weight: sp.Expr, columns: tuple[sp.Symbol, ...]) -
 def at_most_log(argument: Code, logarithm: Code, weight: Code) -> Code:
     def bound(frame: Frame) -> Enclosures:
         x, multiple = argument(frame), weight(frame)
+        if not isinstance(x, Enclosures):  # a single ball, since only a summary of the rows is in it
+            return multiple * logarithm(frame)
         size = x.log_size()
         lost = (x.sign() == 0) & (multiple.sign() >= 0) & (size < np.inf)
         return multiple * logarithm(frame).unless(lost, np.maximum(size + 1, -1e100))

@@ -51,7 +51,7 @@ class RowSummary(Scope):
             return self.directly(arithmetic, values)
         x, sums = values[self.variable], values[self.rows.slots[0]].table.sums
         others = frozenset(
-            (part, value.signature if isinstance(value, ColumnValue) else value.doubles().item())
+            (part, value.signature if isinstance(value, ColumnValue) else _in_any_arithmetic(value))
             for slot, (part, value) in enumerate(zip(self.inputs, values, strict=True))
             if slot != self.variable
         )
@@ -99,6 +99,11 @@ class RowSummary(Scope):
         while (count := terms.shape[0]) > 1:
             terms = arithmetic.least(terms[: (count + 1) // 2], terms[count // 2 :])
         return -terms[0] if self.kind is nodes.SampleMax else terms[0]
+
+
+def _in_any_arithmetic(number: Enclosures) -> tuple[float, ...]:
+    """A key for one number. Its size tells apart those that a double cannot hold."""
+    return number.doubles().item(), number.sign().item(), number.midpoint().log_size().round(10).item()
 
 
 def _exponential_form(scope: Scope, expr: nodes.SampleSummary) -> RowTerm | None:

@@ -89,17 +89,20 @@ class Scope:
     def _recalled(self, arithmetic: Arithmetic, values: Sequence[Any]) -> Enclosures:
         """The last few outermost results are kept, since a problem's quantities share many of them."""
 
-        def compute() -> tuple[Enclosures, str, str, float]:
+        def compute() -> tuple[Enclosures, str, str, float, set[object]]:
             arithmetic.reason, arithmetic.outermost = NOT_REAL, self
             try:
-                return self.on_arrays(arithmetic, values), arithmetic.reason, arithmetic.doubt, arithmetic.hidden
+                result = self.on_arrays(arithmetic, values)
             finally:
                 arithmetic.outermost = None
+            return result, arithmetic.reason, arithmetic.doubt, arithmetic.hidden, arithmetic.memory.suspects & {self}
 
         key = self, arithmetic.signature, *(value.signature for value in values)
-        result, arithmetic.reason, arithmetic.doubt, hidden = compute() if arithmetic.is_last else _recall(key, compute)
+        kept = compute() if arithmetic.is_last else _recall(key, compute)
+        result, arithmetic.reason, arithmetic.doubt, hidden, suspects = kept
         arithmetic.hidden = max(arithmetic.hidden, hidden)
         arithmetic.memory.found[self] = result
+        arithmetic.memory.suspects.update(suspects)
         return result
 
     def on_arrays(self, arithmetic: Arithmetic, values: Sequence[Any]) -> Enclosures:
@@ -146,7 +149,13 @@ class SharedWork(Generic[Work]):
         own = Cases(cases.arithmetic, [cases.values[slot] for slot in self._slots], cases.count)
         if cases.count > 1 or cases.arithmetic.is_last:
             return compute(self.work, own)
-        key = self.work, cases.arithmetic.signature, details, *(value.signature for value in own.values)
+        key = (
+            self.work,
+            cases.arithmetic.signature,
+            cases.arithmetic.ties_are_equal,
+            details,
+            *(value.signature for value in own.values),
+        )
         return _recall(key, partial(compute, self.work, own))
 
 

@@ -123,6 +123,13 @@ def test_a_high_power_of_a_logarithm_is_not_taken_for_divergence():
     assert abs(found / truth - 1) < 1e-8
 
 
+def test_an_inner_integral_that_diverges_only_far_out_gives_no_number():
+    inner = Integral(A * exp(-y * (A - x)), (y, 0, oo))
+    for digits in (6, 12, 13):  # the last finds the attempts in floating point kept
+        with pytest.raises(DeriveError, match="diverges|could not be followed"):
+            evaluate(integral((1 + x) ** Rational(-3, 2) * inner), {A: 10**45}, digits)
+
+
 def test_fifty_digits():
     check(integral(log(x) ** 2 * exp(-x)), sp.EulerGamma**2 + pi**2 / 6, digits=50)
 

@@ -72,6 +72,17 @@ def test_a_large_sample_gives_what_its_frequencies_give():
     assert near(evaluate(variance, rows, 12), evaluate(counted, {x: TIMES, R: [1999] * 8, A: 16_000}, 20))
 
 
+def test_large_sums_that_no_double_tells_apart_are_kept_apart():
+    mass, rows = Integral(SampleSum(exp(-B) * x**k, [x]), (k, 1, 2)), np.repeat(TIMES, 80)
+    first, second = (evaluate(mass, {x: rows, B: depth}, 10) for depth in (800, 900))
+    assert near(first / second, mp.exp(100), 9)
+
+
+def test_a_logarithm_that_holds_only_a_summary_of_the_rows():
+    mass = Integral(exp(SampleSum(log(SampleMax(x, [x]) - B) - x * k, [x])), (k, 0, 1))
+    assert near(evaluate(mass, {x: [1, 2], B: 1}, 12), (1 - mp.exp(-3)) / 3)
+
+
 def test_a_kink_at_each_observation():
     area = Integral(exp(-SampleSum(sp.Abs(x - k), [x])), (k, -oo, oo))
     assert near(evaluate(area, {x: [0, 3]}, 12), 4 * mp.exp(-3))

@@ -163,6 +163,7 @@ class Memory:
 
     found: dict[object, Enclosures] = field(default_factory=dict)
     looks: dict[object, dict] = field(default_factory=dict)
+    suspects: set[object] = field(default_factory=set)  # in which an integral seemed to diverge far out
 
 
 class Arithmetic(ABC):

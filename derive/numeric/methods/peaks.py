@@ -62,7 +62,8 @@ class PeakSurvey:
         count = len(axis)
         self.u = np.empty(0)
         self.heights, self.precise, self.signs = np.empty((0, count)), np.empty((0, count), bool), np.empty((0, count))
-        self.top = np.full(count, -np.inf)
+        self.top, self.suspect = np.full(count, -np.inf), np.zeros(count, bool)
+        self.fades = np.zeros((2, count), bool)  # whether the left tail and the right one become negligible
         stages = [NEAR[:-2], NEAR[-2:], FAR[:2], FAR[2:], FURTHEST] if costly else [NEAR + FAR, FURTHEST]
         waiting = np.arange(count)
         if count > CROWD and not costly:  # Far probes are slow, so they are few, and kept apart from the others.
@@ -81,9 +82,8 @@ class PeakSurvey:
         """Upper bounds on the heights, whether each is also near the truth, and the signs."""
         if self.seen is None:
             return self._measured(axis, u)
-        if (
-            key := tuple(x.tobytes() for x in (u, axis.cases, axis.low.doubles(), axis.high.doubles()))
-        ) not in self.seen:
+        key = tuple(x.tobytes() for x in (u, axis.cases, axis.low.doubles(), axis.high.doubles()))
+        if key not in self.seen:
             self.seen[key] = self._measured(axis, u)
         return self.seen[key]
 
@@ -98,12 +98,24 @@ class PeakSurvey:
         heights, precise, signs = np.full(shape, np.inf), np.zeros(shape, bool), np.zeros(shape)
         heights[:, which], precise[:, which], signs[:, which] = self.measure(self.axis[which], u[:, None])
         if self.costly:
-            # So far out, an inner integral's peak may lie beyond its own probes, to which it then seems to diverge.
-            doubtful = (abs(u) > FAR_ENOUGH)[:, None] & ~(heights < np.inf)
+            doubtful = self._doubts(u, heights, precise)
             heights[doubtful], precise[doubtful], signs[doubtful] = np.inf, False, 0
         order = np.argsort(u := np.concatenate([self.u, u]))
         pairs = (self.heights, heights), (self.precise, precise), (self.signs, signs)
         self.u, (self.heights, self.precise, self.signs) = u[order], (np.concatenate(pair)[order] for pair in pairs)
+
+    def _doubts(self, u: Array, heights: Array, precise: Array) -> Array:
+        """Far out, an inner integral's peak may lie beyond its own probes, to which it then seems to diverge.
+
+        Where the tail has already faded, that says nothing. Elsewhere the tail is suspect until an attempt sees past it.
+        """
+        arithmetic, far, fades = self.axis.arithmetic, (abs(u) > FAR_ENOUGH)[:, None], self.fades[(u > 0).astype(int)]
+        diverges = far & (np.isnan(heights) | (precise & (heights == np.inf)))
+        if (diverges & ~fades).any():
+            arithmetic.memory.suspects.add(arithmetic.outermost)
+        if arithmetic.outermost in arithmetic.memory.suspects:
+            self.suspect |= (far & ~fades & ~(heights < np.inf)).any(0)
+        return diverges & (fades | (not arithmetic.is_last))
 
     def _read_tails(self) -> Array:
         """Judge each tail, and say for which intervals more probes would tell nothing."""
@@ -116,8 +128,9 @@ class PeakSurvey:
         self.top = np.where(self.trusted, self.heights, -np.inf).max(0)
         faint = self.masses <= self.top - self.depth
         (left_ends, left_sign), (right_ends, right_sign) = (self._tail(faint, side) for side in (-1, 1))
-        self.settled, self.rising = left_ends & right_ends, np.where(right_sign != 0, right_sign, left_sign)
-        return self.settled | self.undefined | (self.divergence != 0) | (self.top == np.inf)
+        self.fades, self.rising = np.array([left_ends, right_ends]), np.where(right_sign != 0, right_sign, left_sign)
+        self.settled = self.fades.all(0) & ~self.suspect
+        return self.settled | self.suspect | self.undefined | (self.divergence != 0) | (self.top == np.inf)
 
     def _tail(self, faint: Array, side: int) -> tuple[Array, Array]:
         """Whether it becomes negligible and is not rising again; and the sign of its integral if that is infinite."""
