@@ -107,7 +107,7 @@ class PeakSurvey:
     def _doubts(self, u: Array, heights: Array, precise: Array) -> Array:
         """Far out, an inner integral's peak may lie beyond its own probes, to which it then seems to diverge.
 
-        Where the tail has already faded, that says nothing. Elsewhere the tail is suspect until an attempt sees past it.
+        Where the tail has already faded, that says nothing. Elsewhere it is suspect until an attempt sees past it.
         """
         arithmetic, far, fades = self.axis.arithmetic, (abs(u) > FAR_ENOUGH)[:, None], self.fades[(u > 0).astype(int)]
         diverges = far & (np.isnan(heights) | (precise & (heights == np.inf)))
