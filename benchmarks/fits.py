@@ -57,6 +57,7 @@ def report(job: str, *command: str | Path) -> None:
 def main(sizes: list[int]) -> None:
     print("| job | seconds | MB |\n| --- | --- | --- |")
     report("the air-conditioning example, 12 rows", *FIT, EXAMPLES / "aircondit.toml", EXAMPLES / "aircondit.csv")
+    report("the A/B example, two arms", *FIT, EXAMPLES / "ab_test.toml")
     with tempfile.TemporaryDirectory() as folder:
         lifetimes, policies = Path(folder, "lifetimes.csv"), Path(folder, "policies.csv")
         write_lifetimes(lifetimes, 50)
