@@ -15,6 +15,7 @@ from typing import NamedTuple
 import sympy as sp
 
 from derive.calculus.facts import Facts
+from derive.calculus.kernels import complete_beta
 from derive.codegen.canonical import GAMMA_RATIOS, in_gammas
 from derive.codegen.line_maps import Interval
 from derive.codegen.methods import Exact, Nonempty, SignPower
@@ -248,7 +249,7 @@ def _scale(expr: sp.Expr, x: sp.Symbol) -> sp.Expr:
         return sp.S.One if expr.args[0].is_number else sp.gamma(expr.args[0])
     if isinstance(expr, sp.betainc):
         p, q = expr.args[:2]
-        return sp.gamma(p) * sp.gamma(q) / sp.gamma(p + q)
+        return complete_beta(p, q)
     return _scale(expr.base, x) ** expr.exp if expr.is_Pow and expr.exp.is_Integer else sp.S.One
 
 

@@ -12,6 +12,7 @@ import sympy as sp
 from sympy.codegen.cfunctions import log1p
 
 from derive.calculus.facts import Facts
+from derive.calculus.kernels import complete_beta
 from derive.codegen.canonical import Expm1, Expm1Rest
 from derive.codegen.integrands import MOST_TILT, LogOfSum
 from derive.codegen.methods import Exact
@@ -180,6 +181,6 @@ def _inverse(f: sp.Function, k: sp.Expr, order: sp.Expr, v: sp.Symbol, facts: Fa
             return Part(v ** (a - 1) * (1 + v) ** (b - a - 1) / sp.gamma(a), k * v, (v, 0, sp.oo))
         case sp.hyper() if len(f.ap) == len(f.bq) == 1 and order == 0:  # 13.4.1
             p, q = f.ap[0], f.bq[0] - f.ap[0]
-            density = v ** (p - 1) * (1 - v) ** (q - 1) * sp.gamma(p + q) / (sp.gamma(p) * sp.gamma(q))
+            density = v ** (p - 1) * (1 - v) ** (q - 1) / complete_beta(p, q)
             return Part(density, k * v, (v, 0, 1)) if facts.positive(p) and facts.positive(q) else None
     return None

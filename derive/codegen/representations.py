@@ -6,6 +6,7 @@ The formulas are those of the NIST Digital Library of Mathematical Functions, wh
 import sympy as sp
 
 from derive.calculus.facts import Facts
+from derive.calculus.kernels import complete_beta
 from derive.codegen.moment_series import moment_series
 from derive.core.nodes import Integral, Sum
 from derive.core.symbols import bound
@@ -48,7 +49,7 @@ def _represented(f: sp.Expr, facts: Facts) -> sp.Expr:
         case sp.Ei(args=(z,)) if facts.positive(-z):  # 6.2.6
             return -sp.exp(z) * Integral(sp.exp(z * t) / (1 + t), (t, 0, sp.oo))
         case sp.betainc_regularized(args=(p, q, low, high)):
-            return sp.betainc(p, q, low, high) * sp.gamma(p + q) / (sp.gamma(p) * sp.gamma(q))
+            return sp.betainc(p, q, low, high) / complete_beta(p, q)
         case sp.betainc(args=(p, q, low, high)) if not (facts.positive(p) and facts.positive(q)):  # 8.17.1
             return Integral(t ** (p - 1) * (1 - t) ** (q - 1), (t, low, high)) if facts.positive(1 - high) else f
         case sp.hyper():

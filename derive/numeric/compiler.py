@@ -23,7 +23,7 @@ from derive.numeric.arithmetic.ball_functions import FUNCTIONS
 from derive.numeric.arithmetic.base import FALSE, TRUE
 from derive.numeric.arithmetic.certified import CONSTANTS
 from derive.numeric.closures import Code, Frame, input_at
-from derive.numeric.differences import LogShare, log_ratio, more_precise, total_of
+from derive.numeric.differences import LogShare, held_beta, log_ratio, more_precise, total_of
 from derive.numeric.lost_logarithms import AtMostLog, at_most_log, exponent_bound, or_bounded
 
 COMPARISONS = {
@@ -40,7 +40,7 @@ _COMPOSED: dict[type, Callable[..., sp.Expr]] = {
     sp.factorial: lambda x: _gamma(x + 1),
     sp.RisingFactorial: lambda x, k: _gamma(x + k) / _gamma(x),
     sp.binomial: lambda n, k: _gamma(n + 1) / _gamma(k + 1) / _gamma(n - k + 1),
-    sp.beta: lambda p, q=None: _gamma(p) * _gamma(p if q is None else q) / _gamma(p + (p if q is None else q)),
+    sp.beta: lambda p, q=None: held_beta(p, p if q is None else q),
     sp.betainc_regularized: lambda p, q, low, high: sp.betainc(p, q, low, high) / sp.beta(p, q, evaluate=False),
     sp.harmonic: lambda x: sp.polygamma(0, x + 1, evaluate=False) + sp.EulerGamma,
     sp.Heaviside: lambda x, middle=sp.S.Half: sp.Piecewise((0, x < 0), (1, x > 0), (middle, True)),

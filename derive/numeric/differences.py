@@ -17,13 +17,16 @@ class LogShare(sp.Function):
     """LogShare(share, rest): the logarithm of a probability, given also 1 less it."""
 
 
+def held_beta(p: sp.Expr, q: sp.Expr) -> sp.Expr:
+    """The beta function in gamma functions, which SymPy is not to work out."""
+    return sp.gamma(p, evaluate=False) * sp.gamma(q, evaluate=False) / sp.gamma(p + q, evaluate=False)
+
+
 def total_of(tail: sp.Basic) -> sp.Expr:
     """What an incomplete gamma or beta function, or erfc, is a part of."""
     if isinstance(tail, sp.erfc):
         return sp.Integer(2)
-    shapes = tail.args[:2] if isinstance(tail, sp.betainc) else tail.args[:1]
-    first, *others = (sp.gamma(shape, evaluate=False) for shape in shapes)
-    return first * others[0] / sp.gamma(sum(shapes), evaluate=False) if others else first
+    return held_beta(*tail.args[:2]) if isinstance(tail, sp.betainc) else sp.gamma(tail.args[0], evaluate=False)
 
 
 def _other_tail(tail: sp.Expr) -> sp.Expr | None:

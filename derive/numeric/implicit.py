@@ -189,11 +189,11 @@ class _Root(Scope):
         self.jumps = list(map(self.inputs.slot, features(sp.Tuple(*steps), y).breaks))
 
     def over(self, cases: Cases) -> Enclosures:
-        _, likely = self.guides.likely(cases)
-        f, interval = self.function.of(cases, likely), self.range.uncut(cases)
+        _, bulk = self.guides.likely(cases)
+        f, interval = self.function.of(cases, bulk), self.range.uncut(cases)
         if self.is_whole:
-            return whole_root(cases.arithmetic, f, interval, likely)
-        hints = np.vstack([likely, self.earlier(cases)])
+            return whole_root(cases.arithmetic, f, interval, bulk)
+        hints = np.vstack([bulk, self.earlier(cases)])
         return rising_root(cases.arithmetic, f, interval, hints, [cases[slot] for slot in self.jumps])
 
 

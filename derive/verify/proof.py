@@ -12,6 +12,7 @@ import sympy as sp
 
 from derive.calculus.factoring import factored
 from derive.calculus.facts import Facts
+from derive.calculus.kernels import complete_beta
 from derive.calculus.products import split_log, split_product
 from derive.calculus.tidy import tidy
 from derive.core.symbols import size
@@ -154,7 +155,7 @@ def _unshifted(call: sp.Expr) -> sp.Expr:
 def _in_basic_functions(call: sp.Expr) -> sp.Expr | None:
     match call, call.args:
         case sp.beta(), (p, q):
-            return sp.gamma(p) * sp.gamma(q) / sp.gamma(p + q)
+            return complete_beta(p, q)
         case sp.binomial(), (n, k):
             return sp.gamma(n + 1) / (sp.gamma(k + 1) * sp.gamma(n - k + 1))
         case sp.loggamma(), (x,):
