@@ -54,6 +54,7 @@ class Dialect:
     spellings: Mapping[str, str]  # of each operation, with a {} for each argument or {all} for the list of them
     closure: Callable[[str, list[str]], str]  # from the name of a body and the numbers that it takes from outside
     number: Callable[[Fraction], str] = lambda x: repr(float(x))
+    apart: Collection[str] = ()  # operations that get a line of their own, as their operands do
 
 
 @dataclass(frozen=True)
@@ -117,13 +118,17 @@ class Identifiers:
         return name
 
 
+def words(code: str) -> list[str]:
+    return _WORD.findall(code)
+
+
 def renamed(code: str, names: Mapping[str, str]) -> str:
     return _WORD.sub(lambda word: names.get(word[0], word[0]), code)
 
 
 def with_names_reused(code: Listing) -> Listing:
     """Each temporary takes the name of one that is no longer needed. That frees its array, so few crowd the cache."""
-    last_uses = {word: i for i, line in enumerate(code.lines) for word in _WORD.findall(line.code)}
+    last_uses = {word: i for i, line in enumerate(code.lines) for word in words(line.code)}
     names: dict[str, str] = {}
     lines, free = [], []
     for i, line in enumerate(code.lines):
@@ -186,10 +191,10 @@ def listing(
         for arg in sorted(node.args, key=lambda arg: -len(spelt[arg][0])):
             if len(_spelt(node, dialect, spelt)[0]) > _LONGEST and not arg.body:
                 store(arg)
-        if node.op in TAILS:  # C takes it for all the nodes of an integral at once
-            store(node.args[-1])
+        for arg in node.args if node.op in dialect.apart else ():
+            store(arg)
         spelt[node] = _spelt(node, dialect, spelt)
-        if uses[node] > 1 or node in wanted or node.op in (*METHODS, *TAILS):
+        if uses[node] > 1 or node in wanted or node.op in (*METHODS, *dialect.apart):
             store(node)
     results = {key: spelt[root][0] for key, root in roots.items()}
     operations = Counter(node.op for node in nodes if node not in inputs)

@@ -3,8 +3,7 @@
 import re
 from dataclasses import replace
 from fractions import Fraction
-from functools import partial
-from typing import Any
+from functools import partial, reduce
 
 from jinja2.sandbox import SandboxedEnvironment
 
@@ -18,16 +17,17 @@ from derive.codegen.listing import (
     STEPPED,
     TAILS,
     Dialect,
+    Line,
     Listing,
     Output,
     calls,
     high_and_low,
     identifiers,
     listing,
-    renamed,
 )
 from derive.codegen.package import Package, described
 from derive.codegen.program import Program, Routine
+from derive.codegen.stages import staged
 from derive.core.rendering import banner, render, shipped_files
 from derive.templates.c.derive_loader import FLAGS
 
@@ -42,11 +42,17 @@ def _closure(number: str, unit: str, name: str, captured: list[str]) -> str:
     return f"(body){{{name}, {numbers}, data, {unit}}}"
 
 
+_ELEMENTARY = ("exp", "expm1", "log", "log1p")
+_COSTLY = (*_ELEMENTARY, *RESTS)
+# The runtime has these for a whole batch too.
+_BATCHED = {"log": "vector_log_at", "log1p": "vector_log1p_at"} | {
+    name: f"{name}_at" for name in ("log1p_rest", *TAILS)
+}
 DOUBLES = Dialect(
     {
         **OPERATORS,
         **calls("", (*RESTS, *LAWS, *METHODS, "sqrt", "floor", "erf", "erfc", "erfinv", "lambertw", "or_else")),
-        **calls("vector_", ("exp", "expm1", "log", "log1p")),
+        **calls("vector_", _ELEMENTARY),
         **{name: f"{name}({{all}}, alone)" for name in STEPPED},
         "abs": "fabs({})",
         "max": "larger({all})",
@@ -61,6 +67,7 @@ DOUBLES = Dialect(
         "false": "0",
     },
     partial(_closure, "double", "UNIT"),
+    apart=(*_COSTLY, *TAILS),
 )
 BALLS = Dialect(
     {
@@ -87,12 +94,13 @@ _RESERVED = re.compile(
     |struct|switch|template|this|throw|true|try|typedef|typeof|union|unsigned|using|virtual|void|volatile|while
     |and|or|not|xor|linux|unix|errno|math_errhandling|size_t
     |x|i|out|count|points|captured|columns|steps|column|truth|usable|least|total|lesser|size_unless_0|bound|one_element
-    |all_elements|\w+_(below|above)_at|\w+_(quick|careful|formula|length)(_\d+)*
+    |all_elements|mask|sure|trusted|doubts|\w+_(quick|careful|formula|length|batch)(_\d+)*
     |[A-Z]{3}\w*[^_]|[A-Z]{3}|(M|FP)_\w*[^_]""",
     re.VERBOSE,
 )
 _CALLED = {
     "body",
+    *_BATCHED.values(),
     *re.findall(r"(?<![.{])\b[a-z]\w+", " ".join([*DOUBLES.spellings.values(), *BALLS.spellings.values()])),
 }
 
@@ -102,7 +110,7 @@ def write(package: Package, jinja: SandboxedEnvironment) -> Output:
     functions = [_function(routine) for routine in package.routines if routine.program]
     name = package.name
     shared = {"name": name, "banner": banner(name), "about": package.about}
-    code = render(jinja, "c/functions.c.j2", name=name, functions=functions)
+    code = render(jinja, "c/functions.c.j2", name=name, functions=functions, batched=_BATCHED, stepped=STEPPED)
     wrapped = [target_numpy.public_function(routine) for routine in package.routines]
     files = {
         f"{name}.c": render(jinja, "c/source.c.j2", **shared, flags=[*FLAGS, "-march=native"], functions=code),
@@ -121,7 +129,6 @@ def _function(routine: Routine) -> dict[str, object]:
     program, names = routine.program, identifiers(routine.arguments, _is_reserved)
     assert program
     numbers, columns = ([names[name] for name in listed] for listed in (routine.numbers, routine.columns))
-    in_blocks = not operations(program.value, program.inside).intersection((*METHODS, *LAWS))
     quick = [_quick(f"{routine.name}_case_{i}", case, routine, names) for i, case in enumerate(routine.shortcuts, 1)]
     inputs = {program.inputs[name]: identifier for name, identifier in names.items()}
     observed = [f"const double *{name}, size_t {name}_length" for name in columns]
@@ -137,48 +144,61 @@ def _function(routine: Routine) -> dict[str, object]:
         "data": f"(column[]){{{', '.join(f'{{{c}, {c}_length}}' for c in columns)}}}" if columns else "NULL",
         "quick": [*quick, _quick(f"{routine.name}_quick", program, routine, names)],
         "careful": listing(BALLS, f"{routine.name}_careful", inputs, program.labels, _is_reserved, **roots),
-        "in_blocks": in_blocks,
+        "in_batches": _is_straight(program),
         "tolerance": routine.tolerance,
     }
 
 
+def _is_straight(program: Program) -> bool:
+    """Otherwise an element is work enough for vector instructions of its own."""
+    return not operations(program.value, program.inside).intersection((*METHODS, *LAWS))
+
+
 def _quick(title: str, program: Program, routine: Routine, names: dict[str, str]) -> dict[str, object]:
     """The test that no argument is tiny takes in, at no cost, the tests that one is positive or is not 0."""
-    sizes, others = {names[name]: f"size_unless_0({names[name]})" for name in routine.numbers}, []
+    least = {names[name]: f"size_unless_0({names[name]})" for name in routine.numbers}
+    sizes, others = {name: f"fabs({name})" for name in least}, []
     for test in conjuncts(program.inside):
-        if test.op in ("gt", "ne") and test.args[0].op == "input" and test.args[1] is ZERO:
-            name = names[test.args[0].name]
-            sizes[name] = name if test.op == "gt" else f"fabs({name})"
-        else:
-            others.append(test)
+        name = names[test.args[0].name] if test.op in ("gt", "ge", "ne") and test.args[0].op == "input" else None
+        if name and test.op != "ge" and test.args[1] is ZERO:
+            least[name] = sizes[name] = name if test.op == "gt" else sizes[name]
+            continue
+        if name and test.op != "ne" and (test.args[1].number or 0) >= 1:
+            sizes[name] = name
+            least.pop(name, None)
+        others.append(test)
     roots = {"value": program.value, "error": program.error, "accurate": program.accurate, "inside": all_of(others)}
     inputs = {program.inputs[name]: identifier for name, identifier in names.items()}
     code = listing(DOUBLES, title, inputs, program.labels, _is_reserved, **roots)
-    return {"code": code, "bodies": [*map(_in_stages, code.bodies)], "sizes": sizes, "span": program.span}
+    moderate = f"(least > 0x1p-{program.span}) & (total < 0x1p{program.span})"
+    checks = [
+        Line("least", reduce("lesser({}, {})".format, least.values() or ["1"])),
+        Line("total", " + ".join(sizes.values()) or "1"),
+        Line("usable", f"{code.results['inside']} & {moderate}", "test"),
+        Line("sure", f"usable & {code.results['accurate']}", "test"),
+    ]
+    results = {"value": code.results["value"], "error": code.results["error"], "usable": "usable", "sure": "sure"}
+    code, is_straight = (
+        replace(code, lines=[*code.lines, *checks], results=results),
+        _is_straight(routine.program or program),
+    )
+    return {
+        "code": staged(code, sizes, lambda line: is_straight and line.operation in _COSTLY),
+        "bodies": [*map(_body, code.bodies)],
+    }
 
 
-def _in_stages(body: Listing) -> dict[str, object]:
-    """A body's loop over the points, cut at each tail of a law with fixed shapes, which takes all the points at once.
-
-    What is computed before the last cut is kept in arrays. The loops can then become vector instructions.
-    """
+def _body(body: Listing) -> dict[str, object]:
+    """The tail of a law with fixed shapes takes all the points at once."""
     varying = {line.name for line in body.lines if line.kind == "number"}
     fixed = re.compile("|".join([*body.parameters[1:], r"[\d.]+"]))
-    cuts = [
+    tails = [
         line
         for line in body.lines
         if line.operation in TAILS and line.operands[-1] in varying and all(map(fixed.fullmatch, line.operands[:-1]))
     ]
-    kept = body.lines[: body.lines.index(cuts[-1]) + 1] if cuts else []
-    indexed = partial(renamed, names={line.name: f"{line.name}[i]" for line in kept})
-    stages: list[dict[str, Any]] = [{"lines": []}]
-    for line in kept:
-        if line in cuts:
-            stages[-1]["call"] = f"{line.operation}_at(count, {', '.join(line.operands)}, {line.name})"
-            stages.append({"lines": []})
-        else:
-            stages[-1]["lines"].append(indexed(f"{line.name} = {line.code}"))
-    lines = [replace(line, code=indexed(line.code)) for line in body.lines[len(kept) :]]
-    last = replace(body, lines=lines, results={key: indexed(code) for key, code in body.results.items()})
-    loops = sum(body.operations[name] for name in (*METHODS, *LAWS, *STEPPED))
-    return {"kept": kept, "stages": stages[:-1], "last": last, "is_straight": loops == len(cuts)}
+    return {
+        "code": staged(body, body.parameters[:1], lambda line: line in tails or line.operation in _COSTLY),
+        "parameters": body.parameters,
+        "is_straight": sum(body.operations[name] for name in (*METHODS, *LAWS)) == len(tails),
+    }

@@ -18,53 +18,62 @@
 /* expected_loss */
 #if !defined(DERIVE_ONLY) || defined(DERIVE_ONLY_expected_loss)
 
-static inline double expected_loss_quick(const double *x, const column *data, double *bound, int alone) {
+static inline int expected_loss_quick(int count, const double *const *x, const column *data, double *restrict out, double *bound) {
+    const double *a = x[0];
+    const double *alpha = x[1];
+    const double *beta = x[2];
+    const double *c = x[3];
+    const double *n = x[4];
+    const double *s = x[5];
     (void)x, (void)data;
-    const double a = x[0];
-    const double alpha = x[1];
-    const double beta = x[2];
-    const double c = x[3];
-    const double n = x[4];
-    const double s = x[5];
-    const double A = alpha + n;
-    const double B = beta + s;
-    const double t1 = c / B;
-    const double t2 = A * log1p_rest(t1);
-    const double t3 = B * a;
-    const double t4 = c * (t3 - A) / B;
-    const double t5 = t2 + t4;
-    const double t6 = expm1_rest(t5);
-    const double value = t2 + t6;
-    const double t7 = 4.0 / (t1 + 1.0) + 38.0;
-    const double t8 = larger(t7, 32.0) + 1.0;
-    const double t9 = t7 * t2 + (4.0 * fabs(t4) + (2.0 * t3 + A) * fabs(c) / B);
-    const double t10 = fabs(t5) + t9;
-    const double t11 = t10 / larger(1.0 - 1.1102230246251565e-16 * t9, 0.0);
-    const double t12 = (fabs(t6 + t5) + 1.1102230246251565e-16 * t10) * t11;
-    const double error = t8 * value + t12;
-    const int accurate = t12 < (800.0 - t8) * value;
-    const int inside = (n >= 1.0) & (B + c > 1.1102230246251565e-16 * B);
-    double least = 1, total = 0;
-    least = lesser(least, a), total += a;
-    least = lesser(least, alpha), total += alpha;
-    least = lesser(least, beta), total += beta;
-    least = lesser(least, fabs(c)), total += fabs(c);
-    least = lesser(least, size_unless_0(n)), total += fabs(n);
-    least = lesser(least, s), total += s;
-    const int usable = inside & (least > 0x1p-88) & (total < 0x1p88);
-    if (alone) *bound = usable ? error : NAN;
-    else *bound = (usable & accurate) ? fabs(value) : NAN;
-    return value;
+    mask doubts = 0;
+    double A[BATCH], B[BATCH], t1[BATCH], t2[BATCH], t3[BATCH], t4[BATCH], t5[BATCH], t6[BATCH], t7[BATCH], t8[BATCH],
+        t9[BATCH], t11[BATCH], t12[BATCH];
+    mask usable[BATCH];
+    for (int i = 0; i < count; i++) {
+        A[i] = alpha[i] + n[i];
+        B[i] = beta[i] + s[i];
+        t1[i] = c[i] / B[i];
+        t4[i] = B[i] * a[i];
+        t5[i] = c[i] * (t4[i] - A[i]) / B[i];
+        t8[i] = 4.0 / (t1[i] + 1.0) + 38.0;
+        t9[i] = larger(t8[i], 32.0) + 1.0;
+        const mask inside = (n[i] >= 1.0) & (B[i] + c[i] > 1.1102230246251565e-16 * B[i]);
+        const double least = lesser(lesser(lesser(lesser(a[i], alpha[i]), beta[i]), fabs(c[i])), s[i]);
+        const double total = a[i] + alpha[i] + beta[i] + fabs(c[i]) + n[i] + s[i];
+        usable[i] = inside & (least > 0x1p-88) & (total < 0x1p88);
+    }
+    log1p_rest_at(count, t1, t2);
+    for (int i = 0; i < count; i++) {
+        t3[i] = A[i] * t2[i];
+        t6[i] = t3[i] + t5[i];
+        const double t10 = t8[i] * t3[i] + (4.0 * fabs(t5[i]) + (2.0 * t4[i] + A[i]) * fabs(c[i]) / B[i]);
+        t11[i] = fabs(t6[i]) + t10;
+        t12[i] = t11[i] / larger(1.0 - 1.1102230246251565e-16 * t10, 0.0);
+    }
+    for (int i = 0; i < count; i++) t7[i] = expm1_rest(t6[i]);
+    for (int i = 0; i < count; i++) {
+        const double value = t3[i] + t7[i];
+        const double t13 = (fabs(t7[i] + t6[i]) + 1.1102230246251565e-16 * t11[i]) * t12[i];
+        const double error = t9[i] * value + t13;
+        const mask accurate = t13 < (800.0 - t9[i]) * value;
+        const mask sure = usable[i] & accurate;
+        if (bound) out[i] = value, bound[i] = usable[i] ? error : NAN;
+        else doubts |= !trusted(sure, value, &out[i]);
+    }
+    return doubts != 0;
 }
 
+IN_BATCHES(expected_loss_quick)
+
 static ball expected_loss_careful(const double *x, const column *data) {
-    (void)x, (void)data;
     const ball a = exactly(x[0]);
     const ball alpha = exactly(x[1]);
     const ball beta = exactly(x[2]);
     const ball c = exactly(x[3]);
     const ball n = exactly(x[4]);
     const ball s = exactly(x[5]);
+    (void)x, (void)data;
     const truth t1 = ball_and(ball_and(ball_nonzero(c), ball_positive(alpha)), ball_positive(beta));
     const truth t2 = ball_and(ball_and(t1, ball_nonnegative(ball_sub(n, exactly(1.0)))), ball_positive(s));
     const ball B = ball_add(beta, s);
@@ -77,21 +86,8 @@ static ball expected_loss_careful(const double *x, const column *data) {
     return value;
 }
 
-VECTORISED static int expected_loss_block(size_t count, const double *const *arguments, double *restrict out) {
-    int doubts = 0;
-    (void)arguments;
-    for (size_t i = 0; i < count; i++) {
-        double x[] = { arguments[0][i], arguments[1][i], arguments[2][i], arguments[3][i], arguments[4][i], arguments[5][i] };
-        double size, value = expected_loss_quick(x, NULL, &size, 0);
-        value = size < 2 * fabs(value) ? value : NAN;
-        out[i] = value;
-        doubts |= value != value;
-    }
-    return doubts;
-}
-
 static const formula expected_loss_formula = {
-    { expected_loss_quick }, 0, expected_loss_careful, expected_loss_block, 6, 800
+    { expected_loss_quick_batch }, 0, expected_loss_careful, 1, 6, 800
 };
 
 double exponential_linex_expected_loss(double a, double alpha, double beta, double c, double n, double s) {
@@ -107,39 +103,46 @@ size_t exponential_linex_expected_loss_array(size_t count, const double *const c
 /* estimator */
 #if !defined(DERIVE_ONLY) || defined(DERIVE_ONLY_estimator)
 
-static inline double estimator_quick(const double *x, const column *data, double *bound, int alone) {
+static inline int estimator_quick(int count, const double *const *x, const column *data, double *restrict out, double *bound) {
+    const double *alpha = x[0];
+    const double *beta = x[1];
+    const double *c = x[2];
+    const double *n = x[3];
+    const double *s = x[4];
     (void)x, (void)data;
-    const double alpha = x[0];
-    const double beta = x[1];
-    const double c = x[2];
-    const double n = x[3];
-    const double s = x[4];
-    const double A = alpha + n;
-    const double B = beta + s;
-    const double t1 = c / B;
-    const double value = A * vector_log1p(t1) / c;
-    const double error = (2.0 / (t1 + 1.0) + 11.0) * fabs(value);
-    const int accurate = t1 > -0.9974651457541192;
-    const int inside = (n >= 1.0) & (B + c > 1.1102230246251565e-16 * B);
-    double least = 1, total = 0;
-    least = lesser(least, alpha), total += alpha;
-    least = lesser(least, beta), total += beta;
-    least = lesser(least, fabs(c)), total += fabs(c);
-    least = lesser(least, size_unless_0(n)), total += fabs(n);
-    least = lesser(least, s), total += s;
-    const int usable = inside & (least > 0x1p-220) & (total < 0x1p220);
-    if (alone) *bound = usable ? error : NAN;
-    else *bound = (usable & accurate) ? fabs(value) : NAN;
-    return value;
+    mask doubts = 0;
+    double A[BATCH], t1[BATCH], t2[BATCH];
+    mask usable[BATCH], sure[BATCH];
+    for (int i = 0; i < count; i++) {
+        A[i] = alpha[i] + n[i];
+        const double B = beta[i] + s[i];
+        t1[i] = c[i] / B;
+        const mask accurate = t1[i] > -0.9974651457541192;
+        const mask inside = (n[i] >= 1.0) & (B + c[i] > 1.1102230246251565e-16 * B);
+        const double least = lesser(lesser(lesser(alpha[i], beta[i]), fabs(c[i])), s[i]);
+        const double total = alpha[i] + beta[i] + fabs(c[i]) + n[i] + s[i];
+        usable[i] = inside & (least > 0x1p-220) & (total < 0x1p220);
+        sure[i] = usable[i] & accurate;
+    }
+    vector_log1p_at(count, t1, t2);
+    for (int i = 0; i < count; i++) {
+        const double value = A[i] * t2[i] / c[i];
+        const double error = (2.0 / (t1[i] + 1.0) + 11.0) * fabs(value);
+        if (bound) out[i] = value, bound[i] = usable[i] ? error : NAN;
+        else doubts |= !trusted(sure[i], value, &out[i]);
+    }
+    return doubts != 0;
 }
 
+IN_BATCHES(estimator_quick)
+
 static ball estimator_careful(const double *x, const column *data) {
-    (void)x, (void)data;
     const ball alpha = exactly(x[0]);
     const ball beta = exactly(x[1]);
     const ball c = exactly(x[2]);
     const ball n = exactly(x[3]);
     const ball s = exactly(x[4]);
+    (void)x, (void)data;
     const truth t1 = ball_and(ball_and(ball_nonzero(c), ball_positive(alpha)), ball_positive(beta));
     const ball B = ball_add(beta, s);
     const truth t2 = ball_and(ball_and(t1, ball_nonnegative(ball_sub(n, exactly(1.0)))), ball_positive(s));
@@ -150,21 +153,8 @@ static ball estimator_careful(const double *x, const column *data) {
     return value;
 }
 
-VECTORISED static int estimator_block(size_t count, const double *const *arguments, double *restrict out) {
-    int doubts = 0;
-    (void)arguments;
-    for (size_t i = 0; i < count; i++) {
-        double x[] = { arguments[0][i], arguments[1][i], arguments[2][i], arguments[3][i], arguments[4][i] };
-        double size, value = estimator_quick(x, NULL, &size, 0);
-        value = size < 2 * fabs(value) ? value : NAN;
-        out[i] = value;
-        doubts |= value != value;
-    }
-    return doubts;
-}
-
 static const formula estimator_formula = {
-    { estimator_quick }, 0, estimator_careful, estimator_block, 5, 800
+    { estimator_quick_batch }, 0, estimator_careful, 1, 5, 800
 };
 
 double exponential_linex_estimator(double alpha, double beta, double c, double n, double s) {
@@ -180,39 +170,46 @@ size_t exponential_linex_estimator_array(size_t count, const double *const colum
 /* posterior_risk */
 #if !defined(DERIVE_ONLY) || defined(DERIVE_ONLY_posterior_risk)
 
-static inline double posterior_risk_quick(const double *x, const column *data, double *bound, int alone) {
+static inline int posterior_risk_quick(int count, const double *const *x, const column *data, double *restrict out, double *bound) {
+    const double *alpha = x[0];
+    const double *beta = x[1];
+    const double *c = x[2];
+    const double *n = x[3];
+    const double *s = x[4];
     (void)x, (void)data;
-    const double alpha = x[0];
-    const double beta = x[1];
-    const double c = x[2];
-    const double n = x[3];
-    const double s = x[4];
-    const double A = alpha + n;
-    const double B = beta + s;
-    const double t1 = c / B;
-    const double value = A * log1p_rest(t1);
-    const double error = (4.0 / (t1 + 1.0) + 38.0) * value;
-    const int accurate = t1 > -0.994750656167979;
-    const int inside = (n >= 1.0) & (B + c > 1.1102230246251565e-16 * B);
-    double least = 1, total = 0;
-    least = lesser(least, alpha), total += alpha;
-    least = lesser(least, beta), total += beta;
-    least = lesser(least, fabs(c)), total += fabs(c);
-    least = lesser(least, size_unless_0(n)), total += fabs(n);
-    least = lesser(least, s), total += s;
-    const int usable = inside & (least > 0x1p-176) & (total < 0x1p176);
-    if (alone) *bound = usable ? error : NAN;
-    else *bound = (usable & accurate) ? fabs(value) : NAN;
-    return value;
+    mask doubts = 0;
+    double A[BATCH], t1[BATCH], t2[BATCH];
+    mask usable[BATCH], sure[BATCH];
+    for (int i = 0; i < count; i++) {
+        A[i] = alpha[i] + n[i];
+        const double B = beta[i] + s[i];
+        t1[i] = c[i] / B;
+        const mask accurate = t1[i] > -0.994750656167979;
+        const mask inside = (n[i] >= 1.0) & (B + c[i] > 1.1102230246251565e-16 * B);
+        const double least = lesser(lesser(lesser(alpha[i], beta[i]), fabs(c[i])), s[i]);
+        const double total = alpha[i] + beta[i] + fabs(c[i]) + n[i] + s[i];
+        usable[i] = inside & (least > 0x1p-176) & (total < 0x1p176);
+        sure[i] = usable[i] & accurate;
+    }
+    log1p_rest_at(count, t1, t2);
+    for (int i = 0; i < count; i++) {
+        const double value = A[i] * t2[i];
+        const double error = (4.0 / (t1[i] + 1.0) + 38.0) * value;
+        if (bound) out[i] = value, bound[i] = usable[i] ? error : NAN;
+        else doubts |= !trusted(sure[i], value, &out[i]);
+    }
+    return doubts != 0;
 }
 
+IN_BATCHES(posterior_risk_quick)
+
 static ball posterior_risk_careful(const double *x, const column *data) {
-    (void)x, (void)data;
     const ball alpha = exactly(x[0]);
     const ball beta = exactly(x[1]);
     const ball c = exactly(x[2]);
     const ball n = exactly(x[3]);
     const ball s = exactly(x[4]);
+    (void)x, (void)data;
     const truth t1 = ball_and(ball_and(ball_nonzero(c), ball_positive(alpha)), ball_positive(beta));
     const ball B = ball_add(beta, s);
     const truth t2 = ball_and(ball_and(t1, ball_nonnegative(ball_sub(n, exactly(1.0)))), ball_positive(s));
@@ -223,21 +220,8 @@ static ball posterior_risk_careful(const double *x, const column *data) {
     return value;
 }
 
-VECTORISED static int posterior_risk_block(size_t count, const double *const *arguments, double *restrict out) {
-    int doubts = 0;
-    (void)arguments;
-    for (size_t i = 0; i < count; i++) {
-        double x[] = { arguments[0][i], arguments[1][i], arguments[2][i], arguments[3][i], arguments[4][i] };
-        double size, value = posterior_risk_quick(x, NULL, &size, 0);
-        value = size < 2 * fabs(value) ? value : NAN;
-        out[i] = value;
-        doubts |= value != value;
-    }
-    return doubts;
-}
-
 static const formula posterior_risk_formula = {
-    { posterior_risk_quick }, 0, posterior_risk_careful, posterior_risk_block, 5, 800
+    { posterior_risk_quick_batch }, 0, posterior_risk_careful, 1, 5, 800
 };
 
 double exponential_linex_posterior_risk(double alpha, double beta, double c, double n, double s) {
@@ -253,31 +237,40 @@ size_t exponential_linex_posterior_risk_array(size_t count, const double *const 
 /* prior_estimator */
 #if !defined(DERIVE_ONLY) || defined(DERIVE_ONLY_prior_estimator)
 
-static inline double prior_estimator_quick(const double *x, const column *data, double *bound, int alone) {
+static inline int prior_estimator_quick(int count, const double *const *x, const column *data, double *restrict out, double *bound) {
+    const double *alpha = x[0];
+    const double *beta = x[1];
+    const double *c = x[2];
     (void)x, (void)data;
-    const double alpha = x[0];
-    const double beta = x[1];
-    const double c = x[2];
-    const double t1 = c / beta;
-    const double value = alpha * vector_log1p(t1) / c;
-    const double error = (1.0 / (t1 + 1.0) + 9.0) * fabs(value);
-    const int accurate = t1 > -0.9987357774968394;
-    const int inside = beta + c > 0.0;
-    double least = 1, total = 0;
-    least = lesser(least, alpha), total += alpha;
-    least = lesser(least, beta), total += beta;
-    least = lesser(least, fabs(c)), total += fabs(c);
-    const int usable = inside & (least > 0x1p-220) & (total < 0x1p220);
-    if (alone) *bound = usable ? error : NAN;
-    else *bound = (usable & accurate) ? fabs(value) : NAN;
-    return value;
+    mask doubts = 0;
+    double t1[BATCH], t2[BATCH];
+    mask usable[BATCH], sure[BATCH];
+    for (int i = 0; i < count; i++) {
+        t1[i] = c[i] / beta[i];
+        const mask accurate = t1[i] > -0.9987357774968394;
+        const mask inside = beta[i] + c[i] > 0.0;
+        const double least = lesser(lesser(alpha[i], beta[i]), fabs(c[i]));
+        const double total = alpha[i] + beta[i] + fabs(c[i]);
+        usable[i] = inside & (least > 0x1p-220) & (total < 0x1p220);
+        sure[i] = usable[i] & accurate;
+    }
+    vector_log1p_at(count, t1, t2);
+    for (int i = 0; i < count; i++) {
+        const double value = alpha[i] * t2[i] / c[i];
+        const double error = (1.0 / (t1[i] + 1.0) + 9.0) * fabs(value);
+        if (bound) out[i] = value, bound[i] = usable[i] ? error : NAN;
+        else doubts |= !trusted(sure[i], value, &out[i]);
+    }
+    return doubts != 0;
 }
 
+IN_BATCHES(prior_estimator_quick)
+
 static ball prior_estimator_careful(const double *x, const column *data) {
-    (void)x, (void)data;
     const ball alpha = exactly(x[0]);
     const ball beta = exactly(x[1]);
     const ball c = exactly(x[2]);
+    (void)x, (void)data;
     const truth t1 = ball_and(ball_and(ball_nonzero(c), ball_positive(alpha)), ball_positive(beta));
     const truth valid = ball_and(t1, ball_positive(ball_add(beta, c)));
     if (valid != HOLDS) return rounded(NAN, NAN);
@@ -285,21 +278,8 @@ static ball prior_estimator_careful(const double *x, const column *data) {
     return value;
 }
 
-VECTORISED static int prior_estimator_block(size_t count, const double *const *arguments, double *restrict out) {
-    int doubts = 0;
-    (void)arguments;
-    for (size_t i = 0; i < count; i++) {
-        double x[] = { arguments[0][i], arguments[1][i], arguments[2][i] };
-        double size, value = prior_estimator_quick(x, NULL, &size, 0);
-        value = size < 2 * fabs(value) ? value : NAN;
-        out[i] = value;
-        doubts |= value != value;
-    }
-    return doubts;
-}
-
 static const formula prior_estimator_formula = {
-    { prior_estimator_quick }, 0, prior_estimator_careful, prior_estimator_block, 3, 800
+    { prior_estimator_quick_batch }, 0, prior_estimator_careful, 1, 3, 800
 };
 
 double exponential_linex_prior_estimator(double alpha, double beta, double c) {
@@ -315,31 +295,40 @@ size_t exponential_linex_prior_estimator_array(size_t count, const double *const
 /* prior_risk */
 #if !defined(DERIVE_ONLY) || defined(DERIVE_ONLY_prior_risk)
 
-static inline double prior_risk_quick(const double *x, const column *data, double *bound, int alone) {
+static inline int prior_risk_quick(int count, const double *const *x, const column *data, double *restrict out, double *bound) {
+    const double *alpha = x[0];
+    const double *beta = x[1];
+    const double *c = x[2];
     (void)x, (void)data;
-    const double alpha = x[0];
-    const double beta = x[1];
-    const double c = x[2];
-    const double t1 = c / beta;
-    const double value = alpha * log1p_rest(t1);
-    const double error = (2.0 / (t1 + 1.0) + 35.0) * value;
-    const int accurate = t1 > -0.9973856209150327;
-    const int inside = beta + c > 0.0;
-    double least = 1, total = 0;
-    least = lesser(least, alpha), total += alpha;
-    least = lesser(least, beta), total += beta;
-    least = lesser(least, fabs(c)), total += fabs(c);
-    const int usable = inside & (least > 0x1p-176) & (total < 0x1p176);
-    if (alone) *bound = usable ? error : NAN;
-    else *bound = (usable & accurate) ? fabs(value) : NAN;
-    return value;
+    mask doubts = 0;
+    double t1[BATCH], t2[BATCH];
+    mask usable[BATCH], sure[BATCH];
+    for (int i = 0; i < count; i++) {
+        t1[i] = c[i] / beta[i];
+        const mask accurate = t1[i] > -0.9973856209150327;
+        const mask inside = beta[i] + c[i] > 0.0;
+        const double least = lesser(lesser(alpha[i], beta[i]), fabs(c[i]));
+        const double total = alpha[i] + beta[i] + fabs(c[i]);
+        usable[i] = inside & (least > 0x1p-176) & (total < 0x1p176);
+        sure[i] = usable[i] & accurate;
+    }
+    log1p_rest_at(count, t1, t2);
+    for (int i = 0; i < count; i++) {
+        const double value = alpha[i] * t2[i];
+        const double error = (2.0 / (t1[i] + 1.0) + 35.0) * value;
+        if (bound) out[i] = value, bound[i] = usable[i] ? error : NAN;
+        else doubts |= !trusted(sure[i], value, &out[i]);
+    }
+    return doubts != 0;
 }
 
+IN_BATCHES(prior_risk_quick)
+
 static ball prior_risk_careful(const double *x, const column *data) {
-    (void)x, (void)data;
     const ball alpha = exactly(x[0]);
     const ball beta = exactly(x[1]);
     const ball c = exactly(x[2]);
+    (void)x, (void)data;
     const truth t1 = ball_and(ball_and(ball_nonzero(c), ball_positive(alpha)), ball_positive(beta));
     const truth valid = ball_and(t1, ball_positive(ball_add(beta, c)));
     if (valid != HOLDS) return rounded(NAN, NAN);
@@ -347,21 +336,8 @@ static ball prior_risk_careful(const double *x, const column *data) {
     return value;
 }
 
-VECTORISED static int prior_risk_block(size_t count, const double *const *arguments, double *restrict out) {
-    int doubts = 0;
-    (void)arguments;
-    for (size_t i = 0; i < count; i++) {
-        double x[] = { arguments[0][i], arguments[1][i], arguments[2][i] };
-        double size, value = prior_risk_quick(x, NULL, &size, 0);
-        value = size < 2 * fabs(value) ? value : NAN;
-        out[i] = value;
-        doubts |= value != value;
-    }
-    return doubts;
-}
-
 static const formula prior_risk_formula = {
-    { prior_risk_quick }, 0, prior_risk_careful, prior_risk_block, 3, 800
+    { prior_risk_quick_batch }, 0, prior_risk_careful, 1, 3, 800
 };
 
 double exponential_linex_prior_risk(double alpha, double beta, double c) {
@@ -377,23 +353,24 @@ size_t exponential_linex_prior_risk_array(size_t count, const double *const colu
 /* bayes_risk */
 #if !defined(DERIVE_ONLY) || defined(DERIVE_ONLY_bayes_risk)
 
-VECTORISED static void bayes_risk_quick_1(int count, const double *restrict points, const void *captured, const column *data, batch *restrict out) {
-    const int alone = 1;
-    (void)captured, (void)data, (void)alone;
+VECTORISED static void bayes_risk_quick_1(int count, const double *restrict u, const void *captured, const column *data, batch *restrict out) {
     const double n = ((const double *)captured)[0];
     const double A = ((const double *)captured)[1];
     const double beta = ((const double *)captured)[2];
+    (void)u, (void)captured, (void)data;
+    double t1[BATCH], t2[BATCH], t3[BATCH];
+    for (int i = 0; i < count; i++) t1[i] = vector_exp(u[i]);
     for (int i = 0; i < count; i++) {
-        const double u = points[i];
-        (void)u;
-        const double kernel = u * n - A * vector_log(beta + vector_exp(u));
+        t2[i] = beta + t1[i];
+    }
+    vector_log_at(count, t2, t3);
+    for (int i = 0; i < count; i++) {
+        const double kernel = u[i] * n - A * t3[i];
         out->hi[i] = kernel, out->error[i] = 0.0;
     }
 }
 
-VECTORISED static void bayes_risk_quick_2(int count, const double *restrict points, const void *captured, const column *data, batch *restrict out) {
-    const int alone = 1;
-    (void)captured, (void)data, (void)alone;
+VECTORISED static void bayes_risk_quick_2(int count, const double *restrict t, const void *captured, const column *data, batch *restrict out) {
     const double c = ((const double *)captured)[0];
     const double anchor = ((const double *)captured)[1];
     const double spread = ((const double *)captured)[2];
@@ -401,105 +378,121 @@ VECTORISED static void bayes_risk_quick_2(int count, const double *restrict poin
     const double n = ((const double *)captured)[4];
     const double A = ((const double *)captured)[5];
     const double t2 = ((const double *)captured)[6];
+    (void)t, (void)captured, (void)data;
+    double growth[BATCH], step[BATCH], t4[BATCH], t5[BATCH], factor[BATCH], t6[BATCH], t7[BATCH], t8[BATCH], t9[BATCH],
+        t10[BATCH], exponent[BATCH], t12[BATCH], t13[BATCH];
+    for (int i = 0; i < count; i++) growth[i] = vector_exp(t[i]);
     for (int i = 0; i < count; i++) {
-        const double t = points[i];
-        (void)t;
-        const double growth = vector_exp(t);
-        const double t1 = 3.0 * growth;
-        const double t3 = 3.0 / growth;
+        const double t1 = 3.0 * growth[i];
+        const double t3 = 3.0 / growth[i];
         const double z = t1 - t3;
-        const double step = spread * z;
-        const double s = anchor * vector_exp(step);
-        const double t4 = c / (s + beta);
-        const double factor = log1p_rest(t4);
-        const double t5 = t1 + t3;
-        const double t6 = step * n;
-        const double t7 = anchor * vector_expm1(step) / t2;
-        const double t8 = A * vector_log1p(t7);
-        const double exponent = t6 - t8;
-        const double t9 = vector_exp(exponent);
-        const double weight = t5 * t9;
-        const double value = factor * weight;
-        const double t10 = fabs(t6) + (9.0 / (t7 + 1.0) + 17.0) * fabs(t8);
-        const double t11 = t9 * ((fabs(exponent) + t10) / larger(1.0 - 1.1102230246251565e-16 * t10, 0.0));
-        const double t12 = (4.0 / (t4 + 1.0) + 44.0) * value + (t11 + 2.409919865102884e-181) * t5 * factor;
-        const double error = 1.1102230246251565e-16 * t12;
+        step[i] = spread * z;
+        t6[i] = t1 + t3;
+        t7[i] = step[i] * n;
+    }
+    for (int i = 0; i < count; i++) t4[i] = vector_exp(step[i]);
+    for (int i = 0; i < count; i++) t8[i] = vector_expm1(step[i]);
+    for (int i = 0; i < count; i++) {
+        const double s = anchor * t4[i];
+        t5[i] = c / (s + beta);
+        t9[i] = anchor * t8[i] / t2;
+    }
+    log1p_rest_at(count, t5, factor);
+    vector_log1p_at(count, t9, t10);
+    for (int i = 0; i < count; i++) {
+        const double t11 = A * t10[i];
+        exponent[i] = t7[i] - t11;
+        t13[i] = fabs(t7[i]) + (9.0 / (t9[i] + 1.0) + 17.0) * fabs(t11);
+    }
+    for (int i = 0; i < count; i++) t12[i] = vector_exp(exponent[i]);
+    for (int i = 0; i < count; i++) {
+        const double weight = t6[i] * t12[i];
+        const double value = factor[i] * weight;
+        const double t14 = t12[i] * ((fabs(exponent[i]) + t13[i]) / larger(1.0 - 1.1102230246251565e-16 * t13[i], 0.0));
+        const double t15 = (4.0 / (t5[i] + 1.0) + 44.0) * value + (t14 + 2.409919865102884e-181) * t6[i] * factor[i];
+        const double error = 1.1102230246251565e-16 * t15;
         out->hi[i] = value, out->error[i] = error;
     }
 }
 
-static inline double bayes_risk_quick(const double *x, const column *data, double *bound, int alone) {
+static inline int bayes_risk_quick(int count, const double *const *x, const column *data, double *restrict out, double *bound) {
+    const double *alpha = x[0];
+    const double *beta = x[1];
+    const double *c = x[2];
+    const double *n = x[3];
     (void)x, (void)data;
-    const double alpha = x[0];
-    const double beta = x[1];
-    const double c = x[2];
-    const double n = x[3];
-    const double A = alpha + n;
-    const ball t1 = peak((body){bayes_risk_quick_1, (double[]){n, A, beta}, data, UNIT});
-    const double peak_ = t1.hi;
-    const double anchor = vector_exp(peak_);
-    const double width = t1.error;
-    const double spread = smaller(1.0, width);
-    const double t2 = anchor + beta;
-    const ball t3 = trapezoid((body){bayes_risk_quick_2, (double[]){c, anchor, spread, beta, n, A, t2}, data, UNIT}, 1.5, 1.5);
-    const double integral = t3.hi;
-    const double integral2 = integral * spread;
-    const double t4 = integral2 * A;
-    const double t5 = stirling_rest(A);
-    const double t6 = stirling_rest(alpha);
-    const double t7 = stirling_rest(n);
-    const double t8 = t6 + t7;
-    const double t9 = t5 - t8;
-    const double t10 = 0.5 * vector_log(alpha * n / A);
-    const double t11 = t9 + t10;
-    const double t12 = beta * n;
-    const double t13 = anchor * alpha;
-    const double t14 = t12 - t13;
-    const double t15 = anchor * A;
-    const double t16 = t14 / t15;
-    const double t17 = n * vector_log1p(t16);
-    const double t18 = t11 - t17;
-    const double t19 = beta * A;
-    const double t20 = t14 / t19;
-    const double t21 = alpha * vector_log1p(-t20);
-    const double t22 = t18 - t21;
-    const double t23 = t22 - 0.9189385332046728;
-    const double t24 = vector_exp(t23);
-    const double value = t4 * t24;
-    const double t25 = fabs(value);
-    const double t26 = 17.0 * fabs(t5) + 64.0 + (fabs(t8) + (16.0 * fabs(t6) + 64.0 + (16.0 * fabs(t7) + 64.0)));
-    const double t27 = t16 + 1.0;
-    const double t28 = t12 + t13;
-    const double t29 = t28 / t15;
-    const double t30 = (4.0 / t27 + 11.0) * fabs(t17) + t29 / larger(t27 - 1.1102230246251565e-16 * t29, 0.0) * n;
-    const double t31 = 1.0 - t20;
-    const double t32 = t28 / t19;
-    const double t33 = t32 / larger(t31 - 1.1102230246251565e-16 * t32, 0.0) * alpha;
-    const double t34 = fabs(t18) + (fabs(t11) + (fabs(t9) + t26 + (7.0 * fabs(t10) + 1.5)) + t30);
-    const double t35 = fabs(t22) + (t34 + ((4.0 / t31 + 11.0) * fabs(t21) + t33)) + 1.8378770664093456;
-    const double t36 = t24 * ((fabs(t23) + t35) / larger(1.0 - 1.1102230246251565e-16 * t35, 0.0));
-    const double t37 = t36 + 2.409919865102884e-181;
-    const double t38 = 9007199254740992.0 * t3.error * fabs(spread) * A * (t24 + 1.1102230246251565e-16 * t37);
-    const double t39 = t38 + t37 * fabs(t4);
-    const double error = 10.0 * t25 + t39;
-    const int accurate = t39 < 799990.0 * t25;
-    const int inside = (n >= 1.0) & (beta + c >= 0.0);
-    double least = 1, total = 0;
-    least = lesser(least, alpha), total += alpha;
-    least = lesser(least, beta), total += beta;
-    least = lesser(least, fabs(c)), total += fabs(c);
-    least = lesser(least, size_unless_0(n)), total += fabs(n);
-    const int usable = inside & (least > 0x1p-176) & (total < 0x1p176);
-    if (alone) *bound = usable ? error : NAN;
-    else *bound = (usable & accurate) ? fabs(value) : NAN;
-    return value;
+    mask doubts = 0;
+    for (int i = 0; i < count; i++) {
+        const double A = alpha[i] + n[i];
+        const ball t1 = peak((body){bayes_risk_quick_1, (double[]){n[i], A, beta[i]}, data, UNIT});
+        const double peak_ = t1.hi;
+        const double anchor = vector_exp(peak_);
+        const double width = t1.error;
+        const double spread = smaller(1.0, width);
+        const double t2 = anchor + beta[i];
+        const ball t3 = trapezoid((body){bayes_risk_quick_2, (double[]){c[i], anchor, spread, beta[i], n[i], A, t2}, data, UNIT}, 1.5, 1.5);
+        const double integral = t3.hi;
+        const double integral2 = integral * spread;
+        const double t4 = integral2 * A;
+        const double t5 = stirling_rest(A);
+        const double t6 = stirling_rest(alpha[i]);
+        const double t7 = stirling_rest(n[i]);
+        const double t8 = t6 + t7;
+        const double t9 = t5 - t8;
+        const double t10 = alpha[i] * n[i] / A;
+        const double t11 = vector_log(t10);
+        const double t12 = 0.5 * t11;
+        const double t13 = t9 + t12;
+        const double t14 = beta[i] * n[i];
+        const double t15 = anchor * alpha[i];
+        const double t16 = t14 - t15;
+        const double t17 = anchor * A;
+        const double t18 = t16 / t17;
+        const double t19 = vector_log1p(t18);
+        const double t20 = n[i] * t19;
+        const double t21 = t13 - t20;
+        const double t22 = beta[i] * A;
+        const double t23 = t16 / t22;
+        const double t24 = -t23;
+        const double t25 = vector_log1p(t24);
+        const double t26 = alpha[i] * t25;
+        const double t27 = t21 - t26;
+        const double t28 = t27 - 0.9189385332046728;
+        const double t29 = vector_exp(t28);
+        const double value = t4 * t29;
+        const double t30 = fabs(value);
+        const double t31 = 17.0 * fabs(t5) + 64.0 + (fabs(t8) + (16.0 * fabs(t6) + 64.0 + (16.0 * fabs(t7) + 64.0)));
+        const double t32 = t18 + 1.0;
+        const double t33 = t14 + t15;
+        const double t34 = t33 / t17;
+        const double t35 = (4.0 / t32 + 11.0) * fabs(t20) + t34 / larger(t32 - 1.1102230246251565e-16 * t34, 0.0) * n[i];
+        const double t36 = 1.0 - t23;
+        const double t37 = t33 / t22;
+        const double t38 = t37 / larger(t36 - 1.1102230246251565e-16 * t37, 0.0) * alpha[i];
+        const double t39 = fabs(t21) + (fabs(t13) + (fabs(t9) + t31 + (7.0 * fabs(t12) + 1.5)) + t35);
+        const double t40 = fabs(t27) + (t39 + ((4.0 / t36 + 11.0) * fabs(t26) + t38)) + 1.8378770664093456;
+        const double t41 = t29 * ((fabs(t28) + t40) / larger(1.0 - 1.1102230246251565e-16 * t40, 0.0));
+        const double t42 = t41 + 2.409919865102884e-181;
+        const double t43 = 9007199254740992.0 * t3.error * fabs(spread) * A * (t29 + 1.1102230246251565e-16 * t42);
+        const double t44 = t43 + t42 * fabs(t4);
+        const double error = 10.0 * t30 + t44;
+        const mask accurate = t44 < 799990.0 * t30;
+        const mask inside = (n[i] >= 1.0) & (beta[i] + c[i] >= 0.0);
+        const double least = lesser(lesser(alpha[i], beta[i]), fabs(c[i]));
+        const double total = alpha[i] + beta[i] + fabs(c[i]) + n[i];
+        const mask usable = inside & (least > 0x1p-176) & (total < 0x1p176);
+        const mask sure = usable & accurate;
+        if (bound) out[i] = value, bound[i] = usable ? error : NAN;
+        else doubts |= !trusted(sure, value, &out[i]);
+    }
+    return doubts != 0;
 }
 
-static void bayes_risk_careful_1(int count, const double *restrict points, const void *captured, const column *data, batch *restrict out) {
-    (void)captured, (void)data;
+static void bayes_risk_careful_1(int count, const double *points, const void *captured, const column *data, batch *out) {
     const ball n = ((const ball *)captured)[0];
     const ball A = ((const ball *)captured)[1];
     const ball beta = ((const ball *)captured)[2];
+    (void)captured, (void)data;
     for (int i = 0; i < count; i++) {
         const ball u = exactly(points[i]);
         (void)u;
@@ -508,8 +501,7 @@ static void bayes_risk_careful_1(int count, const double *restrict points, const
     }
 }
 
-static void bayes_risk_careful_2(int count, const double *restrict points, const void *captured, const column *data, batch *restrict out) {
-    (void)captured, (void)data;
+static void bayes_risk_careful_2(int count, const double *points, const void *captured, const column *data, batch *out) {
     const ball c = ((const ball *)captured)[0];
     const ball anchor = ((const ball *)captured)[1];
     const ball spread = ((const ball *)captured)[2];
@@ -517,6 +509,7 @@ static void bayes_risk_careful_2(int count, const double *restrict points, const
     const ball n = ((const ball *)captured)[4];
     const ball A = ((const ball *)captured)[5];
     const ball t4 = ((const ball *)captured)[6];
+    (void)captured, (void)data;
     for (int i = 0; i < count; i++) {
         const ball t = exactly(points[i]);
         (void)t;
@@ -537,11 +530,11 @@ static void bayes_risk_careful_2(int count, const double *restrict points, const
 }
 
 static ball bayes_risk_careful(const double *x, const column *data) {
-    (void)x, (void)data;
     const ball alpha = exactly(x[0]);
     const ball beta = exactly(x[1]);
     const ball c = exactly(x[2]);
     const ball n = exactly(x[3]);
+    (void)x, (void)data;
     const truth t1 = ball_and(ball_and(ball_nonzero(c), ball_positive(alpha)), ball_positive(beta));
     const truth t2 = ball_and(t1, ball_nonnegative(ball_sub(n, exactly(1.0))));
     const truth valid = ball_and(t2, ball_nonnegative(ball_add(beta, c)));
@@ -566,7 +559,7 @@ static ball bayes_risk_careful(const double *x, const column *data) {
 }
 
 static const formula bayes_risk_formula = {
-    { bayes_risk_quick }, 0, bayes_risk_careful, NULL, 4, 800000
+    { bayes_risk_quick }, 0, bayes_risk_careful, 0, 4, 800000
 };
 
 double exponential_linex_bayes_risk(double alpha, double beta, double c, double n) {
@@ -582,23 +575,24 @@ size_t exponential_linex_bayes_risk_array(size_t count, const double *const colu
 /* information_gain */
 #if !defined(DERIVE_ONLY) || defined(DERIVE_ONLY_information_gain)
 
-VECTORISED static void information_gain_quick_1(int count, const double *restrict points, const void *captured, const column *data, batch *restrict out) {
-    const int alone = 1;
-    (void)captured, (void)data, (void)alone;
+VECTORISED static void information_gain_quick_1(int count, const double *restrict u, const void *captured, const column *data, batch *restrict out) {
     const double n = ((const double *)captured)[0];
     const double A = ((const double *)captured)[1];
     const double beta = ((const double *)captured)[2];
+    (void)u, (void)captured, (void)data;
+    double t1[BATCH], t2[BATCH], t3[BATCH];
+    for (int i = 0; i < count; i++) t1[i] = vector_exp(u[i]);
     for (int i = 0; i < count; i++) {
-        const double u = points[i];
-        (void)u;
-        const double kernel = u * n - A * vector_log(beta + vector_exp(u));
+        t2[i] = beta + t1[i];
+    }
+    vector_log_at(count, t2, t3);
+    for (int i = 0; i < count; i++) {
+        const double kernel = u[i] * n - A * t3[i];
         out->hi[i] = kernel, out->error[i] = 0.0;
     }
 }
 
-VECTORISED static void information_gain_quick_2(int count, const double *restrict points, const void *captured, const column *data, batch *restrict out) {
-    const int alone = 1;
-    (void)captured, (void)data, (void)alone;
+VECTORISED static void information_gain_quick_2(int count, const double *restrict t, const void *captured, const column *data, batch *restrict out) {
     const double c = ((const double *)captured)[0];
     const double anchor = ((const double *)captured)[1];
     const double spread = ((const double *)captured)[2];
@@ -606,108 +600,125 @@ VECTORISED static void information_gain_quick_2(int count, const double *restric
     const double n = ((const double *)captured)[4];
     const double A = ((const double *)captured)[5];
     const double t2 = ((const double *)captured)[6];
+    (void)t, (void)captured, (void)data;
+    double growth[BATCH], step[BATCH], t4[BATCH], t5[BATCH], factor[BATCH], t6[BATCH], t7[BATCH], t8[BATCH], t9[BATCH],
+        t10[BATCH], exponent[BATCH], t12[BATCH], t13[BATCH];
+    for (int i = 0; i < count; i++) growth[i] = vector_exp(t[i]);
     for (int i = 0; i < count; i++) {
-        const double t = points[i];
-        (void)t;
-        const double growth = vector_exp(t);
-        const double t1 = 3.0 * growth;
-        const double t3 = 3.0 / growth;
+        const double t1 = 3.0 * growth[i];
+        const double t3 = 3.0 / growth[i];
         const double z = t1 - t3;
-        const double step = spread * z;
-        const double s = anchor * vector_exp(step);
-        const double t4 = c / (s + beta);
-        const double factor = log1p_rest(t4);
-        const double t5 = t1 + t3;
-        const double t6 = step * n;
-        const double t7 = anchor * vector_expm1(step) / t2;
-        const double t8 = A * vector_log1p(t7);
-        const double exponent = t6 - t8;
-        const double t9 = vector_exp(exponent);
-        const double weight = t5 * t9;
-        const double value = factor * weight;
-        const double t10 = fabs(t6) + (9.0 / (t7 + 1.0) + 17.0) * fabs(t8);
-        const double t11 = t9 * ((fabs(exponent) + t10) / larger(1.0 - 1.1102230246251565e-16 * t10, 0.0));
-        const double t12 = (4.0 / (t4 + 1.0) + 44.0) * value + (t11 + 2.409919865102884e-181) * t5 * factor;
-        const double error = 1.1102230246251565e-16 * t12;
+        step[i] = spread * z;
+        t6[i] = t1 + t3;
+        t7[i] = step[i] * n;
+    }
+    for (int i = 0; i < count; i++) t4[i] = vector_exp(step[i]);
+    for (int i = 0; i < count; i++) t8[i] = vector_expm1(step[i]);
+    for (int i = 0; i < count; i++) {
+        const double s = anchor * t4[i];
+        t5[i] = c / (s + beta);
+        t9[i] = anchor * t8[i] / t2;
+    }
+    log1p_rest_at(count, t5, factor);
+    vector_log1p_at(count, t9, t10);
+    for (int i = 0; i < count; i++) {
+        const double t11 = A * t10[i];
+        exponent[i] = t7[i] - t11;
+        t13[i] = fabs(t7[i]) + (9.0 / (t9[i] + 1.0) + 17.0) * fabs(t11);
+    }
+    for (int i = 0; i < count; i++) t12[i] = vector_exp(exponent[i]);
+    for (int i = 0; i < count; i++) {
+        const double weight = t6[i] * t12[i];
+        const double value = factor[i] * weight;
+        const double t14 = t12[i] * ((fabs(exponent[i]) + t13[i]) / larger(1.0 - 1.1102230246251565e-16 * t13[i], 0.0));
+        const double t15 = (4.0 / (t5[i] + 1.0) + 44.0) * value + (t14 + 2.409919865102884e-181) * t6[i] * factor[i];
+        const double error = 1.1102230246251565e-16 * t15;
         out->hi[i] = value, out->error[i] = error;
     }
 }
 
-static inline double information_gain_quick(const double *x, const column *data, double *bound, int alone) {
+static inline int information_gain_quick(int count, const double *const *x, const column *data, double *restrict out, double *bound) {
+    const double *alpha = x[0];
+    const double *beta = x[1];
+    const double *c = x[2];
+    const double *n = x[3];
     (void)x, (void)data;
-    const double alpha = x[0];
-    const double beta = x[1];
-    const double c = x[2];
-    const double n = x[3];
-    const double A = alpha + n;
-    const ball t1 = peak((body){information_gain_quick_1, (double[]){n, A, beta}, data, UNIT});
-    const double peak_ = t1.hi;
-    const double anchor = vector_exp(peak_);
-    const double width = t1.error;
-    const double spread = smaller(1.0, width);
-    const double t2 = anchor + beta;
-    const ball t3 = trapezoid((body){information_gain_quick_2, (double[]){c, anchor, spread, beta, n, A, t2}, data, UNIT}, 1.5, 1.5);
-    const double integral = t3.hi;
-    const double integral2 = integral * spread;
-    const double t4 = integral2 * A;
-    const double t5 = stirling_rest(A);
-    const double t6 = stirling_rest(alpha);
-    const double t7 = stirling_rest(n);
-    const double t8 = t6 + t7;
-    const double t9 = t5 - t8;
-    const double t10 = 0.5 * vector_log(alpha * n / A);
-    const double t11 = t9 + t10;
-    const double t12 = beta * n;
-    const double t13 = anchor * alpha;
-    const double t14 = t12 - t13;
-    const double t15 = anchor * A;
-    const double t16 = t14 / t15;
-    const double t17 = n * vector_log1p(t16);
-    const double t18 = t11 - t17;
-    const double t19 = beta * A;
-    const double t20 = t14 / t19;
-    const double t21 = alpha * vector_log1p(-t20);
-    const double t22 = t18 - t21;
-    const double t23 = t22 - 0.9189385332046728;
-    const double t24 = vector_exp(t23);
-    const double t25 = c / beta;
-    const double t26 = alpha * log1p_rest(t25);
-    const double t27 = t4 * t24 / t26;
-    const double value = 1.0 - t27;
-    const double t28 = fabs(value);
-    const double t29 = 17.0 * fabs(t5) + 64.0 + (fabs(t8) + (16.0 * fabs(t6) + 64.0 + (16.0 * fabs(t7) + 64.0)));
-    const double t30 = t16 + 1.0;
-    const double t31 = t12 + t13;
-    const double t32 = t31 / t15;
-    const double t33 = (4.0 / t30 + 11.0) * fabs(t17) + t32 / larger(t30 - 1.1102230246251565e-16 * t32, 0.0) * n;
-    const double t34 = 1.0 - t20;
-    const double t35 = t31 / t19;
-    const double t36 = t35 / larger(t34 - 1.1102230246251565e-16 * t35, 0.0) * alpha;
-    const double t37 = fabs(t18) + (fabs(t11) + (fabs(t9) + t29 + (7.0 * fabs(t10) + 1.5)) + t33);
-    const double t38 = fabs(t22) + (t37 + ((4.0 / t34 + 11.0) * fabs(t21) + t36)) + 1.8378770664093456;
-    const double t39 = t24 * ((fabs(t23) + t38) / larger(1.0 - 1.1102230246251565e-16 * t38, 0.0));
-    const double t40 = t39 + 2.409919865102884e-181;
-    const double t41 = 9007199254740992.0 * t3.error * fabs(spread) * A * (t24 + 1.1102230246251565e-16 * t40);
-    const double t42 = (2.0 / (t25 + 1.0) + 46.0) * fabs(t27) + (t41 + t40 * fabs(t4)) / t26;
-    const double error = t28 + t42;
-    const int accurate = t42 < 799999.0 * t28;
-    const int inside = (n >= 1.0) & (beta + c > 0.0);
-    double least = 1, total = 0;
-    least = lesser(least, alpha), total += alpha;
-    least = lesser(least, beta), total += beta;
-    least = lesser(least, fabs(c)), total += fabs(c);
-    least = lesser(least, size_unless_0(n)), total += fabs(n);
-    const int usable = inside & (least > 0x1p-146) & (total < 0x1p146);
-    if (alone) *bound = usable ? error : NAN;
-    else *bound = (usable & accurate) ? fabs(value) : NAN;
-    return value;
+    mask doubts = 0;
+    for (int i = 0; i < count; i++) {
+        const double A = alpha[i] + n[i];
+        const ball t1 = peak((body){information_gain_quick_1, (double[]){n[i], A, beta[i]}, data, UNIT});
+        const double peak_ = t1.hi;
+        const double anchor = vector_exp(peak_);
+        const double width = t1.error;
+        const double spread = smaller(1.0, width);
+        const double t2 = anchor + beta[i];
+        const ball t3 = trapezoid((body){information_gain_quick_2, (double[]){c[i], anchor, spread, beta[i], n[i], A, t2}, data, UNIT}, 1.5, 1.5);
+        const double integral = t3.hi;
+        const double integral2 = integral * spread;
+        const double t4 = integral2 * A;
+        const double t5 = stirling_rest(A);
+        const double t6 = stirling_rest(alpha[i]);
+        const double t7 = stirling_rest(n[i]);
+        const double t8 = t6 + t7;
+        const double t9 = t5 - t8;
+        const double t10 = alpha[i] * n[i] / A;
+        const double t11 = vector_log(t10);
+        const double t12 = 0.5 * t11;
+        const double t13 = t9 + t12;
+        const double t14 = beta[i] * n[i];
+        const double t15 = anchor * alpha[i];
+        const double t16 = t14 - t15;
+        const double t17 = anchor * A;
+        const double t18 = t16 / t17;
+        const double t19 = vector_log1p(t18);
+        const double t20 = n[i] * t19;
+        const double t21 = t13 - t20;
+        const double t22 = beta[i] * A;
+        const double t23 = t16 / t22;
+        const double t24 = -t23;
+        const double t25 = vector_log1p(t24);
+        const double t26 = alpha[i] * t25;
+        const double t27 = t21 - t26;
+        const double t28 = t27 - 0.9189385332046728;
+        const double t29 = vector_exp(t28);
+        const double t30 = c[i] / beta[i];
+        const double t31 = log1p_rest(t30);
+        const double t32 = alpha[i] * t31;
+        const double t33 = t4 * t29 / t32;
+        const double value = 1.0 - t33;
+        const double t34 = fabs(value);
+        const double t35 = 17.0 * fabs(t5) + 64.0 + (fabs(t8) + (16.0 * fabs(t6) + 64.0 + (16.0 * fabs(t7) + 64.0)));
+        const double t36 = t18 + 1.0;
+        const double t37 = t14 + t15;
+        const double t38 = t37 / t17;
+        const double t39 = (4.0 / t36 + 11.0) * fabs(t20) + t38 / larger(t36 - 1.1102230246251565e-16 * t38, 0.0) * n[i];
+        const double t40 = 1.0 - t23;
+        const double t41 = t37 / t22;
+        const double t42 = t41 / larger(t40 - 1.1102230246251565e-16 * t41, 0.0) * alpha[i];
+        const double t43 = fabs(t21) + (fabs(t13) + (fabs(t9) + t35 + (7.0 * fabs(t12) + 1.5)) + t39);
+        const double t44 = fabs(t27) + (t43 + ((4.0 / t40 + 11.0) * fabs(t26) + t42)) + 1.8378770664093456;
+        const double t45 = t29 * ((fabs(t28) + t44) / larger(1.0 - 1.1102230246251565e-16 * t44, 0.0));
+        const double t46 = t45 + 2.409919865102884e-181;
+        const double t47 = 9007199254740992.0 * t3.error * fabs(spread) * A * (t29 + 1.1102230246251565e-16 * t46);
+        const double t48 = (2.0 / (t30 + 1.0) + 46.0) * fabs(t33) + (t47 + t46 * fabs(t4)) / t32;
+        const double error = t34 + t48;
+        const mask accurate = t48 < 799999.0 * t34;
+        const mask inside = (n[i] >= 1.0) & (beta[i] + c[i] > 0.0);
+        const double least = lesser(lesser(alpha[i], beta[i]), fabs(c[i]));
+        const double total = alpha[i] + beta[i] + fabs(c[i]) + n[i];
+        const mask usable = inside & (least > 0x1p-146) & (total < 0x1p146);
+        const mask sure = usable & accurate;
+        if (bound) out[i] = value, bound[i] = usable ? error : NAN;
+        else doubts |= !trusted(sure, value, &out[i]);
+    }
+    return doubts != 0;
 }
 
-static void information_gain_careful_1(int count, const double *restrict points, const void *captured, const column *data, batch *restrict out) {
-    (void)captured, (void)data;
+static void information_gain_careful_1(int count, const double *points, const void *captured, const column *data, batch *out) {
     const ball n = ((const ball *)captured)[0];
     const ball A = ((const ball *)captured)[1];
     const ball beta = ((const ball *)captured)[2];
+    (void)captured, (void)data;
     for (int i = 0; i < count; i++) {
         const ball u = exactly(points[i]);
         (void)u;
@@ -716,8 +727,7 @@ static void information_gain_careful_1(int count, const double *restrict points,
     }
 }
 
-static void information_gain_careful_2(int count, const double *restrict points, const void *captured, const column *data, batch *restrict out) {
-    (void)captured, (void)data;
+static void information_gain_careful_2(int count, const double *points, const void *captured, const column *data, batch *out) {
     const ball c = ((const ball *)captured)[0];
     const ball anchor = ((const ball *)captured)[1];
     const ball spread = ((const ball *)captured)[2];
@@ -725,6 +735,7 @@ static void information_gain_careful_2(int count, const double *restrict points,
     const ball n = ((const ball *)captured)[4];
     const ball A = ((const ball *)captured)[5];
     const ball t4 = ((const ball *)captured)[6];
+    (void)captured, (void)data;
     for (int i = 0; i < count; i++) {
         const ball t = exactly(points[i]);
         (void)t;
@@ -745,11 +756,11 @@ static void information_gain_careful_2(int count, const double *restrict points,
 }
 
 static ball information_gain_careful(const double *x, const column *data) {
-    (void)x, (void)data;
     const ball alpha = exactly(x[0]);
     const ball beta = exactly(x[1]);
     const ball c = exactly(x[2]);
     const ball n = exactly(x[3]);
+    (void)x, (void)data;
     const truth t1 = ball_and(ball_and(ball_nonzero(c), ball_positive(alpha)), ball_positive(beta));
     const truth t2 = ball_and(t1, ball_nonnegative(ball_sub(n, exactly(1.0))));
     const truth valid = ball_and(t2, ball_positive(ball_add(beta, c)));
@@ -775,7 +786,7 @@ static ball information_gain_careful(const double *x, const column *data) {
 }
 
 static const formula information_gain_formula = {
-    { information_gain_quick }, 0, information_gain_careful, NULL, 4, 800000
+    { information_gain_quick }, 0, information_gain_careful, 0, 4, 800000
 };
 
 double exponential_linex_information_gain(double alpha, double beta, double c, double n) {
@@ -791,31 +802,40 @@ size_t exponential_linex_information_gain_array(size_t count, const double *cons
 /* evpi */
 #if !defined(DERIVE_ONLY) || defined(DERIVE_ONLY_evpi)
 
-static inline double evpi_quick(const double *x, const column *data, double *bound, int alone) {
+static inline int evpi_quick(int count, const double *const *x, const column *data, double *restrict out, double *bound) {
+    const double *alpha = x[0];
+    const double *beta = x[1];
+    const double *c = x[2];
     (void)x, (void)data;
-    const double alpha = x[0];
-    const double beta = x[1];
-    const double c = x[2];
-    const double t1 = c / beta;
-    const double value = alpha * log1p_rest(t1);
-    const double error = (2.0 / (t1 + 1.0) + 35.0) * value;
-    const int accurate = t1 > -0.9973856209150327;
-    const int inside = beta + c > 0.0;
-    double least = 1, total = 0;
-    least = lesser(least, alpha), total += alpha;
-    least = lesser(least, beta), total += beta;
-    least = lesser(least, fabs(c)), total += fabs(c);
-    const int usable = inside & (least > 0x1p-176) & (total < 0x1p176);
-    if (alone) *bound = usable ? error : NAN;
-    else *bound = (usable & accurate) ? fabs(value) : NAN;
-    return value;
+    mask doubts = 0;
+    double t1[BATCH], t2[BATCH];
+    mask usable[BATCH], sure[BATCH];
+    for (int i = 0; i < count; i++) {
+        t1[i] = c[i] / beta[i];
+        const mask accurate = t1[i] > -0.9973856209150327;
+        const mask inside = beta[i] + c[i] > 0.0;
+        const double least = lesser(lesser(alpha[i], beta[i]), fabs(c[i]));
+        const double total = alpha[i] + beta[i] + fabs(c[i]);
+        usable[i] = inside & (least > 0x1p-176) & (total < 0x1p176);
+        sure[i] = usable[i] & accurate;
+    }
+    log1p_rest_at(count, t1, t2);
+    for (int i = 0; i < count; i++) {
+        const double value = alpha[i] * t2[i];
+        const double error = (2.0 / (t1[i] + 1.0) + 35.0) * value;
+        if (bound) out[i] = value, bound[i] = usable[i] ? error : NAN;
+        else doubts |= !trusted(sure[i], value, &out[i]);
+    }
+    return doubts != 0;
 }
 
+IN_BATCHES(evpi_quick)
+
 static ball evpi_careful(const double *x, const column *data) {
-    (void)x, (void)data;
     const ball alpha = exactly(x[0]);
     const ball beta = exactly(x[1]);
     const ball c = exactly(x[2]);
+    (void)x, (void)data;
     const truth t1 = ball_and(ball_and(ball_nonzero(c), ball_positive(alpha)), ball_positive(beta));
     const truth valid = ball_and(t1, ball_positive(ball_add(beta, c)));
     if (valid != HOLDS) return rounded(NAN, NAN);
@@ -823,21 +843,8 @@ static ball evpi_careful(const double *x, const column *data) {
     return value;
 }
 
-VECTORISED static int evpi_block(size_t count, const double *const *arguments, double *restrict out) {
-    int doubts = 0;
-    (void)arguments;
-    for (size_t i = 0; i < count; i++) {
-        double x[] = { arguments[0][i], arguments[1][i], arguments[2][i] };
-        double size, value = evpi_quick(x, NULL, &size, 0);
-        value = size < 2 * fabs(value) ? value : NAN;
-        out[i] = value;
-        doubts |= value != value;
-    }
-    return doubts;
-}
-
 static const formula evpi_formula = {
-    { evpi_quick }, 0, evpi_careful, evpi_block, 3, 800
+    { evpi_quick_batch }, 0, evpi_careful, 1, 3, 800
 };
 
 double exponential_linex_evpi(double alpha, double beta, double c) {
@@ -853,132 +860,150 @@ size_t exponential_linex_evpi_array(size_t count, const double *const columns[],
 /* evsi */
 #if !defined(DERIVE_ONLY) || defined(DERIVE_ONLY_evsi)
 
-VECTORISED static void evsi_quick_1(int count, const double *restrict points, const void *captured, const column *data, batch *restrict out) {
-    const int alone = 1;
-    (void)captured, (void)data, (void)alone;
+VECTORISED static void evsi_quick_1(int count, const double *restrict u, const void *captured, const column *data, batch *restrict out) {
     const double n = ((const double *)captured)[0];
-    const double t2 = ((const double *)captured)[1];
+    const double t3 = ((const double *)captured)[1];
     const double beta = ((const double *)captured)[2];
+    (void)u, (void)captured, (void)data;
+    double t1[BATCH], t2[BATCH], t4[BATCH];
+    for (int i = 0; i < count; i++) t1[i] = vector_exp(u[i]);
     for (int i = 0; i < count; i++) {
-        const double u = points[i];
-        (void)u;
-        const double kernel = u * n - t2 * vector_log(beta + vector_exp(u));
+        t2[i] = beta + t1[i];
+    }
+    vector_log_at(count, t2, t4);
+    for (int i = 0; i < count; i++) {
+        const double kernel = u[i] * n - t3 * t4[i];
         out->hi[i] = kernel, out->error[i] = 0.0;
     }
 }
 
-VECTORISED static void evsi_quick_2(int count, const double *restrict points, const void *captured, const column *data, batch *restrict out) {
-    const int alone = 1;
-    (void)captured, (void)data, (void)alone;
+VECTORISED static void evsi_quick_2(int count, const double *restrict t, const void *captured, const column *data, batch *restrict out) {
     const double c = ((const double *)captured)[0];
     const double anchor = ((const double *)captured)[1];
     const double spread = ((const double *)captured)[2];
     const double beta = ((const double *)captured)[3];
     const double n = ((const double *)captured)[4];
-    const double t2 = ((const double *)captured)[5];
-    const double t4 = ((const double *)captured)[6];
+    const double t3 = ((const double *)captured)[5];
+    const double t5 = ((const double *)captured)[6];
+    (void)t, (void)captured, (void)data;
+    double growth[BATCH], step[BATCH], t4[BATCH], t6[BATCH], factor[BATCH], t7[BATCH], t8[BATCH], t9[BATCH],
+        t10[BATCH], t11[BATCH], exponent[BATCH], t13[BATCH], t14[BATCH];
+    for (int i = 0; i < count; i++) growth[i] = vector_exp(t[i]);
     for (int i = 0; i < count; i++) {
-        const double t = points[i];
-        (void)t;
-        const double growth = vector_exp(t);
-        const double t1 = 3.0 * growth;
-        const double t3 = 3.0 / growth;
-        const double z = t1 - t3;
-        const double step = spread * z;
-        const double s = anchor * vector_exp(step);
-        const double t5 = c / (s + beta);
-        const double factor = log1p_rest(t5);
-        const double t6 = t1 + t3;
-        const double t7 = step * n;
-        const double t8 = anchor * vector_expm1(step) / t4;
-        const double t9 = t2 * vector_log1p(t8);
-        const double exponent = t7 - t9;
-        const double t10 = vector_exp(exponent);
-        const double weight = t6 * t10;
-        const double value = factor * weight;
-        const double t11 = fabs(t7) + (9.0 / (t8 + 1.0) + 17.0) * fabs(t9);
-        const double t12 = t10 * ((fabs(exponent) + t11) / larger(1.0 - 1.1102230246251565e-16 * t11, 0.0));
-        const double t13 = (4.0 / (t5 + 1.0) + 44.0) * value + (t12 + 2.409919865102884e-181) * t6 * factor;
-        const double error = 1.1102230246251565e-16 * t13;
+        const double t1 = 3.0 * growth[i];
+        const double t2 = 3.0 / growth[i];
+        const double z = t1 - t2;
+        step[i] = spread * z;
+        t7[i] = t1 + t2;
+        t8[i] = step[i] * n;
+    }
+    for (int i = 0; i < count; i++) t4[i] = vector_exp(step[i]);
+    for (int i = 0; i < count; i++) t9[i] = vector_expm1(step[i]);
+    for (int i = 0; i < count; i++) {
+        const double s = anchor * t4[i];
+        t6[i] = c / (s + beta);
+        t10[i] = anchor * t9[i] / t5;
+    }
+    log1p_rest_at(count, t6, factor);
+    vector_log1p_at(count, t10, t11);
+    for (int i = 0; i < count; i++) {
+        const double t12 = t3 * t11[i];
+        exponent[i] = t8[i] - t12;
+        t14[i] = fabs(t8[i]) + (9.0 / (t10[i] + 1.0) + 17.0) * fabs(t12);
+    }
+    for (int i = 0; i < count; i++) t13[i] = vector_exp(exponent[i]);
+    for (int i = 0; i < count; i++) {
+        const double weight = t7[i] * t13[i];
+        const double value = factor[i] * weight;
+        const double t15 = t13[i] * ((fabs(exponent[i]) + t14[i]) / larger(1.0 - 1.1102230246251565e-16 * t14[i], 0.0));
+        const double t16 = (4.0 / (t6[i] + 1.0) + 44.0) * value + (t15 + 2.409919865102884e-181) * t7[i] * factor[i];
+        const double error = 1.1102230246251565e-16 * t16;
         out->hi[i] = value, out->error[i] = error;
     }
 }
 
-static inline double evsi_quick(const double *x, const column *data, double *bound, int alone) {
+static inline int evsi_quick(int count, const double *const *x, const column *data, double *restrict out, double *bound) {
+    const double *alpha = x[0];
+    const double *beta = x[1];
+    const double *c = x[2];
+    const double *n = x[3];
     (void)x, (void)data;
-    const double alpha = x[0];
-    const double beta = x[1];
-    const double c = x[2];
-    const double n = x[3];
-    const double t1 = c / beta;
-    const double prior_risk = alpha * log1p_rest(t1);
-    const double t2 = alpha + n;
-    const ball t3 = peak((body){evsi_quick_1, (double[]){n, t2, beta}, data, UNIT});
-    const double peak_ = t3.hi;
-    const double anchor = vector_exp(peak_);
-    const double width = t3.error;
-    const double spread = smaller(1.0, width);
-    const double t4 = anchor + beta;
-    const ball t5 = trapezoid((body){evsi_quick_2, (double[]){c, anchor, spread, beta, n, t2, t4}, data, UNIT}, 1.5, 1.5);
-    const double integral = t5.hi;
-    const double integral2 = integral * spread;
-    const double t6 = integral2 * t2;
-    const double t7 = stirling_rest(t2);
-    const double t8 = stirling_rest(alpha);
-    const double t9 = stirling_rest(n);
-    const double t10 = t8 + t9;
-    const double t11 = t7 - t10;
-    const double t12 = 0.5 * vector_log(alpha * n / t2);
-    const double t13 = t11 + t12;
-    const double t14 = beta * n;
-    const double t15 = anchor * alpha;
-    const double t16 = t14 - t15;
-    const double t17 = anchor * t2;
-    const double t18 = t16 / t17;
-    const double t19 = n * vector_log1p(t18);
-    const double t20 = t13 - t19;
-    const double t21 = beta * t2;
-    const double t22 = t16 / t21;
-    const double t23 = alpha * vector_log1p(-t22);
-    const double t24 = t20 - t23;
-    const double t25 = t24 - 0.9189385332046728;
-    const double t26 = vector_exp(t25);
-    const double t27 = t6 * t26;
-    const double value = prior_risk - t27;
-    const double t28 = fabs(value);
-    const double t29 = 17.0 * fabs(t7) + 64.0 + (fabs(t10) + (16.0 * fabs(t8) + 64.0 + (16.0 * fabs(t9) + 64.0)));
-    const double t30 = t18 + 1.0;
-    const double t31 = t14 + t15;
-    const double t32 = t31 / t17;
-    const double t33 = (4.0 / t30 + 11.0) * fabs(t19) + t32 / larger(t30 - 1.1102230246251565e-16 * t32, 0.0) * n;
-    const double t34 = 1.0 - t22;
-    const double t35 = t31 / t21;
-    const double t36 = t35 / larger(t34 - 1.1102230246251565e-16 * t35, 0.0) * alpha;
-    const double t37 = fabs(t20) + (fabs(t13) + (fabs(t11) + t29 + (7.0 * fabs(t12) + 1.5)) + t33);
-    const double t38 = fabs(t24) + (t37 + ((4.0 / t34 + 11.0) * fabs(t23) + t36)) + 1.8378770664093456;
-    const double t39 = t26 * ((fabs(t25) + t38) / larger(1.0 - 1.1102230246251565e-16 * t38, 0.0));
-    const double t40 = t39 + 2.409919865102884e-181;
-    const double t41 = 9007199254740992.0 * t5.error * fabs(spread) * t2 * (t26 + 1.1102230246251565e-16 * t40);
-    const double t42 = (2.0 / (t1 + 1.0) + 35.0) * prior_risk + (10.0 * fabs(t27) + (t41 + t40 * fabs(t6)));
-    const double error = t28 + t42;
-    const int accurate = t42 < 799999.0 * t28;
-    const int inside = (n >= 1.0) & (beta + c > 0.0);
-    double least = 1, total = 0;
-    least = lesser(least, alpha), total += alpha;
-    least = lesser(least, beta), total += beta;
-    least = lesser(least, fabs(c)), total += fabs(c);
-    least = lesser(least, size_unless_0(n)), total += fabs(n);
-    const int usable = inside & (least > 0x1p-176) & (total < 0x1p176);
-    if (alone) *bound = usable ? error : NAN;
-    else *bound = (usable & accurate) ? fabs(value) : NAN;
-    return value;
+    mask doubts = 0;
+    for (int i = 0; i < count; i++) {
+        const double t1 = c[i] / beta[i];
+        const double t2 = log1p_rest(t1);
+        const double prior_risk = alpha[i] * t2;
+        const double t3 = alpha[i] + n[i];
+        const ball t4 = peak((body){evsi_quick_1, (double[]){n[i], t3, beta[i]}, data, UNIT});
+        const double peak_ = t4.hi;
+        const double anchor = vector_exp(peak_);
+        const double width = t4.error;
+        const double spread = smaller(1.0, width);
+        const double t5 = anchor + beta[i];
+        const ball t6 = trapezoid((body){evsi_quick_2, (double[]){c[i], anchor, spread, beta[i], n[i], t3, t5}, data, UNIT}, 1.5, 1.5);
+        const double integral = t6.hi;
+        const double integral2 = integral * spread;
+        const double t7 = integral2 * t3;
+        const double t8 = stirling_rest(t3);
+        const double t9 = stirling_rest(alpha[i]);
+        const double t10 = stirling_rest(n[i]);
+        const double t11 = t9 + t10;
+        const double t12 = t8 - t11;
+        const double t13 = alpha[i] * n[i] / t3;
+        const double t14 = vector_log(t13);
+        const double t15 = 0.5 * t14;
+        const double t16 = t12 + t15;
+        const double t17 = beta[i] * n[i];
+        const double t18 = anchor * alpha[i];
+        const double t19 = t17 - t18;
+        const double t20 = anchor * t3;
+        const double t21 = t19 / t20;
+        const double t22 = vector_log1p(t21);
+        const double t23 = n[i] * t22;
+        const double t24 = t16 - t23;
+        const double t25 = beta[i] * t3;
+        const double t26 = t19 / t25;
+        const double t27 = -t26;
+        const double t28 = vector_log1p(t27);
+        const double t29 = alpha[i] * t28;
+        const double t30 = t24 - t29;
+        const double t31 = t30 - 0.9189385332046728;
+        const double t32 = vector_exp(t31);
+        const double t33 = t7 * t32;
+        const double value = prior_risk - t33;
+        const double t34 = fabs(value);
+        const double t35 = 17.0 * fabs(t8) + 64.0 + (fabs(t11) + (16.0 * fabs(t9) + 64.0 + (16.0 * fabs(t10) + 64.0)));
+        const double t36 = t21 + 1.0;
+        const double t37 = t17 + t18;
+        const double t38 = t37 / t20;
+        const double t39 = (4.0 / t36 + 11.0) * fabs(t23) + t38 / larger(t36 - 1.1102230246251565e-16 * t38, 0.0) * n[i];
+        const double t40 = 1.0 - t26;
+        const double t41 = t37 / t25;
+        const double t42 = t41 / larger(t40 - 1.1102230246251565e-16 * t41, 0.0) * alpha[i];
+        const double t43 = fabs(t24) + (fabs(t16) + (fabs(t12) + t35 + (7.0 * fabs(t15) + 1.5)) + t39);
+        const double t44 = fabs(t30) + (t43 + ((4.0 / t40 + 11.0) * fabs(t29) + t42)) + 1.8378770664093456;
+        const double t45 = t32 * ((fabs(t31) + t44) / larger(1.0 - 1.1102230246251565e-16 * t44, 0.0));
+        const double t46 = t45 + 2.409919865102884e-181;
+        const double t47 = 9007199254740992.0 * t6.error * fabs(spread) * t3 * (t32 + 1.1102230246251565e-16 * t46);
+        const double t48 = (2.0 / (t1 + 1.0) + 35.0) * prior_risk + (10.0 * fabs(t33) + (t47 + t46 * fabs(t7)));
+        const double error = t34 + t48;
+        const mask accurate = t48 < 799999.0 * t34;
+        const mask inside = (n[i] >= 1.0) & (beta[i] + c[i] > 0.0);
+        const double least = lesser(lesser(alpha[i], beta[i]), fabs(c[i]));
+        const double total = alpha[i] + beta[i] + fabs(c[i]) + n[i];
+        const mask usable = inside & (least > 0x1p-176) & (total < 0x1p176);
+        const mask sure = usable & accurate;
+        if (bound) out[i] = value, bound[i] = usable ? error : NAN;
+        else doubts |= !trusted(sure, value, &out[i]);
+    }
+    return doubts != 0;
 }
 
-static void evsi_careful_1(int count, const double *restrict points, const void *captured, const column *data, batch *restrict out) {
-    (void)captured, (void)data;
+static void evsi_careful_1(int count, const double *points, const void *captured, const column *data, batch *out) {
     const ball n = ((const ball *)captured)[0];
     const ball t3 = ((const ball *)captured)[1];
     const ball beta = ((const ball *)captured)[2];
+    (void)captured, (void)data;
     for (int i = 0; i < count; i++) {
         const ball u = exactly(points[i]);
         (void)u;
@@ -987,8 +1012,7 @@ static void evsi_careful_1(int count, const double *restrict points, const void 
     }
 }
 
-static void evsi_careful_2(int count, const double *restrict points, const void *captured, const column *data, batch *restrict out) {
-    (void)captured, (void)data;
+static void evsi_careful_2(int count, const double *points, const void *captured, const column *data, batch *out) {
     const ball c = ((const ball *)captured)[0];
     const ball anchor = ((const ball *)captured)[1];
     const ball spread = ((const ball *)captured)[2];
@@ -996,6 +1020,7 @@ static void evsi_careful_2(int count, const double *restrict points, const void 
     const ball n = ((const ball *)captured)[4];
     const ball t3 = ((const ball *)captured)[5];
     const ball t5 = ((const ball *)captured)[6];
+    (void)captured, (void)data;
     for (int i = 0; i < count; i++) {
         const ball t = exactly(points[i]);
         (void)t;
@@ -1016,11 +1041,11 @@ static void evsi_careful_2(int count, const double *restrict points, const void 
 }
 
 static ball evsi_careful(const double *x, const column *data) {
-    (void)x, (void)data;
     const ball alpha = exactly(x[0]);
     const ball beta = exactly(x[1]);
     const ball c = exactly(x[2]);
     const ball n = exactly(x[3]);
+    (void)x, (void)data;
     const truth t1 = ball_and(ball_and(ball_nonzero(c), ball_positive(alpha)), ball_positive(beta));
     const truth t2 = ball_and(t1, ball_nonnegative(ball_sub(n, exactly(1.0))));
     const truth valid = ball_and(t2, ball_positive(ball_add(beta, c)));
@@ -1046,7 +1071,7 @@ static ball evsi_careful(const double *x, const column *data) {
 }
 
 static const formula evsi_formula = {
-    { evsi_quick }, 0, evsi_careful, NULL, 4, 800000
+    { evsi_quick }, 0, evsi_careful, 0, 4, 800000
 };
 
 double exponential_linex_evsi(double alpha, double beta, double c, double n) {
@@ -1062,9 +1087,7 @@ size_t exponential_linex_evsi_array(size_t count, const double *const columns[],
 /* frequentist_risk */
 #if !defined(DERIVE_ONLY) || defined(DERIVE_ONLY_frequentist_risk)
 
-VECTORISED static void frequentist_risk_quick_1(int count, const double *restrict points, const void *captured, const column *data, batch *restrict out) {
-    const int alone = 1;
-    (void)captured, (void)data, (void)alone;
+VECTORISED static void frequentist_risk_quick_1(int count, const double *restrict t, const void *captured, const column *data, batch *restrict out) {
     const double c = ((const double *)captured)[0];
     const double anchor = ((const double *)captured)[1];
     const double spread = ((const double *)captured)[2];
@@ -1074,89 +1097,101 @@ VECTORISED static void frequentist_risk_quick_1(int count, const double *restric
     const double n = ((const double *)captured)[6];
     const double t3 = ((const double *)captured)[7];
     const double t4 = ((const double *)captured)[8];
+    (void)t, (void)captured, (void)data;
+    double growth[BATCH], step[BATCH], t6[BATCH], t7[BATCH], t8[BATCH], t9[BATCH], t11[BATCH], t13[BATCH],
+        factor[BATCH], t14[BATCH], t15[BATCH], t16[BATCH], exponent[BATCH], t18[BATCH], weight[BATCH], t21[BATCH],
+        t22[BATCH], t23[BATCH], t25[BATCH];
+    mask t10[BATCH];
+    for (int i = 0; i < count; i++) growth[i] = vector_exp(t[i]);
     for (int i = 0; i < count; i++) {
-        const double t = points[i];
-        (void)t;
-        const double growth = vector_exp(t);
-        const double t1 = 3.0 * growth;
-        const double t5 = 3.0 / growth;
+        const double t1 = 3.0 * growth[i];
+        const double t5 = 3.0 / growth[i];
         const double z = t1 - t5;
-        const double step = spread * z;
-        const double s = anchor * vector_exp(step);
-        const double t6 = c / (s + beta);
-        const double t7 = t6 + 1.0;
-        const double t8 = 2.220446049250313e-16 * fabs(t6);
-        const int t9 = t7 > t8;
-        const double t10 = A * vector_log1p(t6);
-        const double t11 = t10 - t2;
-        const double factor = expm1_rest(t11);
-        const double t12 = t1 + t5;
-        const double t13 = step * n;
-        const double t14 = t3 * vector_expm1(step);
-        const double exponent = t13 - t14;
-        const double t15 = vector_exp(exponent);
-        const double weight = t12 * t15;
-        const double t16 = factor * weight;
-        const double value = ((t9) ? t16 : NAN);
-        const double t17 = (2.0 / t7 + 10.0) * fabs(t10) + t4;
-        const double t18 = fabs(t11) + t17;
-        const double t19 = t18 / larger(1.0 - 1.1102230246251565e-16 * t17, 0.0);
-        const double t20 = fabs(t13) + 8.0 * fabs(t14);
-        const double t21 = t15 * ((fabs(exponent) + t20) / larger(1.0 - 1.1102230246251565e-16 * t20, 0.0));
-        const double t22 = (t21 + 2.409919865102884e-181) * t12;
-        const double t23 = (fabs(factor + t11) + 1.1102230246251565e-16 * t18) * t19;
-        const double t24 = t23 * (weight + 1.1102230246251565e-16 * t22) + t22 * factor;
-        const double t25 = ((t9 | (t7 <= -t8)) ? 0.0 : 9007199254740992.0 * fabs(t16 - NAN) + (40.0 * t16 + t24));
-        const double error = 1.1102230246251565e-16 * (40.0 * value + (((t9) ? t24 : 0.0) + t25));
+        step[i] = spread * z;
+        t14[i] = t1 + t5;
+        t15[i] = step[i] * n;
+    }
+    for (int i = 0; i < count; i++) t6[i] = vector_exp(step[i]);
+    for (int i = 0; i < count; i++) t16[i] = vector_expm1(step[i]);
+    for (int i = 0; i < count; i++) {
+        const double s = anchor * t6[i];
+        t7[i] = c / (s + beta);
+        t8[i] = t7[i] + 1.0;
+        t9[i] = 2.220446049250313e-16 * fabs(t7[i]);
+        t10[i] = t8[i] > t9[i];
+        const double t17 = t3 * t16[i];
+        exponent[i] = t15[i] - t17;
+        t23[i] = fabs(t15[i]) + 8.0 * fabs(t17);
+    }
+    vector_log1p_at(count, t7, t11);
+    for (int i = 0; i < count; i++) t18[i] = vector_exp(exponent[i]);
+    for (int i = 0; i < count; i++) {
+        const double t12 = A * t11[i];
+        t13[i] = t12 - t2;
+        weight[i] = t14[i] * t18[i];
+        const double t20 = (2.0 / t8[i] + 10.0) * fabs(t12) + t4;
+        t21[i] = fabs(t13[i]) + t20;
+        t22[i] = t21[i] / larger(1.0 - 1.1102230246251565e-16 * t20, 0.0);
+        const double t24 = t18[i] * ((fabs(exponent[i]) + t23[i]) / larger(1.0 - 1.1102230246251565e-16 * t23[i], 0.0));
+        t25[i] = (t24 + 2.409919865102884e-181) * t14[i];
+    }
+    for (int i = 0; i < count; i++) factor[i] = expm1_rest(t13[i]);
+    for (int i = 0; i < count; i++) {
+        const double t19 = factor[i] * weight[i];
+        const double value = ((t10[i]) ? t19 : NAN);
+        const double t26 = (fabs(factor[i] + t13[i]) + 1.1102230246251565e-16 * t21[i]) * t22[i];
+        const double t27 = t26 * (weight[i] + 1.1102230246251565e-16 * t25[i]) + t25[i] * factor[i];
+        const double t28 = ((t10[i] | (t8[i] <= -t9[i])) ? 0.0 : 9007199254740992.0 * fabs(t19 - NAN) + (40.0 * t19 + t27));
+        const double error = 1.1102230246251565e-16 * (40.0 * value + (((t10[i]) ? t27 : 0.0) + t28));
         out->hi[i] = value, out->error[i] = error;
     }
 }
 
-static inline double frequentist_risk_quick(const double *x, const column *data, double *bound, int alone) {
+static inline int frequentist_risk_quick(int count, const double *const *x, const column *data, double *restrict out, double *bound) {
+    const double *alpha = x[0];
+    const double *beta = x[1];
+    const double *c = x[2];
+    const double *n = x[3];
+    const double *theta = x[4];
     (void)x, (void)data;
-    const double alpha = x[0];
-    const double beta = x[1];
-    const double c = x[2];
-    const double n = x[3];
-    const double theta = x[4];
-    const double anchor = n / theta;
-    const double t1 = sqrt(n);
-    const double spread = smaller(1.0, 1.0 / t1);
-    const double A = alpha + n;
-    const double t2 = c * theta;
-    const double t3 = anchor * theta;
-    const double t4 = fabs(t2);
-    const ball t5 = trapezoid((body){frequentist_risk_quick_1, (double[]){c, anchor, spread, beta, A, t2, n, t3, t4}, data, UNIT}, 1.5, 1.5);
-    const double integral = t5.hi;
-    const double integral2 = integral * spread;
-    const double t6 = stirling_rest(n);
-    const double t7 = t6 + 0.9189385332046728;
-    const double t8 = vector_exp(-t7);
-    const double t9 = t8 * t1;
-    const double value = integral2 * t9;
-    const double t10 = fabs(value);
-    const double t11 = 16.0 * fabs(t6) + 65.83787706640935;
-    const double t12 = t8 * ((fabs(t7) + t11) / larger(1.0 - 1.1102230246251565e-16 * t11, 0.0));
-    const double t13 = (t12 + 2.409919865102884e-181) * t1;
-    const double t14 = 9007199254740992.0 * t5.error * spread * (t9 + 1.1102230246251565e-16 * t13);
-    const double t15 = t14 + t13 * fabs(integral2);
-    const double error = 10.0 * t10 + t15;
-    const int accurate = t15 < 799990.0 * t10;
-    const int inside = (n >= 1.0) & (beta + c >= 0.0);
-    double least = 1, total = 0;
-    least = lesser(least, alpha), total += alpha;
-    least = lesser(least, beta), total += beta;
-    least = lesser(least, fabs(c)), total += fabs(c);
-    least = lesser(least, size_unless_0(n)), total += fabs(n);
-    least = lesser(least, theta), total += theta;
-    const int usable = inside & (least > 0x1p-293) & (total < 0x1p293);
-    if (alone) *bound = usable ? error : NAN;
-    else *bound = (usable & accurate) ? fabs(value) : NAN;
-    return value;
+    mask doubts = 0;
+    for (int i = 0; i < count; i++) {
+        const double anchor = n[i] / theta[i];
+        const double t1 = sqrt(n[i]);
+        const double spread = smaller(1.0, 1.0 / t1);
+        const double A = alpha[i] + n[i];
+        const double t2 = c[i] * theta[i];
+        const double t3 = anchor * theta[i];
+        const double t4 = fabs(t2);
+        const ball t5 = trapezoid((body){frequentist_risk_quick_1, (double[]){c[i], anchor, spread, beta[i], A, t2, n[i], t3, t4}, data, UNIT}, 1.5, 1.5);
+        const double integral = t5.hi;
+        const double integral2 = integral * spread;
+        const double t6 = stirling_rest(n[i]);
+        const double t7 = t6 + 0.9189385332046728;
+        const double t8 = -t7;
+        const double t9 = vector_exp(t8);
+        const double t10 = t9 * t1;
+        const double value = integral2 * t10;
+        const double t11 = fabs(value);
+        const double t12 = 16.0 * fabs(t6) + 65.83787706640935;
+        const double t13 = t9 * ((fabs(t7) + t12) / larger(1.0 - 1.1102230246251565e-16 * t12, 0.0));
+        const double t14 = (t13 + 2.409919865102884e-181) * t1;
+        const double t15 = 9007199254740992.0 * t5.error * spread * (t10 + 1.1102230246251565e-16 * t14);
+        const double t16 = t15 + t14 * fabs(integral2);
+        const double error = 10.0 * t11 + t16;
+        const mask accurate = t16 < 799990.0 * t11;
+        const mask inside = (n[i] >= 1.0) & (beta[i] + c[i] >= 0.0);
+        const double least = lesser(lesser(lesser(alpha[i], beta[i]), fabs(c[i])), theta[i]);
+        const double total = alpha[i] + beta[i] + fabs(c[i]) + n[i] + theta[i];
+        const mask usable = inside & (least > 0x1p-293) & (total < 0x1p293);
+        const mask sure = usable & accurate;
+        if (bound) out[i] = value, bound[i] = usable ? error : NAN;
+        else doubts |= !trusted(sure, value, &out[i]);
+    }
+    return doubts != 0;
 }
 
-static void frequentist_risk_careful_1(int count, const double *restrict points, const void *captured, const column *data, batch *restrict out) {
-    (void)captured, (void)data;
+static void frequentist_risk_careful_1(int count, const double *points, const void *captured, const column *data, batch *out) {
     const ball c = ((const ball *)captured)[0];
     const ball anchor2 = ((const ball *)captured)[1];
     const ball spread2 = ((const ball *)captured)[2];
@@ -1165,6 +1200,7 @@ static void frequentist_risk_careful_1(int count, const double *restrict points,
     const ball t4 = ((const ball *)captured)[5];
     const ball n = ((const ball *)captured)[6];
     const ball t5 = ((const ball *)captured)[7];
+    (void)captured, (void)data;
     for (int i = 0; i < count; i++) {
         const ball t = exactly(points[i]);
         (void)t;
@@ -1186,12 +1222,12 @@ static void frequentist_risk_careful_1(int count, const double *restrict points,
 }
 
 static ball frequentist_risk_careful(const double *x, const column *data) {
-    (void)x, (void)data;
     const ball alpha = exactly(x[0]);
     const ball beta = exactly(x[1]);
     const ball c = exactly(x[2]);
     const ball n = exactly(x[3]);
     const ball theta = exactly(x[4]);
+    (void)x, (void)data;
     const truth t1 = ball_and(ball_and(ball_nonzero(c), ball_positive(alpha)), ball_positive(beta));
     const truth t2 = ball_and(ball_and(t1, ball_nonnegative(ball_sub(n, exactly(1.0)))), ball_positive(theta));
     const truth valid = ball_and(t2, ball_nonnegative(ball_add(beta, c)));
@@ -1212,7 +1248,7 @@ static ball frequentist_risk_careful(const double *x, const column *data) {
 }
 
 static const formula frequentist_risk_formula = {
-    { frequentist_risk_quick }, 0, frequentist_risk_careful, NULL, 5, 800000
+    { frequentist_risk_quick }, 0, frequentist_risk_careful, 0, 5, 800000
 };
 
 double exponential_linex_frequentist_risk(double alpha, double beta, double c, double n, double theta) {
@@ -1228,200 +1264,237 @@ size_t exponential_linex_frequentist_risk_array(size_t count, const double *cons
 /* loss_range */
 #if !defined(DERIVE_ONLY) || defined(DERIVE_ONLY_loss_range)
 
-static inline double loss_range_case_1(const double *x, const column *data, double *bound, int alone) {
+static inline int loss_range_case_1(int count, const double *const *x, const column *data, double *restrict out, double *bound) {
+    const double *a = x[0];
+    const double *alpha = x[1];
+    const double *beta = x[2];
+    const double *c_L = x[3];
+    const double *c_U = x[4];
+    const double *n = x[5];
+    const double *s = x[6];
     (void)x, (void)data;
-    const double a = x[0];
-    const double alpha = x[1];
-    const double beta = x[2];
-    const double c_L = x[3];
-    const double c_U = x[4];
-    const double n = x[5];
-    const double s = x[6];
-    const double A = alpha + n;
-    const double t1 = c_U - c_L;
-    const double B = beta + s;
-    const double t2 = B + c_L;
-    const double t3 = a * c_U;
-    const double t4 = A * vector_log1p(c_U / B);
-    const double t5 = t3 - t4;
-    const double t6 = expm1_rest(t5);
-    const double t7 = A * c_L * t1 / (B * t2) + A * log1p_rest(t1 / t2) + t6;
-    const double t8 = a * c_L;
-    const double t9 = A * vector_log1p(c_L / B);
-    const double t10 = t8 - t9;
-    const double t11 = expm1_rest(t10);
-    const double value = t7 - t11;
-    const double t12 = fabs(value);
-    const double t13 = t3 + 10.0 * t4;
-    const double t14 = fabs(t5) + t13;
-    const double t15 = t14 / larger(1.0 - 1.1102230246251565e-16 * t13, 0.0);
-    const double t16 = t8 + 10.0 * t9;
-    const double t17 = fabs(t10) + t16;
-    const double t18 = t17 / larger(1.0 - 1.1102230246251565e-16 * t16, 0.0);
-    const double t19 = 32.0 * t11 + (fabs(t11 + t10) + 1.1102230246251565e-16 * t17) * t18;
-    const double t20 = 44.0 * t7 + (fabs(t6 + t5) + 1.1102230246251565e-16 * t14) * t15 + t19;
-    const double error = t12 + t20;
-    const int accurate = t20 < 799.0 * t12;
-    const int inside = (c_U > c_L) & (n >= 1.0);
-    double least = 1, total = 0;
-    least = lesser(least, a), total += a;
-    least = lesser(least, alpha), total += alpha;
-    least = lesser(least, beta), total += beta;
-    least = lesser(least, c_L), total += c_L;
-    least = lesser(least, size_unless_0(c_U)), total += fabs(c_U);
-    least = lesser(least, size_unless_0(n)), total += fabs(n);
-    least = lesser(least, s), total += s;
-    const int usable = inside & (least > 0x1p-146) & (total < 0x1p146);
-    if (alone) *bound = usable ? error : NAN;
-    else *bound = (usable & accurate) ? fabs(value) : NAN;
-    return value;
+    mask doubts = 0;
+    double A[BATCH], t1[BATCH], B[BATCH], t2[BATCH], t3[BATCH], t4[BATCH], t5[BATCH], t6[BATCH], t7[BATCH], t9[BATCH],
+        t10[BATCH], t12[BATCH], t13[BATCH], t14[BATCH], t16[BATCH], t17[BATCH], t20[BATCH], t21[BATCH], t23[BATCH],
+        t24[BATCH];
+    mask usable[BATCH];
+    for (int i = 0; i < count; i++) {
+        A[i] = alpha[i] + n[i];
+        t1[i] = c_U[i] - c_L[i];
+        B[i] = beta[i] + s[i];
+        t2[i] = B[i] + c_L[i];
+        t3[i] = t1[i] / t2[i];
+        t5[i] = a[i] * c_U[i];
+        t6[i] = c_U[i] / B[i];
+        t12[i] = a[i] * c_L[i];
+        t13[i] = c_L[i] / B[i];
+        const mask inside = (c_U[i] > c_L[i]) & (n[i] >= 1.0);
+        const double least = lesser(lesser(lesser(lesser(lesser(a[i], alpha[i]), beta[i]), c_L[i]), size_unless_0(c_U[i])), s[i]);
+        const double total = a[i] + alpha[i] + beta[i] + c_L[i] + fabs(c_U[i]) + n[i] + s[i];
+        usable[i] = inside & (least > 0x1p-146) & (total < 0x1p146);
+    }
+    log1p_rest_at(count, t3, t4);
+    vector_log1p_at(count, t6, t7);
+    vector_log1p_at(count, t13, t14);
+    for (int i = 0; i < count; i++) {
+        const double t8 = A[i] * t7[i];
+        t9[i] = t5[i] - t8;
+        const double t15 = A[i] * t14[i];
+        t16[i] = t12[i] - t15;
+        const double t19 = t5[i] + 10.0 * t8;
+        t20[i] = fabs(t9[i]) + t19;
+        t21[i] = t20[i] / larger(1.0 - 1.1102230246251565e-16 * t19, 0.0);
+        const double t22 = t12[i] + 10.0 * t15;
+        t23[i] = fabs(t16[i]) + t22;
+        t24[i] = t23[i] / larger(1.0 - 1.1102230246251565e-16 * t22, 0.0);
+    }
+    for (int i = 0; i < count; i++) t10[i] = expm1_rest(t9[i]);
+    for (int i = 0; i < count; i++) t17[i] = expm1_rest(t16[i]);
+    for (int i = 0; i < count; i++) {
+        const double t11 = A[i] * c_L[i] * t1[i] / (B[i] * t2[i]) + A[i] * t4[i] + t10[i];
+        const double value = t11 - t17[i];
+        const double t18 = fabs(value);
+        const double t25 = 32.0 * t17[i] + (fabs(t17[i] + t16[i]) + 1.1102230246251565e-16 * t23[i]) * t24[i];
+        const double t26 = 44.0 * t11 + (fabs(t10[i] + t9[i]) + 1.1102230246251565e-16 * t20[i]) * t21[i] + t25;
+        const double error = t18 + t26;
+        const mask accurate = t26 < 799.0 * t18;
+        const mask sure = usable[i] & accurate;
+        if (bound) out[i] = value, bound[i] = usable[i] ? error : NAN;
+        else doubts |= !trusted(sure, value, &out[i]);
+    }
+    return doubts != 0;
 }
 
-static inline double loss_range_case_2(const double *x, const column *data, double *bound, int alone) {
+IN_BATCHES(loss_range_case_1)
+
+static inline int loss_range_case_2(int count, const double *const *x, const column *data, double *restrict out, double *bound) {
+    const double *a = x[0];
+    const double *alpha = x[1];
+    const double *beta = x[2];
+    const double *c_L = x[3];
+    const double *c_U = x[4];
+    const double *n = x[5];
+    const double *s = x[6];
     (void)x, (void)data;
-    const double a = x[0];
-    const double alpha = x[1];
-    const double beta = x[2];
-    const double c_L = x[3];
-    const double c_U = x[4];
-    const double n = x[5];
-    const double s = x[6];
-    const double t1 = a * c_L;
-    const double A = alpha + n;
-    const double B = beta + s;
-    const double t2 = c_L / B;
-    const double t3 = A * vector_log1p(t2);
-    const double t4 = t1 - t3;
-    const double t5 = expm1_rest(t4);
-    const double t6 = c_U - c_L;
-    const double t7 = B + c_L;
-    const double t8 = t6 / t7;
-    const double t9 = a * c_U;
-    const double t10 = c_U / B;
-    const double t11 = A * vector_log1p(t10);
-    const double t12 = t9 - t11;
-    const double t13 = expm1_rest(t12);
-    const double t14 = A * log1p_rest(t8) + t13;
-    const double t15 = t5 - t14;
-    const double t16 = B * t7;
-    const double t17 = A * c_L * t6 / t16;
-    const double value = t15 - t17;
-    const double t18 = fabs(value);
-    const double t19 = t1 + (2.0 / (t2 + 1.0) + 8.0) * t3;
-    const double t20 = fabs(t4) - t19;
-    const double t21 = t20 / larger(1.1102230246251565e-16 * t19 + 1.0, 0.0);
-    const double t22 = t8 + 1.0;
-    const double t23 = fabs(t8);
-    const double t24 = 1.1102230246251565e-16 * B;
-    const double t25 = t23 * B / larger(fabs(t7) - t24, 0.0);
-    const double t26 = 1.1102230246251565e-16 * t25;
-    const double t27 = t9 + (2.0 / (t10 + 1.0) + 8.0) * t11;
-    const double t28 = fabs(t12) - t27;
-    const double t29 = t28 / larger(1.1102230246251565e-16 * t27 + 1.0, 0.0);
-    const double t30 = (fabs(t13 + t12) + 1.1102230246251565e-16 * t28) * t29;
-    const double t31 = t25 * ((t23 + t26) / larger(t22 - t26, 0.0)) * A + t30;
-    const double t32 = 32.0 * t5 + (fabs(t5 + t4) + 1.1102230246251565e-16 * t20) * t21;
-    const double t33 = fabs(t17);
-    const double t34 = B * B;
-    const double t35 = 8.0 * t33 + t33 * t34 / larger(fabs(t16) - 1.1102230246251565e-16 * t34, 0.0);
-    const double t36 = fabs(t15) + (t32 + ((larger(6.0 / t22 + 40.0, 32.0) + 1.0) * t14 + t31)) + t35;
-    const double error = t18 + t36;
-    const int accurate = t36 < 799.0 * t18;
-    const int inside = (c_U > c_L) & (n >= 1.0) & (t7 > t24) & (0.0 >= c_L) & (0.0 > c_U);
-    double least = 1, total = 0;
-    least = lesser(least, a), total += a;
-    least = lesser(least, alpha), total += alpha;
-    least = lesser(least, beta), total += beta;
-    least = lesser(least, fabs(c_L)), total += fabs(c_L);
-    least = lesser(least, fabs(c_U)), total += fabs(c_U);
-    least = lesser(least, size_unless_0(n)), total += fabs(n);
-    least = lesser(least, s), total += s;
-    const int usable = inside & (least > 0x1p-146) & (total < 0x1p146);
-    if (alone) *bound = usable ? error : NAN;
-    else *bound = (usable & accurate) ? fabs(value) : NAN;
-    return value;
+    mask doubts = 0;
+    double t1[BATCH], A[BATCH], t2[BATCH], t3[BATCH], t5[BATCH], t6[BATCH], t9[BATCH], t10[BATCH], t11[BATCH],
+        t12[BATCH], t13[BATCH], t15[BATCH], t16[BATCH], t20[BATCH], t23[BATCH], t24[BATCH], t25[BATCH], t26[BATCH],
+        t28[BATCH], t29[BATCH], t31[BATCH], t32[BATCH], t38[BATCH];
+    mask usable[BATCH];
+    for (int i = 0; i < count; i++) {
+        t1[i] = a[i] * c_L[i];
+        A[i] = alpha[i] + n[i];
+        const double B = beta[i] + s[i];
+        t2[i] = c_L[i] / B;
+        const double t7 = c_U[i] - c_L[i];
+        const double t8 = B + c_L[i];
+        t9[i] = t7 / t8;
+        t11[i] = a[i] * c_U[i];
+        t12[i] = c_U[i] / B;
+        const double t19 = B * t8;
+        t20[i] = A[i] * c_L[i] * t7 / t19;
+        t25[i] = t9[i] + 1.0;
+        t26[i] = fabs(t9[i]);
+        const double t27 = 1.1102230246251565e-16 * B;
+        t28[i] = t26[i] * B / larger(fabs(t8) - t27, 0.0);
+        t29[i] = 1.1102230246251565e-16 * t28[i];
+        const double t36 = fabs(t20[i]);
+        const double t37 = B * B;
+        t38[i] = 8.0 * t36 + t36 * t37 / larger(fabs(t19) - 1.1102230246251565e-16 * t37, 0.0);
+        const mask inside = (c_U[i] > c_L[i]) & (n[i] >= 1.0) & (t8 > t27) & (0.0 >= c_L[i]) & (0.0 > c_U[i]);
+        const double least = lesser(lesser(lesser(lesser(lesser(a[i], alpha[i]), beta[i]), fabs(c_L[i])), fabs(c_U[i])), s[i]);
+        const double total = a[i] + alpha[i] + beta[i] + fabs(c_L[i]) + fabs(c_U[i]) + n[i] + s[i];
+        usable[i] = inside & (least > 0x1p-146) & (total < 0x1p146);
+    }
+    vector_log1p_at(count, t2, t3);
+    log1p_rest_at(count, t9, t10);
+    vector_log1p_at(count, t12, t13);
+    for (int i = 0; i < count; i++) {
+        const double t4 = A[i] * t3[i];
+        t5[i] = t1[i] - t4;
+        const double t14 = A[i] * t13[i];
+        t15[i] = t11[i] - t14;
+        const double t22 = t1[i] + (2.0 / (t2[i] + 1.0) + 8.0) * t4;
+        t23[i] = fabs(t5[i]) - t22;
+        t24[i] = t23[i] / larger(1.1102230246251565e-16 * t22 + 1.0, 0.0);
+        const double t30 = t11[i] + (2.0 / (t12[i] + 1.0) + 8.0) * t14;
+        t31[i] = fabs(t15[i]) - t30;
+        t32[i] = t31[i] / larger(1.1102230246251565e-16 * t30 + 1.0, 0.0);
+    }
+    for (int i = 0; i < count; i++) t6[i] = expm1_rest(t5[i]);
+    for (int i = 0; i < count; i++) t16[i] = expm1_rest(t15[i]);
+    for (int i = 0; i < count; i++) {
+        const double t17 = A[i] * t10[i] + t16[i];
+        const double t18 = t6[i] - t17;
+        const double value = t18 - t20[i];
+        const double t21 = fabs(value);
+        const double t33 = (fabs(t16[i] + t15[i]) + 1.1102230246251565e-16 * t31[i]) * t32[i];
+        const double t34 = t28[i] * ((t26[i] + t29[i]) / larger(t25[i] - t29[i], 0.0)) * A[i] + t33;
+        const double t35 = 32.0 * t6[i] + (fabs(t6[i] + t5[i]) + 1.1102230246251565e-16 * t23[i]) * t24[i];
+        const double t39 = fabs(t18) + (t35 + ((larger(6.0 / t25[i] + 40.0, 32.0) + 1.0) * t17 + t34)) + t38[i];
+        const double error = t21 + t39;
+        const mask accurate = t39 < 799.0 * t21;
+        const mask sure = usable[i] & accurate;
+        if (bound) out[i] = value, bound[i] = usable[i] ? error : NAN;
+        else doubts |= !trusted(sure, value, &out[i]);
+    }
+    return doubts != 0;
 }
 
-static inline double loss_range_quick(const double *x, const column *data, double *bound, int alone) {
+IN_BATCHES(loss_range_case_2)
+
+static inline int loss_range_quick(int count, const double *const *x, const column *data, double *restrict out, double *bound) {
+    const double *a = x[0];
+    const double *alpha = x[1];
+    const double *beta = x[2];
+    const double *c_L = x[3];
+    const double *c_U = x[4];
+    const double *n = x[5];
+    const double *s = x[6];
     (void)x, (void)data;
-    const double a = x[0];
-    const double alpha = x[1];
-    const double beta = x[2];
-    const double c_L = x[3];
-    const double c_U = x[4];
-    const double n = x[5];
-    const double s = x[6];
-    const int t1 = c_L > 0.0;
-    const double A = alpha + n;
-    const double t2 = c_U - c_L;
-    const double B = beta + s;
-    const double t3 = B + c_L;
-    const double t4 = t2 / t3;
-    const double t5 = a * c_U;
-    const double t6 = c_U / B;
-    const double t7 = A * vector_log1p(t6);
-    const double t8 = t5 - t7;
-    const double t9 = expm1_rest(t8);
-    const double t10 = A * log1p_rest(t4) + t9;
-    const double t11 = a * c_L;
-    const double t12 = c_L / B;
-    const double t13 = A * vector_log1p(t12);
-    const double t14 = t11 - t13;
-    const double t15 = expm1_rest(t14);
-    const double t16 = t10 - t15;
-    const double t17 = B * t3;
-    const double t18 = A * c_L * t2 / t17;
-    const int t19 = 0.0 > c_U;
-    const double t20 = t15 - t10;
-    const double t21 = A * log1p_rest(t12) + t15;
-    const double t22 = A * log1p_rest(t6) + t9;
-    const double t23 = larger(t21, t22);
-    const double value = ((t1) ? t16 + t18 : ((t19) ? t20 - t18 : t23));
-    const double t24 = fabs(value);
-    const double t25 = t4 + 1.0;
-    const double t26 = fabs(t4);
-    const double t27 = 1.1102230246251565e-16 * B;
-    const double t28 = t26 * B / larger(fabs(t3) - t27, 0.0);
-    const double t29 = 1.1102230246251565e-16 * t28;
-    const double t30 = t6 + 1.0;
-    const double t31 = fabs(t5) + (2.0 / t30 + 10.0) * fabs(t7);
-    const double t32 = fabs(t8) + t31;
-    const double t33 = t32 / larger(1.0 - 1.1102230246251565e-16 * t31, 0.0);
-    const double t34 = (fabs(t9 + t8) + 1.1102230246251565e-16 * t32) * t33;
-    const double t35 = t28 * ((t26 + t29) / larger(t25 - t29, 0.0)) * A + t34;
-    const double t36 = (larger(6.0 / t25 + 40.0, 32.0) + 1.0) * t10 + t35;
-    const double t37 = t12 + 1.0;
-    const double t38 = fabs(t11) + (2.0 / t37 + 10.0) * fabs(t13);
-    const double t39 = fabs(t14) + t38;
-    const double t40 = t39 / larger(1.0 - 1.1102230246251565e-16 * t38, 0.0);
-    const double t41 = (fabs(t15 + t14) + 1.1102230246251565e-16 * t39) * t40;
-    const double t42 = 32.0 * t15 + t41;
-    const double t43 = fabs(t18);
-    const double t44 = B * B;
-    const double t45 = 8.0 * t43 + t43 * t44 / larger(fabs(t17) - 1.1102230246251565e-16 * t44, 0.0);
-    const double t46 = (larger(4.0 / t37 + 38.0, 32.0) + 1.0) * t21 + t41 - 9007199254740992.0 * fabs(t21 - t23);
-    const double t47 = (larger(4.0 / t30 + 38.0, 32.0) + 1.0) * t22 + t34 - 9007199254740992.0 * fabs(t22 - t23);
-    const double t48 = ((t19) ? fabs(t20) + (t42 + t36) + t45 : larger(t46, t47));
-    const double t49 = ((t1) ? fabs(t16) + (t36 + t42) + t45 : t48);
-    const double error = t24 + t49;
-    const int accurate = t49 < 799.0 * t24;
-    const int inside = (c_U > c_L) & (n >= 1.0) & (t3 > t27);
-    double least = 1, total = 0;
-    least = lesser(least, a), total += a;
-    least = lesser(least, alpha), total += alpha;
-    least = lesser(least, beta), total += beta;
-    least = lesser(least, fabs(c_L)), total += fabs(c_L);
-    least = lesser(least, fabs(c_U)), total += fabs(c_U);
-    least = lesser(least, size_unless_0(n)), total += fabs(n);
-    least = lesser(least, s), total += s;
-    const int usable = inside & (least > 0x1p-146) & (total < 0x1p146);
-    if (alone) *bound = usable ? error : NAN;
-    else *bound = (usable & accurate) ? fabs(value) : NAN;
-    return value;
+    mask doubts = 0;
+    double A[BATCH], t4[BATCH], t5[BATCH], t6[BATCH], t7[BATCH], t8[BATCH], t10[BATCH], t11[BATCH], t13[BATCH],
+        t14[BATCH], t15[BATCH], t17[BATCH], t18[BATCH], t21[BATCH], t24[BATCH], t26[BATCH], t30[BATCH], t31[BATCH],
+        t33[BATCH], t34[BATCH], t35[BATCH], t37[BATCH], t38[BATCH], t42[BATCH], t44[BATCH], t45[BATCH], t50[BATCH];
+    mask t1[BATCH], t22[BATCH], usable[BATCH];
+    for (int i = 0; i < count; i++) {
+        t1[i] = c_L[i] > 0.0;
+        A[i] = alpha[i] + n[i];
+        const double t2 = c_U[i] - c_L[i];
+        const double B = beta[i] + s[i];
+        const double t3 = B + c_L[i];
+        t4[i] = t2 / t3;
+        t6[i] = a[i] * c_U[i];
+        t7[i] = c_U[i] / B;
+        t13[i] = a[i] * c_L[i];
+        t14[i] = c_L[i] / B;
+        const double t20 = B * t3;
+        t21[i] = A[i] * c_L[i] * t2 / t20;
+        t22[i] = 0.0 > c_U[i];
+        t30[i] = t4[i] + 1.0;
+        t31[i] = fabs(t4[i]);
+        const double t32 = 1.1102230246251565e-16 * B;
+        t33[i] = t31[i] * B / larger(fabs(t3) - t32, 0.0);
+        t34[i] = 1.1102230246251565e-16 * t33[i];
+        t35[i] = t7[i] + 1.0;
+        t42[i] = t14[i] + 1.0;
+        const double t48 = fabs(t21[i]);
+        const double t49 = B * B;
+        t50[i] = 8.0 * t48 + t48 * t49 / larger(fabs(t20) - 1.1102230246251565e-16 * t49, 0.0);
+        const mask inside = (c_U[i] > c_L[i]) & (n[i] >= 1.0) & (t3 > t32);
+        const double least = lesser(lesser(lesser(lesser(lesser(a[i], alpha[i]), beta[i]), fabs(c_L[i])), fabs(c_U[i])), s[i]);
+        const double total = a[i] + alpha[i] + beta[i] + fabs(c_L[i]) + fabs(c_U[i]) + n[i] + s[i];
+        usable[i] = inside & (least > 0x1p-146) & (total < 0x1p146);
+    }
+    log1p_rest_at(count, t4, t5);
+    vector_log1p_at(count, t7, t8);
+    vector_log1p_at(count, t14, t15);
+    log1p_rest_at(count, t14, t24);
+    log1p_rest_at(count, t7, t26);
+    for (int i = 0; i < count; i++) {
+        const double t9 = A[i] * t8[i];
+        t10[i] = t6[i] - t9;
+        const double t16 = A[i] * t15[i];
+        t17[i] = t13[i] - t16;
+        const double t36 = fabs(t6[i]) + (2.0 / t35[i] + 10.0) * fabs(t9);
+        t37[i] = fabs(t10[i]) + t36;
+        t38[i] = t37[i] / larger(1.0 - 1.1102230246251565e-16 * t36, 0.0);
+        const double t43 = fabs(t13[i]) + (2.0 / t42[i] + 10.0) * fabs(t16);
+        t44[i] = fabs(t17[i]) + t43;
+        t45[i] = t44[i] / larger(1.0 - 1.1102230246251565e-16 * t43, 0.0);
+    }
+    for (int i = 0; i < count; i++) t11[i] = expm1_rest(t10[i]);
+    for (int i = 0; i < count; i++) t18[i] = expm1_rest(t17[i]);
+    for (int i = 0; i < count; i++) {
+        const double t12 = A[i] * t5[i] + t11[i];
+        const double t19 = t12 - t18[i];
+        const double t23 = t18[i] - t12;
+        const double t25 = A[i] * t24[i] + t18[i];
+        const double t27 = A[i] * t26[i] + t11[i];
+        const double t28 = larger(t25, t27);
+        const double value = ((t1[i]) ? t19 + t21[i] : ((t22[i]) ? t23 - t21[i] : t28));
+        const double t29 = fabs(value);
+        const double t39 = (fabs(t11[i] + t10[i]) + 1.1102230246251565e-16 * t37[i]) * t38[i];
+        const double t40 = t33[i] * ((t31[i] + t34[i]) / larger(t30[i] - t34[i], 0.0)) * A[i] + t39;
+        const double t41 = (larger(6.0 / t30[i] + 40.0, 32.0) + 1.0) * t12 + t40;
+        const double t46 = (fabs(t18[i] + t17[i]) + 1.1102230246251565e-16 * t44[i]) * t45[i];
+        const double t47 = 32.0 * t18[i] + t46;
+        const double t51 = (larger(4.0 / t42[i] + 38.0, 32.0) + 1.0) * t25 + t46 - 9007199254740992.0 * fabs(t25 - t28);
+        const double t52 = (larger(4.0 / t35[i] + 38.0, 32.0) + 1.0) * t27 + t39 - 9007199254740992.0 * fabs(t27 - t28);
+        const double t53 = ((t22[i]) ? fabs(t23) + (t47 + t41) + t50[i] : larger(t51, t52));
+        const double t54 = ((t1[i]) ? fabs(t19) + (t41 + t47) + t50[i] : t53);
+        const double error = t29 + t54;
+        const mask accurate = t54 < 799.0 * t29;
+        const mask sure = usable[i] & accurate;
+        if (bound) out[i] = value, bound[i] = usable[i] ? error : NAN;
+        else doubts |= !trusted(sure, value, &out[i]);
+    }
+    return doubts != 0;
 }
+
+IN_BATCHES(loss_range_quick)
 
 static ball loss_range_careful(const double *x, const column *data) {
-    (void)x, (void)data;
     const ball a = exactly(x[0]);
     const ball alpha = exactly(x[1]);
     const ball beta = exactly(x[2]);
@@ -1429,6 +1502,7 @@ static ball loss_range_careful(const double *x, const column *data) {
     const ball c_U = exactly(x[4]);
     const ball n = exactly(x[5]);
     const ball s = exactly(x[6]);
+    (void)x, (void)data;
     const ball t1 = ball_sub(c_U, c_L);
     const truth t2 = ball_and(ball_and(ball_positive(t1), ball_positive(alpha)), ball_positive(beta));
     const truth t3 = ball_and(ball_and(t2, ball_nonnegative(ball_sub(n, exactly(1.0)))), ball_positive(s));
@@ -1451,39 +1525,8 @@ static ball loss_range_careful(const double *x, const column *data) {
     return value;
 }
 
-VECTORISED static int loss_range_block(size_t count, const double *const *arguments, double *restrict out) {
-    int doubts = 0;
-    (void)arguments;
-    for (size_t i = 0; i < count; i++) {
-        double x[] = { arguments[0][i], arguments[1][i], arguments[2][i], arguments[3][i], arguments[4][i], arguments[5][i], arguments[6][i] };
-        double size, value = loss_range_case_1(x, NULL, &size, 0);
-        value = size < 2 * fabs(value) ? value : NAN;
-        out[i] = value;
-        doubts |= value != value;
-    }
-    if (!doubts) return 0;
-    doubts = 0;
-    for (size_t i = 0; i < count; i++) {
-        double x[] = { arguments[0][i], arguments[1][i], arguments[2][i], arguments[3][i], arguments[4][i], arguments[5][i], arguments[6][i] };
-        double size, value = loss_range_case_2(x, NULL, &size, 0);
-        value = size < 2 * fabs(value) ? value : NAN;
-        out[i] = value = out[i] == out[i] ? out[i] : value;
-        doubts |= value != value;
-    }
-    if (!doubts) return 0;
-    doubts = 0;
-    for (size_t i = 0; i < count; i++) {
-        double x[] = { arguments[0][i], arguments[1][i], arguments[2][i], arguments[3][i], arguments[4][i], arguments[5][i], arguments[6][i] };
-        double size, value = loss_range_quick(x, NULL, &size, 0);
-        value = size < 2 * fabs(value) ? value : NAN;
-        out[i] = value = out[i] == out[i] ? out[i] : value;
-        doubts |= value != value;
-    }
-    return doubts;
-}
-
 static const formula loss_range_formula = {
-    { loss_range_case_1, loss_range_case_2, loss_range_quick }, 2, loss_range_careful, loss_range_block, 7, 800
+    { loss_range_case_1_batch, loss_range_case_2_batch, loss_range_quick_batch }, 2, loss_range_careful, 1, 7, 800
 };
 
 double exponential_linex_loss_range(double a, double alpha, double beta, double c_L, double c_U, double n, double s) {
@@ -1499,147 +1542,169 @@ size_t exponential_linex_loss_range_array(size_t count, const double *const colu
 /* risk_range */
 #if !defined(DERIVE_ONLY) || defined(DERIVE_ONLY_risk_range)
 
-static inline double risk_range_case_1(const double *x, const column *data, double *bound, int alone) {
+static inline int risk_range_case_1(int count, const double *const *x, const column *data, double *restrict out, double *bound) {
+    const double *alpha = x[0];
+    const double *beta = x[1];
+    const double *c_L = x[2];
+    const double *c_U = x[3];
+    const double *n = x[4];
+    const double *s = x[5];
     (void)x, (void)data;
-    const double alpha = x[0];
-    const double beta = x[1];
-    const double c_L = x[2];
-    const double c_U = x[3];
-    const double n = x[4];
-    const double s = x[5];
-    const double A = alpha + n;
-    const double t1 = c_U - c_L;
-    const double B = beta + s;
-    const double t2 = B + c_L;
-    const double value = A * (c_L * t1 / (B * t2) + log1p_rest(t1 / t2));
-    const double error = 43.0 * value;
-    const int inside = (c_U > c_L) & (n >= 1.0);
-    double least = 1, total = 0;
-    least = lesser(least, alpha), total += alpha;
-    least = lesser(least, beta), total += beta;
-    least = lesser(least, c_L), total += c_L;
-    least = lesser(least, size_unless_0(c_U)), total += fabs(c_U);
-    least = lesser(least, size_unless_0(n)), total += fabs(n);
-    least = lesser(least, s), total += s;
-    const int usable = inside & (least > 0x1p-176) & (total < 0x1p176);
-    if (alone) *bound = usable ? error : NAN;
-    else *bound = (usable & 1) ? fabs(value) : NAN;
-    return value;
+    mask doubts = 0;
+    double A[BATCH], t1[BATCH], B[BATCH], t2[BATCH], t3[BATCH], t4[BATCH];
+    mask usable[BATCH], sure[BATCH];
+    for (int i = 0; i < count; i++) {
+        A[i] = alpha[i] + n[i];
+        t1[i] = c_U[i] - c_L[i];
+        B[i] = beta[i] + s[i];
+        t2[i] = B[i] + c_L[i];
+        t3[i] = t1[i] / t2[i];
+        const mask inside = (c_U[i] > c_L[i]) & (n[i] >= 1.0);
+        const double least = lesser(lesser(lesser(lesser(alpha[i], beta[i]), c_L[i]), size_unless_0(c_U[i])), s[i]);
+        const double total = alpha[i] + beta[i] + c_L[i] + fabs(c_U[i]) + n[i] + s[i];
+        usable[i] = inside & (least > 0x1p-176) & (total < 0x1p176);
+        sure[i] = usable[i] & 1;
+    }
+    log1p_rest_at(count, t3, t4);
+    for (int i = 0; i < count; i++) {
+        const double value = A[i] * (c_L[i] * t1[i] / (B[i] * t2[i]) + t4[i]);
+        const double error = 43.0 * value;
+        if (bound) out[i] = value, bound[i] = usable[i] ? error : NAN;
+        else doubts |= !trusted(sure[i], value, &out[i]);
+    }
+    return doubts != 0;
 }
 
-static inline double risk_range_case_2(const double *x, const column *data, double *bound, int alone) {
+IN_BATCHES(risk_range_case_1)
+
+static inline int risk_range_case_2(int count, const double *const *x, const column *data, double *restrict out, double *bound) {
+    const double *alpha = x[0];
+    const double *beta = x[1];
+    const double *c_L = x[2];
+    const double *c_U = x[3];
+    const double *n = x[4];
+    const double *s = x[5];
     (void)x, (void)data;
-    const double alpha = x[0];
-    const double beta = x[1];
-    const double c_L = x[2];
-    const double c_U = x[3];
-    const double n = x[4];
-    const double s = x[5];
-    const double A = alpha + n;
-    const double t1 = c_U - c_L;
-    const double B = beta + s;
-    const double t2 = B + c_U;
-    const double t3 = t1 / t2;
-    const double t4 = log1p_rest(-t3);
-    const double t5 = B * t2;
-    const double t6 = c_U * t1 / t5;
-    const double value = A * (t4 - t6);
-    const double t7 = fabs(value);
-    const double t8 = 1.0 - t3;
-    const double t9 = fabs(t3);
-    const double t10 = 1.1102230246251565e-16 * B;
-    const double t11 = t9 * B / larger(fabs(t2) - t10, 0.0);
-    const double t12 = 1.1102230246251565e-16 * t11;
-    const double t13 = fabs(t6);
-    const double t14 = B * B;
-    const double t15 = 6.0 * t13 + t13 * t14 / larger(fabs(t5) - 1.1102230246251565e-16 * t14, 0.0);
-    const double t16 = ((6.0 / t8 + 38.0) * t4 + t11 * ((t9 + t12) / larger(t8 - t12, 0.0)) + t15) * A;
-    const double error = 3.0 * t7 + t16;
-    const int accurate = t16 < 797.0 * t7;
-    const int inside = (c_U > c_L) & (n >= 1.0) & (B + c_L > t10) & (0.0 >= c_L) & (0.0 > c_U);
-    double least = 1, total = 0;
-    least = lesser(least, alpha), total += alpha;
-    least = lesser(least, beta), total += beta;
-    least = lesser(least, fabs(c_L)), total += fabs(c_L);
-    least = lesser(least, fabs(c_U)), total += fabs(c_U);
-    least = lesser(least, size_unless_0(n)), total += fabs(n);
-    least = lesser(least, s), total += s;
-    const int usable = inside & (least > 0x1p-176) & (total < 0x1p176);
-    if (alone) *bound = usable ? error : NAN;
-    else *bound = (usable & accurate) ? fabs(value) : NAN;
-    return value;
+    mask doubts = 0;
+    double A[BATCH], t4[BATCH], t5[BATCH], t7[BATCH], t9[BATCH], t10[BATCH], t12[BATCH], t13[BATCH], t16[BATCH];
+    mask usable[BATCH];
+    for (int i = 0; i < count; i++) {
+        A[i] = alpha[i] + n[i];
+        const double t1 = c_U[i] - c_L[i];
+        const double B = beta[i] + s[i];
+        const double t2 = B + c_U[i];
+        const double t3 = t1 / t2;
+        t4[i] = -t3;
+        const double t6 = B * t2;
+        t7[i] = c_U[i] * t1 / t6;
+        t9[i] = 1.0 - t3;
+        t10[i] = fabs(t3);
+        const double t11 = 1.1102230246251565e-16 * B;
+        t12[i] = t10[i] * B / larger(fabs(t2) - t11, 0.0);
+        t13[i] = 1.1102230246251565e-16 * t12[i];
+        const double t14 = fabs(t7[i]);
+        const double t15 = B * B;
+        t16[i] = 6.0 * t14 + t14 * t15 / larger(fabs(t6) - 1.1102230246251565e-16 * t15, 0.0);
+        const mask inside = (c_U[i] > c_L[i]) & (n[i] >= 1.0) & (B + c_L[i] > t11) & (0.0 >= c_L[i]) & (0.0 > c_U[i]);
+        const double least = lesser(lesser(lesser(lesser(alpha[i], beta[i]), fabs(c_L[i])), fabs(c_U[i])), s[i]);
+        const double total = alpha[i] + beta[i] + fabs(c_L[i]) + fabs(c_U[i]) + n[i] + s[i];
+        usable[i] = inside & (least > 0x1p-176) & (total < 0x1p176);
+    }
+    log1p_rest_at(count, t4, t5);
+    for (int i = 0; i < count; i++) {
+        const double value = A[i] * (t5[i] - t7[i]);
+        const double t8 = fabs(value);
+        const double t17 = ((6.0 / t9[i] + 38.0) * t5[i] + t12[i] * ((t10[i] + t13[i]) / larger(t9[i] - t13[i], 0.0)) + t16[i]) * A[i];
+        const double error = 3.0 * t8 + t17;
+        const mask accurate = t17 < 797.0 * t8;
+        const mask sure = usable[i] & accurate;
+        if (bound) out[i] = value, bound[i] = usable[i] ? error : NAN;
+        else doubts |= !trusted(sure, value, &out[i]);
+    }
+    return doubts != 0;
 }
 
-static inline double risk_range_quick(const double *x, const column *data, double *bound, int alone) {
+IN_BATCHES(risk_range_case_2)
+
+static inline int risk_range_quick(int count, const double *const *x, const column *data, double *restrict out, double *bound) {
+    const double *alpha = x[0];
+    const double *beta = x[1];
+    const double *c_L = x[2];
+    const double *c_U = x[3];
+    const double *n = x[4];
+    const double *s = x[5];
     (void)x, (void)data;
-    const double alpha = x[0];
-    const double beta = x[1];
-    const double c_L = x[2];
-    const double c_U = x[3];
-    const double n = x[4];
-    const double s = x[5];
-    const int t1 = c_L > 0.0;
-    const double A = alpha + n;
-    const double t2 = c_U - c_L;
-    const double B = beta + s;
-    const double t3 = B + c_L;
-    const double t4 = t2 / t3;
-    const double t5 = log1p_rest(t4);
-    const double t6 = B * t3;
-    const double t7 = c_L * t2 / t6;
-    const int t8 = 0.0 > c_U;
-    const double t9 = B + c_U;
-    const double t10 = t2 / t9;
-    const double t11 = log1p_rest(-t10);
-    const double t12 = B * t9;
-    const double t13 = c_U * t2 / t12;
-    const double t14 = c_L / B;
-    const double t15 = c_U / B;
-    const double t16 = ((t8) ? A * (t11 - t13) : larger(A * log1p_rest(t14), A * log1p_rest(t15)));
-    const double value = ((t1) ? A * (t5 + t7) : t16);
-    const double t17 = ((t1) ? 3.0 : ((t8) ? 3.0 : larger(4.0 / (t14 + 1.0) + 38.0, 4.0 / (t15 + 1.0) + 38.0)));
-    const double t18 = fabs(value);
-    const double t19 = t4 + 1.0;
-    const double t20 = fabs(t4);
-    const double t21 = 1.1102230246251565e-16 * B;
-    const double t22 = t20 * B / larger(fabs(t3) - t21, 0.0);
-    const double t23 = 1.1102230246251565e-16 * t22;
-    const double t24 = fabs(t7);
-    const double t25 = B * B;
-    const double t26 = 1.1102230246251565e-16 * t25;
-    const double t27 = (6.0 / t19 + 38.0) * t5 + t22 * ((t20 + t23) / larger(t19 - t23, 0.0));
-    const double t28 = 1.0 - t10;
-    const double t29 = fabs(t10);
-    const double t30 = t29 * B / larger(fabs(t9) - t21, 0.0);
-    const double t31 = 1.1102230246251565e-16 * t30;
-    const double t32 = fabs(t13);
-    const double t33 = (6.0 / t28 + 38.0) * t11 + t30 * ((t29 + t31) / larger(t28 - t31, 0.0));
-    const double t34 = ((t8) ? (t33 + (6.0 * t32 + t32 * t25 / larger(fabs(t12) - t26, 0.0))) * A : 0.0);
-    const double t35 = ((t1) ? (t27 + (6.0 * t24 + t24 * t25 / larger(fabs(t6) - t26, 0.0))) * A : t34);
-    const double error = t17 * t18 + t35;
-    const int accurate = t35 < (800.0 - t17) * t18;
-    const int inside = (c_U > c_L) & (n >= 1.0) & (t3 > t21);
-    double least = 1, total = 0;
-    least = lesser(least, alpha), total += alpha;
-    least = lesser(least, beta), total += beta;
-    least = lesser(least, fabs(c_L)), total += fabs(c_L);
-    least = lesser(least, fabs(c_U)), total += fabs(c_U);
-    least = lesser(least, size_unless_0(n)), total += fabs(n);
-    least = lesser(least, s), total += s;
-    const int usable = inside & (least > 0x1p-176) & (total < 0x1p176);
-    if (alone) *bound = usable ? error : NAN;
-    else *bound = (usable & accurate) ? fabs(value) : NAN;
-    return value;
+    mask doubts = 0;
+    double A[BATCH], t4[BATCH], t5[BATCH], t6[BATCH], t7[BATCH], t11[BATCH], t12[BATCH], t13[BATCH], t14[BATCH],
+        t15[BATCH], t16[BATCH], t17[BATCH], t18[BATCH], t19[BATCH], t21[BATCH], t22[BATCH], t24[BATCH], t25[BATCH],
+        t26[BATCH], t27[BATCH], t28[BATCH], t30[BATCH], t31[BATCH], t32[BATCH], t33[BATCH], t34[BATCH];
+    mask t1[BATCH], t8[BATCH], usable[BATCH];
+    for (int i = 0; i < count; i++) {
+        t1[i] = c_L[i] > 0.0;
+        A[i] = alpha[i] + n[i];
+        const double t2 = c_U[i] - c_L[i];
+        const double B = beta[i] + s[i];
+        const double t3 = B + c_L[i];
+        t4[i] = t2 / t3;
+        t6[i] = B * t3;
+        t7[i] = c_L[i] * t2 / t6[i];
+        t8[i] = 0.0 > c_U[i];
+        const double t9 = B + c_U[i];
+        const double t10 = t2 / t9;
+        t11[i] = -t10;
+        t13[i] = B * t9;
+        t14[i] = c_U[i] * t2 / t13[i];
+        t15[i] = c_L[i] / B;
+        t17[i] = c_U[i] / B;
+        t19[i] = ((t1[i]) ? 3.0 : ((t8[i]) ? 3.0 : larger(4.0 / (t15[i] + 1.0) + 38.0, 4.0 / (t17[i] + 1.0) + 38.0)));
+        t21[i] = t4[i] + 1.0;
+        t22[i] = fabs(t4[i]);
+        const double t23 = 1.1102230246251565e-16 * B;
+        t24[i] = t22[i] * B / larger(fabs(t3) - t23, 0.0);
+        t25[i] = 1.1102230246251565e-16 * t24[i];
+        t26[i] = fabs(t7[i]);
+        t27[i] = B * B;
+        t28[i] = 1.1102230246251565e-16 * t27[i];
+        t30[i] = 1.0 - t10;
+        t31[i] = fabs(t10);
+        t32[i] = t31[i] * B / larger(fabs(t9) - t23, 0.0);
+        t33[i] = 1.1102230246251565e-16 * t32[i];
+        t34[i] = fabs(t14[i]);
+        const mask inside = (c_U[i] > c_L[i]) & (n[i] >= 1.0) & (t3 > t23);
+        const double least = lesser(lesser(lesser(lesser(alpha[i], beta[i]), fabs(c_L[i])), fabs(c_U[i])), s[i]);
+        const double total = alpha[i] + beta[i] + fabs(c_L[i]) + fabs(c_U[i]) + n[i] + s[i];
+        usable[i] = inside & (least > 0x1p-176) & (total < 0x1p176);
+    }
+    log1p_rest_at(count, t4, t5);
+    log1p_rest_at(count, t11, t12);
+    log1p_rest_at(count, t15, t16);
+    log1p_rest_at(count, t17, t18);
+    for (int i = 0; i < count; i++) {
+        const double value = ((t1[i]) ? A[i] * (t5[i] + t7[i]) : ((t8[i]) ? A[i] * (t12[i] - t14[i]) : larger(A[i] * t16[i], A[i] * t18[i])));
+        const double t20 = fabs(value);
+        const double t29 = (6.0 / t21[i] + 38.0) * t5[i] + t24[i] * ((t22[i] + t25[i]) / larger(t21[i] - t25[i], 0.0));
+        const double t35 = (6.0 / t30[i] + 38.0) * t12[i] + t32[i] * ((t31[i] + t33[i]) / larger(t30[i] - t33[i], 0.0));
+        const double t36 = ((t8[i]) ? (t35 + (6.0 * t34[i] + t34[i] * t27[i] / larger(fabs(t13[i]) - t28[i], 0.0))) * A[i] : 0.0);
+        const double t37 = ((t1[i]) ? (t29 + (6.0 * t26[i] + t26[i] * t27[i] / larger(fabs(t6[i]) - t28[i], 0.0))) * A[i] : t36);
+        const double error = t19[i] * t20 + t37;
+        const mask accurate = t37 < (800.0 - t19[i]) * t20;
+        const mask sure = usable[i] & accurate;
+        if (bound) out[i] = value, bound[i] = usable[i] ? error : NAN;
+        else doubts |= !trusted(sure, value, &out[i]);
+    }
+    return doubts != 0;
 }
+
+IN_BATCHES(risk_range_quick)
 
 static ball risk_range_careful(const double *x, const column *data) {
-    (void)x, (void)data;
     const ball alpha = exactly(x[0]);
     const ball beta = exactly(x[1]);
     const ball c_L = exactly(x[2]);
     const ball c_U = exactly(x[3]);
     const ball n = exactly(x[4]);
     const ball s = exactly(x[5]);
+    (void)x, (void)data;
     const ball t1 = ball_sub(c_U, c_L);
     const truth t2 = ball_and(ball_and(ball_positive(t1), ball_positive(alpha)), ball_positive(beta));
     const truth t3 = ball_and(ball_and(t2, ball_nonnegative(ball_sub(n, exactly(1.0)))), ball_positive(s));
@@ -1659,39 +1724,8 @@ static ball risk_range_careful(const double *x, const column *data) {
     return value;
 }
 
-VECTORISED static int risk_range_block(size_t count, const double *const *arguments, double *restrict out) {
-    int doubts = 0;
-    (void)arguments;
-    for (size_t i = 0; i < count; i++) {
-        double x[] = { arguments[0][i], arguments[1][i], arguments[2][i], arguments[3][i], arguments[4][i], arguments[5][i] };
-        double size, value = risk_range_case_1(x, NULL, &size, 0);
-        value = size < 2 * fabs(value) ? value : NAN;
-        out[i] = value;
-        doubts |= value != value;
-    }
-    if (!doubts) return 0;
-    doubts = 0;
-    for (size_t i = 0; i < count; i++) {
-        double x[] = { arguments[0][i], arguments[1][i], arguments[2][i], arguments[3][i], arguments[4][i], arguments[5][i] };
-        double size, value = risk_range_case_2(x, NULL, &size, 0);
-        value = size < 2 * fabs(value) ? value : NAN;
-        out[i] = value = out[i] == out[i] ? out[i] : value;
-        doubts |= value != value;
-    }
-    if (!doubts) return 0;
-    doubts = 0;
-    for (size_t i = 0; i < count; i++) {
-        double x[] = { arguments[0][i], arguments[1][i], arguments[2][i], arguments[3][i], arguments[4][i], arguments[5][i] };
-        double size, value = risk_range_quick(x, NULL, &size, 0);
-        value = size < 2 * fabs(value) ? value : NAN;
-        out[i] = value = out[i] == out[i] ? out[i] : value;
-        doubts |= value != value;
-    }
-    return doubts;
-}
-
 static const formula risk_range_formula = {
-    { risk_range_case_1, risk_range_case_2, risk_range_quick }, 2, risk_range_careful, risk_range_block, 6, 800
+    { risk_range_case_1_batch, risk_range_case_2_batch, risk_range_quick_batch }, 2, risk_range_careful, 1, 6, 800
 };
 
 double exponential_linex_risk_range(double alpha, double beta, double c_L, double c_U, double n, double s) {
@@ -1707,47 +1741,54 @@ size_t exponential_linex_risk_range_array(size_t count, const double *const colu
 /* estimator_range */
 #if !defined(DERIVE_ONLY) || defined(DERIVE_ONLY_estimator_range)
 
-static inline double estimator_range_quick(const double *x, const column *data, double *bound, int alone) {
+static inline int estimator_range_quick(int count, const double *const *x, const column *data, double *restrict out, double *bound) {
+    const double *alpha = x[0];
+    const double *beta = x[1];
+    const double *c_L = x[2];
+    const double *c_U = x[3];
+    const double *n = x[4];
+    const double *s = x[5];
     (void)x, (void)data;
-    const double alpha = x[0];
-    const double beta = x[1];
-    const double c_L = x[2];
-    const double c_U = x[3];
-    const double n = x[4];
-    const double s = x[5];
-    const double A = alpha + n;
-    const double B = beta + s;
-    const double t1 = c_U / B;
-    const double t2 = 1.0 / c_U * log1p_rest(t1);
-    const double t3 = c_L / B;
-    const double t4 = 1.0 / c_L * log1p_rest(t3);
-    const double value = A * (t2 - t4);
-    const double t5 = fabs(value);
-    const double t6 = ((4.0 / (t1 + 1.0) + 38.0) * fabs(t2) + (4.0 / (t3 + 1.0) + 38.0) * fabs(t4)) * A;
-    const double error = 3.0 * t5 + t6;
-    const int accurate = t6 < 797.0 * t5;
-    const int inside = (c_U > c_L) & (n >= 1.0) & (B + c_L > 1.1102230246251565e-16 * B);
-    double least = 1, total = 0;
-    least = lesser(least, alpha), total += alpha;
-    least = lesser(least, beta), total += beta;
-    least = lesser(least, fabs(c_L)), total += fabs(c_L);
-    least = lesser(least, fabs(c_U)), total += fabs(c_U);
-    least = lesser(least, size_unless_0(n)), total += fabs(n);
-    least = lesser(least, s), total += s;
-    const int usable = inside & (least > 0x1p-146) & (total < 0x1p146);
-    if (alone) *bound = usable ? error : NAN;
-    else *bound = (usable & accurate) ? fabs(value) : NAN;
-    return value;
+    mask doubts = 0;
+    double A[BATCH], t1[BATCH], t2[BATCH], t4[BATCH], t5[BATCH];
+    mask usable[BATCH];
+    for (int i = 0; i < count; i++) {
+        A[i] = alpha[i] + n[i];
+        const double B = beta[i] + s[i];
+        t1[i] = c_U[i] / B;
+        t4[i] = c_L[i] / B;
+        const mask inside = (c_U[i] > c_L[i]) & (n[i] >= 1.0) & (B + c_L[i] > 1.1102230246251565e-16 * B);
+        const double least = lesser(lesser(lesser(lesser(alpha[i], beta[i]), fabs(c_L[i])), fabs(c_U[i])), s[i]);
+        const double total = alpha[i] + beta[i] + fabs(c_L[i]) + fabs(c_U[i]) + n[i] + s[i];
+        usable[i] = inside & (least > 0x1p-146) & (total < 0x1p146);
+    }
+    log1p_rest_at(count, t1, t2);
+    log1p_rest_at(count, t4, t5);
+    for (int i = 0; i < count; i++) {
+        const double t3 = 1.0 / c_U[i] * t2[i];
+        const double t6 = 1.0 / c_L[i] * t5[i];
+        const double value = A[i] * (t3 - t6);
+        const double t7 = fabs(value);
+        const double t8 = ((4.0 / (t1[i] + 1.0) + 38.0) * fabs(t3) + (4.0 / (t4[i] + 1.0) + 38.0) * fabs(t6)) * A[i];
+        const double error = 3.0 * t7 + t8;
+        const mask accurate = t8 < 797.0 * t7;
+        const mask sure = usable[i] & accurate;
+        if (bound) out[i] = value, bound[i] = usable[i] ? error : NAN;
+        else doubts |= !trusted(sure, value, &out[i]);
+    }
+    return doubts != 0;
 }
 
+IN_BATCHES(estimator_range_quick)
+
 static ball estimator_range_careful(const double *x, const column *data) {
-    (void)x, (void)data;
     const ball alpha = exactly(x[0]);
     const ball beta = exactly(x[1]);
     const ball c_L = exactly(x[2]);
     const ball c_U = exactly(x[3]);
     const ball n = exactly(x[4]);
     const ball s = exactly(x[5]);
+    (void)x, (void)data;
     const truth t1 = ball_and(ball_positive(ball_sub(c_U, c_L)), ball_positive(alpha));
     const truth t2 = ball_and(ball_and(t1, ball_positive(beta)), ball_nonnegative(ball_sub(n, exactly(1.0))));
     const ball B = ball_add(beta, s);
@@ -1761,21 +1802,8 @@ static ball estimator_range_careful(const double *x, const column *data) {
     return value;
 }
 
-VECTORISED static int estimator_range_block(size_t count, const double *const *arguments, double *restrict out) {
-    int doubts = 0;
-    (void)arguments;
-    for (size_t i = 0; i < count; i++) {
-        double x[] = { arguments[0][i], arguments[1][i], arguments[2][i], arguments[3][i], arguments[4][i], arguments[5][i] };
-        double size, value = estimator_range_quick(x, NULL, &size, 0);
-        value = size < 2 * fabs(value) ? value : NAN;
-        out[i] = value;
-        doubts |= value != value;
-    }
-    return doubts;
-}
-
 static const formula estimator_range_formula = {
-    { estimator_range_quick }, 0, estimator_range_careful, estimator_range_block, 6, 800
+    { estimator_range_quick_batch }, 0, estimator_range_careful, 1, 6, 800
 };
 
 double exponential_linex_estimator_range(double alpha, double beta, double c_L, double c_U, double n, double s) {
@@ -1791,149 +1819,189 @@ size_t exponential_linex_estimator_range_array(size_t count, const double *const
 /* prgm */
 #if !defined(DERIVE_ONLY) || defined(DERIVE_ONLY_prgm)
 
-VECTORISED static void prgm_quick_1(int count, const double *restrict points, const void *captured, const column *data, batch *restrict out) {
-    const int alone = 1;
-    (void)captured, (void)data, (void)alone;
+VECTORISED static void prgm_quick_1(int count, const double *restrict u, const void *captured, const column *data, batch *restrict out) {
     const double A = ((const double *)captured)[0];
     const double B = ((const double *)captured)[1];
+    (void)u, (void)captured, (void)data;
+    double t1[BATCH];
+    for (int i = 0; i < count; i++) t1[i] = vector_exp(u[i]);
     for (int i = 0; i < count; i++) {
-        const double u = points[i];
-        (void)u;
-        const double kernel = u * A - B * vector_exp(u);
+        const double kernel = u[i] * A - B * t1[i];
         out->hi[i] = kernel, out->error[i] = 0.0;
     }
 }
 
-VECTORISED static void prgm_quick_2_1(int count, const double *restrict points, const void *captured, const column *data, batch *restrict out) {
-    const int alone = 1;
-    (void)captured, (void)data, (void)alone;
-    const double t3 = ((const double *)captured)[0];
+VECTORISED static void prgm_quick_2_1(int count, const double *restrict t, const void *captured, const column *data, batch *restrict out) {
+    const double t9 = ((const double *)captured)[0];
     const double c_L = ((const double *)captured)[1];
     const double B = ((const double *)captured)[2];
     const double A = ((const double *)captured)[3];
-    const double t5 = ((const double *)captured)[4];
-    const double t6 = ((const double *)captured)[5];
+    const double t10 = ((const double *)captured)[4];
+    const double t11 = ((const double *)captured)[5];
+    (void)t, (void)captured, (void)data;
+    double t1[BATCH], t2[BATCH], t3[BATCH], t4[BATCH], c[BATCH], c2[BATCH], t5[BATCH], t6[BATCH], t7[BATCH],
+        t12[BATCH], t14[BATCH], t15[BATCH], value[BATCH], t17[BATCH], t18[BATCH];
+    mask t8[BATCH];
     for (int i = 0; i < count; i++) {
-        const double t = points[i];
-        (void)t;
-        const double c = vector_exp(0.6666666666666666 * vector_exp(t) - 0.6666666666666666 * vector_exp(-t));
-        const double c2 = c * t3 / (c + 1.0) + c_L;
-        const double t1 = c2 / B;
-        const double t2 = t1 + 1.0;
-        const double t4 = 2.220446049250313e-16 * fabs(t1);
-        const int t7 = t2 > t4;
-        const double t8 = A * log1p_rest(t1);
-        const double t9 = c2 * t5 / B;
-        const double t10 = t8 - t9;
-        const double value = expm1_rest(t10);
-        const double value2 = ((t7) ? -value : NAN);
-        const double t11 = (4.0 / t2 + 38.0) * t8 + (4.0 * fabs(t9) + t6 * fabs(c2) / B);
-        const double t12 = fabs(t10) + t11;
-        const double t13 = t12 / larger(1.0 - 1.1102230246251565e-16 * t11, 0.0);
-        const double t14 = (fabs(value + t10) + 1.1102230246251565e-16 * t12) * t13;
-        const double t15 = ((t7 | (t2 <= -t4)) ? 0.0 : 9007199254740992.0 * (value + NAN) + (32.0 * value + t14));
-        const double error = 1.1102230246251565e-16 * (32.0 * fabs(value2) + (((t7) ? t14 : 0.0) + t15));
+        t2[i] = -t[i];
+    }
+    for (int i = 0; i < count; i++) t1[i] = vector_exp(t[i]);
+    for (int i = 0; i < count; i++) t3[i] = vector_exp(t2[i]);
+    for (int i = 0; i < count; i++) {
+        t4[i] = 0.6666666666666666 * t1[i] - 0.6666666666666666 * t3[i];
+    }
+    for (int i = 0; i < count; i++) c[i] = vector_exp(t4[i]);
+    for (int i = 0; i < count; i++) {
+        c2[i] = c[i] * t9 / (c[i] + 1.0) + c_L;
+        t5[i] = c2[i] / B;
+        t6[i] = t5[i] + 1.0;
+        t7[i] = 2.220446049250313e-16 * fabs(t5[i]);
+        t8[i] = t6[i] > t7[i];
+        t14[i] = c2[i] * t10 / B;
+    }
+    log1p_rest_at(count, t5, t12);
+    for (int i = 0; i < count; i++) {
+        const double t13 = A * t12[i];
+        t15[i] = t13 - t14[i];
+        const double t16 = (4.0 / t6[i] + 38.0) * t13 + (4.0 * fabs(t14[i]) + t11 * fabs(c2[i]) / B);
+        t17[i] = fabs(t15[i]) + t16;
+        t18[i] = t17[i] / larger(1.0 - 1.1102230246251565e-16 * t16, 0.0);
+    }
+    for (int i = 0; i < count; i++) value[i] = expm1_rest(t15[i]);
+    for (int i = 0; i < count; i++) {
+        const double value2 = ((t8[i]) ? -value[i] : NAN);
+        const double t19 = (fabs(value[i] + t15[i]) + 1.1102230246251565e-16 * t17[i]) * t18[i];
+        const double t20 = ((t8[i] | (t6[i] <= -t7[i])) ? 0.0 : 9007199254740992.0 * (value[i] + NAN) + (32.0 * value[i] + t19));
+        const double error = 1.1102230246251565e-16 * (32.0 * fabs(value2) + (((t8[i]) ? t19 : 0.0) + t20));
         out->hi[i] = value2, out->error[i] = error;
     }
 }
 
-static void prgm_quick_2(int count, const double *restrict points, const void *captured, const column *data, batch *restrict out) {
-    const int alone = 1;
-    (void)captured, (void)data, (void)alone;
-    const double t3 = ((const double *)captured)[0];
+static void prgm_quick_2(int count, const double *restrict t, const void *captured, const column *data, batch *restrict out) {
+    const double t9 = ((const double *)captured)[0];
     const double c_L = ((const double *)captured)[1];
     const double B = ((const double *)captured)[2];
     const double A = ((const double *)captured)[3];
     const double start = ((const double *)captured)[4];
-    const double t2 = ((const double *)captured)[5];
+    const double t8 = ((const double *)captured)[5];
+    (void)t, (void)captured, (void)data;
+    double t1[BATCH], t2[BATCH], t3[BATCH], t4[BATCH], t5[BATCH], t6[BATCH], t10[BATCH], t11[BATCH], lowest_[BATCH],
+        t13[BATCH], t14[BATCH], t15[BATCH], t16[BATCH], c[BATCH], c2[BATCH], t17[BATCH], t18[BATCH], t19[BATCH],
+        t21[BATCH], t23[BATCH], t24[BATCH], value[BATCH], t26[BATCH], t27[BATCH];
+    mask t20[BATCH];
     for (int i = 0; i < count; i++) {
-        const double t = points[i];
-        (void)t;
-        const double t1 = 4.0 * t;
-        const double a = start * vector_exp(t2 * (0.5 * vector_exp(t1) - 0.5 * vector_exp(-t1)));
-        const double t4 = a * B;
-        const double t5 = A - t4;
-        const double t6 = A + 2.0 * t4;
-        const ball t7 = lowest((body){prgm_quick_2_1, (double[]){t3, c_L, B, A, t5, t6}, data, UNIT});
-        const double lowest_ = t7.hi;
-        const double t8 = 0.6666666666666666 * vector_exp(lowest_) - 0.6666666666666666 * vector_exp(-lowest_);
-        const double c = vector_exp(t8);
-        const double c2 = c * t3 / (c + 1.0) + c_L;
-        const double t9 = c2 / B;
-        const double t10 = t9 + 1.0;
-        const double t11 = 2.220446049250313e-16 * fabs(t9);
-        const int t12 = t10 > t11;
-        const double t13 = A * log1p_rest(t9);
-        const double t14 = c2 * t5 / B;
-        const double t15 = t13 - t14;
-        const double value = expm1_rest(t15);
-        const double value2 = ((t12) ? value : NAN);
-        const double t16 = (4.0 / t10 + 38.0) * t13 + (4.0 * fabs(t14) + t6 * fabs(c2) / B);
-        const double t17 = fabs(t15) + t16;
-        const double t18 = t17 / larger(1.0 - 1.1102230246251565e-16 * t16, 0.0);
-        const double t19 = (fabs(value + t15) + 1.1102230246251565e-16 * t17) * t18;
-        const double t20 = 9007199254740992.0 * fabs(value - NAN) + (32.0 * value + t19);
-        const double t21 = 32.0 * value2 + (((t12) ? t19 : 0.0) + ((t12 | (t10 <= -t11)) ? 0.0 : t20));
-        const double error = 1.1102230246251565e-16 * t21;
+        t1[i] = 4.0 * t[i];
+        t3[i] = -t1[i];
+    }
+    for (int i = 0; i < count; i++) t2[i] = vector_exp(t1[i]);
+    for (int i = 0; i < count; i++) t4[i] = vector_exp(t3[i]);
+    for (int i = 0; i < count; i++) {
+        t5[i] = t8 * (0.5 * t2[i] - 0.5 * t4[i]);
+    }
+    for (int i = 0; i < count; i++) t6[i] = vector_exp(t5[i]);
+    for (int i = 0; i < count; i++) {
+        const double a = start * t6[i];
+        const double t7 = a * B;
+        t10[i] = A - t7;
+        t11[i] = A + 2.0 * t7;
+        const ball t12 = lowest((body){prgm_quick_2_1, (double[]){t9, c_L, B, A, t10[i], t11[i]}, data, UNIT});
+        lowest_[i] = t12.hi;
+        t14[i] = -lowest_[i];
+    }
+    for (int i = 0; i < count; i++) t13[i] = vector_exp(lowest_[i]);
+    for (int i = 0; i < count; i++) t15[i] = vector_exp(t14[i]);
+    for (int i = 0; i < count; i++) {
+        t16[i] = 0.6666666666666666 * t13[i] - 0.6666666666666666 * t15[i];
+    }
+    for (int i = 0; i < count; i++) c[i] = vector_exp(t16[i]);
+    for (int i = 0; i < count; i++) {
+        c2[i] = c[i] * t9 / (c[i] + 1.0) + c_L;
+        t17[i] = c2[i] / B;
+        t18[i] = t17[i] + 1.0;
+        t19[i] = 2.220446049250313e-16 * fabs(t17[i]);
+        t20[i] = t18[i] > t19[i];
+        t23[i] = c2[i] * t10[i] / B;
+    }
+    log1p_rest_at(count, t17, t21);
+    for (int i = 0; i < count; i++) {
+        const double t22 = A * t21[i];
+        t24[i] = t22 - t23[i];
+        const double t25 = (4.0 / t18[i] + 38.0) * t22 + (4.0 * fabs(t23[i]) + t11[i] * fabs(c2[i]) / B);
+        t26[i] = fabs(t24[i]) + t25;
+        t27[i] = t26[i] / larger(1.0 - 1.1102230246251565e-16 * t25, 0.0);
+    }
+    for (int i = 0; i < count; i++) value[i] = expm1_rest(t24[i]);
+    for (int i = 0; i < count; i++) {
+        const double value2 = ((t20[i]) ? value[i] : NAN);
+        const double t28 = (fabs(value[i] + t24[i]) + 1.1102230246251565e-16 * t26[i]) * t27[i];
+        const double t29 = 9007199254740992.0 * fabs(value[i] - NAN) + (32.0 * value[i] + t28);
+        const double t30 = 32.0 * value2 + (((t20[i]) ? t28 : 0.0) + ((t20[i] | (t18[i] <= -t19[i])) ? 0.0 : t29));
+        const double error = 1.1102230246251565e-16 * t30;
         out->hi[i] = value2, out->error[i] = error;
     }
 }
 
-static inline double prgm_quick(const double *x, const column *data, double *bound, int alone) {
+static inline int prgm_quick(int count, const double *const *x, const column *data, double *restrict out, double *bound) {
+    const double *alpha = x[0];
+    const double *beta = x[1];
+    const double *c_L = x[2];
+    const double *c_U = x[3];
+    const double *n = x[4];
+    const double *s = x[5];
     (void)x, (void)data;
-    const double alpha = x[0];
-    const double beta = x[1];
-    const double c_L = x[2];
-    const double c_U = x[3];
-    const double n = x[4];
-    const double s = x[5];
-    const double A = alpha + n;
-    const double B = beta + s;
-    const ball t1 = peak((body){prgm_quick_1, (double[]){A, B}, data, UNIT});
-    const double peak_ = t1.hi;
-    const double anchor = vector_exp(peak_);
-    const double position = or_else(vector_log(anchor), 0.0);
-    const double start = vector_exp(position);
-    const double width = t1.error;
-    const double spread = smaller(1.0, width);
-    const double guide = anchor * vector_exp(spread);
-    const double scale = vector_exp(or_else(vector_log(fabs(position - vector_log(guide))), 0.0));
-    const double t2 = 0.5 * scale;
-    const double t3 = c_U - c_L;
-    const ball t4 = lowest((body){prgm_quick_2, (double[]){t3, c_L, B, A, start, t2}, data, UNIT});
-    const double lowest_ = t4.hi;
-    const double t5 = 4.0 * lowest_;
-    const double t6 = vector_exp(t5);
-    const double t7 = vector_exp(-t5);
-    const double t8 = t2 * (0.5 * t6 - 0.5 * t7);
-    const double t9 = vector_exp(t8);
-    const double a = start * t9;
-    const double t10 = t4.error;
-    const double t11 = (fabs(t5) + 3.602879701896397e+16 * t10) / larger(1.0 - 4.0 * t10, 0.0);
-    const double t12 = 3.5 * t6 + 0.5 * (t6 * t11 + 2.409919865102884e-181);
-    const double t13 = (t12 + (3.5 * t7 + 0.5 * (t7 * t11 + 2.409919865102884e-181))) * t2;
-    const double t14 = t9 * ((3.0 * fabs(t8) + t13) / larger(1.0 - 1.1102230246251565e-16 * t13, 0.0));
-    const double t15 = (t14 + 2.409919865102884e-181) * start;
-    const double error = 7.0 * a + t15;
-    const int accurate = t15 < 799993.0 * a;
-    const int inside = (c_U > c_L) & (n >= 1.0) & (B + c_L > 1.1102230246251565e-16 * B);
-    double least = 1, total = 0;
-    least = lesser(least, alpha), total += alpha;
-    least = lesser(least, beta), total += beta;
-    least = lesser(least, fabs(c_L)), total += fabs(c_L);
-    least = lesser(least, fabs(c_U)), total += fabs(c_U);
-    least = lesser(least, size_unless_0(n)), total += fabs(n);
-    least = lesser(least, s), total += s;
-    const int usable = inside & (least > 0x1p-880) & (total < 0x1p880);
-    if (alone) *bound = usable ? error : NAN;
-    else *bound = (usable & accurate) ? fabs(a) : NAN;
-    return a;
+    mask doubts = 0;
+    for (int i = 0; i < count; i++) {
+        const double A = alpha[i] + n[i];
+        const double B = beta[i] + s[i];
+        const ball t1 = peak((body){prgm_quick_1, (double[]){A, B}, data, UNIT});
+        const double peak_ = t1.hi;
+        const double anchor = vector_exp(peak_);
+        const double t2 = vector_log(anchor);
+        const double position = or_else(t2, 0.0);
+        const double start = vector_exp(position);
+        const double width = t1.error;
+        const double spread = smaller(1.0, width);
+        const double t3 = vector_exp(spread);
+        const double guide = anchor * t3;
+        const double t4 = vector_log(guide);
+        const double t5 = fabs(position - t4);
+        const double t6 = vector_log(t5);
+        const double t7 = or_else(t6, 0.0);
+        const double scale = vector_exp(t7);
+        const double t8 = 0.5 * scale;
+        const double t9 = c_U[i] - c_L[i];
+        const ball t10 = lowest((body){prgm_quick_2, (double[]){t9, c_L[i], B, A, start, t8}, data, UNIT});
+        const double lowest_ = t10.hi;
+        const double t11 = 4.0 * lowest_;
+        const double t12 = vector_exp(t11);
+        const double t13 = -t11;
+        const double t14 = vector_exp(t13);
+        const double t15 = t8 * (0.5 * t12 - 0.5 * t14);
+        const double t16 = vector_exp(t15);
+        const double a = start * t16;
+        const double t17 = t10.error;
+        const double t18 = (fabs(t11) + 3.602879701896397e+16 * t17) / larger(1.0 - 4.0 * t17, 0.0);
+        const double t19 = 3.5 * t12 + 0.5 * (t12 * t18 + 2.409919865102884e-181);
+        const double t20 = (t19 + (3.5 * t14 + 0.5 * (t14 * t18 + 2.409919865102884e-181))) * t8;
+        const double t21 = t16 * ((3.0 * fabs(t15) + t20) / larger(1.0 - 1.1102230246251565e-16 * t20, 0.0));
+        const double t22 = (t21 + 2.409919865102884e-181) * start;
+        const double error = 7.0 * a + t22;
+        const mask accurate = t22 < 799993.0 * a;
+        const mask inside = (c_U[i] > c_L[i]) & (n[i] >= 1.0) & (B + c_L[i] > 1.1102230246251565e-16 * B);
+        const double least = lesser(lesser(lesser(lesser(alpha[i], beta[i]), fabs(c_L[i])), fabs(c_U[i])), s[i]);
+        const double total = alpha[i] + beta[i] + fabs(c_L[i]) + fabs(c_U[i]) + n[i] + s[i];
+        const mask usable = inside & (least > 0x1p-880) & (total < 0x1p880);
+        const mask sure = usable & accurate;
+        if (bound) out[i] = a, bound[i] = usable ? error : NAN;
+        else doubts |= !trusted(sure, a, &out[i]);
+    }
+    return doubts != 0;
 }
 
-static void prgm_careful_1(int count, const double *restrict points, const void *captured, const column *data, batch *restrict out) {
-    (void)captured, (void)data;
+static void prgm_careful_1(int count, const double *points, const void *captured, const column *data, batch *out) {
     const ball A = ((const ball *)captured)[0];
     const ball B = ((const ball *)captured)[1];
+    (void)captured, (void)data;
     for (int i = 0; i < count; i++) {
         const ball u = exactly(points[i]);
         (void)u;
@@ -1942,13 +2010,13 @@ static void prgm_careful_1(int count, const double *restrict points, const void 
     }
 }
 
-static void prgm_careful_2_1(int count, const double *restrict points, const void *captured, const column *data, batch *restrict out) {
-    (void)captured, (void)data;
+static void prgm_careful_2_1(int count, const double *points, const void *captured, const column *data, batch *out) {
     const ball t1 = ((const ball *)captured)[0];
     const ball c_L = ((const ball *)captured)[1];
     const ball B = ((const ball *)captured)[2];
     const ball A = ((const ball *)captured)[3];
     const ball t5 = ((const ball *)captured)[4];
+    (void)captured, (void)data;
     for (int i = 0; i < count; i++) {
         const ball t = exactly(points[i]);
         (void)t;
@@ -1964,14 +2032,14 @@ static void prgm_careful_2_1(int count, const double *restrict points, const voi
     }
 }
 
-static void prgm_careful_2(int count, const double *restrict points, const void *captured, const column *data, batch *restrict out) {
-    (void)captured, (void)data;
+static void prgm_careful_2(int count, const double *points, const void *captured, const column *data, batch *out) {
     const ball t1 = ((const ball *)captured)[0];
     const ball c_L = ((const ball *)captured)[1];
     const ball B = ((const ball *)captured)[2];
     const ball A = ((const ball *)captured)[3];
     const ball start = ((const ball *)captured)[4];
     const ball t7 = ((const ball *)captured)[5];
+    (void)captured, (void)data;
     for (int i = 0; i < count; i++) {
         const ball t = exactly(points[i]);
         (void)t;
@@ -1994,13 +2062,13 @@ static void prgm_careful_2(int count, const double *restrict points, const void 
 }
 
 static ball prgm_careful(const double *x, const column *data) {
-    (void)x, (void)data;
     const ball alpha = exactly(x[0]);
     const ball beta = exactly(x[1]);
     const ball c_L = exactly(x[2]);
     const ball c_U = exactly(x[3]);
     const ball n = exactly(x[4]);
     const ball s = exactly(x[5]);
+    (void)x, (void)data;
     const ball t1 = ball_sub(c_U, c_L);
     const truth t2 = ball_and(ball_and(ball_positive(t1), ball_positive(alpha)), ball_positive(beta));
     const truth t3 = ball_and(ball_and(t2, ball_nonnegative(ball_sub(n, exactly(1.0)))), ball_positive(s));
@@ -2028,7 +2096,7 @@ static ball prgm_careful(const double *x, const column *data) {
 }
 
 static const formula prgm_formula = {
-    { prgm_quick }, 0, prgm_careful, NULL, 6, 800000
+    { prgm_quick }, 0, prgm_careful, 0, 6, 800000
 };
 
 double exponential_linex_prgm(double alpha, double beta, double c_L, double c_U, double n, double s) {
@@ -2044,46 +2112,38 @@ size_t exponential_linex_prgm_array(size_t count, const double *const columns[],
 /* maximum_likelihood */
 #if !defined(DERIVE_ONLY) || defined(DERIVE_ONLY_maximum_likelihood)
 
-static inline double maximum_likelihood_quick(const double *x, const column *data, double *bound, int alone) {
+static inline int maximum_likelihood_quick(int count, const double *const *x, const column *data, double *restrict out, double *bound) {
+    const double *n = x[0];
+    const double *s = x[1];
     (void)x, (void)data;
-    const double n = x[0];
-    const double s = x[1];
-    const double error = n / s;
-    const int inside = n >= 1.0;
-    double least = 1, total = 0;
-    least = lesser(least, size_unless_0(n)), total += fabs(n);
-    least = lesser(least, s), total += s;
-    const int usable = inside & (least > 0x1p-440) & (total < 0x1p440);
-    if (alone) *bound = usable ? error : NAN;
-    else *bound = (usable & 1) ? fabs(error) : NAN;
-    return error;
+    mask doubts = 0;
+    for (int i = 0; i < count; i++) {
+        const double error = n[i] / s[i];
+        const mask inside = n[i] >= 1.0;
+        const double least = s[i];
+        const double total = n[i] + s[i];
+        const mask usable = inside & (least > 0x1p-440) & (total < 0x1p440);
+        const mask sure = usable & 1;
+        if (bound) out[i] = error, bound[i] = usable ? error : NAN;
+        else doubts |= !trusted(sure, error, &out[i]);
+    }
+    return doubts != 0;
 }
 
+IN_BATCHES(maximum_likelihood_quick)
+
 static ball maximum_likelihood_careful(const double *x, const column *data) {
-    (void)x, (void)data;
     const ball n = exactly(x[0]);
     const ball s = exactly(x[1]);
+    (void)x, (void)data;
     const truth valid = ball_and(ball_nonnegative(ball_sub(n, exactly(1.0))), ball_positive(s));
     if (valid != HOLDS) return rounded(NAN, NAN);
     const ball value = ball_div(n, s);
     return value;
 }
 
-VECTORISED static int maximum_likelihood_block(size_t count, const double *const *arguments, double *restrict out) {
-    int doubts = 0;
-    (void)arguments;
-    for (size_t i = 0; i < count; i++) {
-        double x[] = { arguments[0][i], arguments[1][i] };
-        double size, value = maximum_likelihood_quick(x, NULL, &size, 0);
-        value = size < 2 * fabs(value) ? value : NAN;
-        out[i] = value;
-        doubts |= value != value;
-    }
-    return doubts;
-}
-
 static const formula maximum_likelihood_formula = {
-    { maximum_likelihood_quick }, 0, maximum_likelihood_careful, maximum_likelihood_block, 2, 800
+    { maximum_likelihood_quick_batch }, 0, maximum_likelihood_careful, 1, 2, 800
 };
 
 double exponential_linex_maximum_likelihood(double n, double s) {
@@ -2099,37 +2159,40 @@ size_t exponential_linex_maximum_likelihood_array(size_t count, const double *co
 /* posterior_mode */
 #if !defined(DERIVE_ONLY) || defined(DERIVE_ONLY_posterior_mode)
 
-static inline double posterior_mode_quick(const double *x, const column *data, double *bound, int alone) {
+static inline int posterior_mode_quick(int count, const double *const *x, const column *data, double *restrict out, double *bound) {
+    const double *alpha = x[0];
+    const double *beta = x[1];
+    const double *n = x[2];
+    const double *s = x[3];
     (void)x, (void)data;
-    const double alpha = x[0];
-    const double beta = x[1];
-    const double n = x[2];
-    const double s = x[3];
-    const double A = alpha + n;
-    const double B = beta + s;
-    const double value = (A - 1.0) / B;
-    const double t1 = fabs(value);
-    const double t2 = A / B;
-    const double error = 3.0 * t1 + t2;
-    const int accurate = t2 < 797.0 * t1;
-    const int inside = n >= 1.0;
-    double least = 1, total = 0;
-    least = lesser(least, alpha), total += alpha;
-    least = lesser(least, beta), total += beta;
-    least = lesser(least, size_unless_0(n)), total += fabs(n);
-    least = lesser(least, s), total += s;
-    const int usable = inside & (least > 0x1p-440) & (total < 0x1p440);
-    if (alone) *bound = usable ? error : NAN;
-    else *bound = (usable & accurate) ? fabs(value) : NAN;
-    return value;
+    mask doubts = 0;
+    for (int i = 0; i < count; i++) {
+        const double A = alpha[i] + n[i];
+        const double B = beta[i] + s[i];
+        const double value = (A - 1.0) / B;
+        const double t1 = fabs(value);
+        const double t2 = A / B;
+        const double error = 3.0 * t1 + t2;
+        const mask accurate = t2 < 797.0 * t1;
+        const mask inside = n[i] >= 1.0;
+        const double least = lesser(lesser(alpha[i], beta[i]), s[i]);
+        const double total = alpha[i] + beta[i] + n[i] + s[i];
+        const mask usable = inside & (least > 0x1p-440) & (total < 0x1p440);
+        const mask sure = usable & accurate;
+        if (bound) out[i] = value, bound[i] = usable ? error : NAN;
+        else doubts |= !trusted(sure, value, &out[i]);
+    }
+    return doubts != 0;
 }
 
+IN_BATCHES(posterior_mode_quick)
+
 static ball posterior_mode_careful(const double *x, const column *data) {
-    (void)x, (void)data;
     const ball alpha = exactly(x[0]);
     const ball beta = exactly(x[1]);
     const ball n = exactly(x[2]);
     const ball s = exactly(x[3]);
+    (void)x, (void)data;
     const truth t1 = ball_and(ball_positive(alpha), ball_positive(beta));
     const truth valid = ball_and(ball_and(t1, ball_nonnegative(ball_sub(n, exactly(1.0)))), ball_positive(s));
     if (valid != HOLDS) return rounded(NAN, NAN);
@@ -2139,21 +2202,8 @@ static ball posterior_mode_careful(const double *x, const column *data) {
     return value;
 }
 
-VECTORISED static int posterior_mode_block(size_t count, const double *const *arguments, double *restrict out) {
-    int doubts = 0;
-    (void)arguments;
-    for (size_t i = 0; i < count; i++) {
-        double x[] = { arguments[0][i], arguments[1][i], arguments[2][i], arguments[3][i] };
-        double size, value = posterior_mode_quick(x, NULL, &size, 0);
-        value = size < 2 * fabs(value) ? value : NAN;
-        out[i] = value;
-        doubts |= value != value;
-    }
-    return doubts;
-}
-
 static const formula posterior_mode_formula = {
-    { posterior_mode_quick }, 0, posterior_mode_careful, posterior_mode_block, 4, 800
+    { posterior_mode_quick_batch }, 0, posterior_mode_careful, 1, 4, 800
 };
 
 double exponential_linex_posterior_mode(double alpha, double beta, double n, double s) {

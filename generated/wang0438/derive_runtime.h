@@ -45,6 +45,10 @@ static inline int arithmetic_is_sound(void) {
 
 /* ---- 1. Doubles. Most select and do not branch, so that loops over them become vector instructions. ---- */
 
+enum { BATCH = 64 }; /* elements or points at a time */
+
+typedef int64_t mask; /* a truth as wide as a double, so that a vector holds as many */
+
 static inline uint64_t bits_of(double x) {
     uint64_t bits;
     memcpy(&bits, &x, sizeof bits);
@@ -68,32 +72,38 @@ static inline double binade(double x, double *scale) {
     uint64_t biased = (bits_of(x) + 0x00095f6200000000) >> 52;
     *scale = from_bits((2046 - biased) << 52);
     double k = from_bits(biased | 0x4330000000000000) - (0x1p52 + 1023);
-    return ((x > 1e-300) & (x < 1e300)) ? k : NAN;
+    return fabs(k) < 997 ? k : NAN;
 }
 
-/* f - log(1 + f) for f from sqrt(1/2) - 1 to sqrt(2) - 1, by log(1 + f) = 2 atanh(s). */
-static inline double log_tail(double f) {
-    double s = f / (2 + f), z = s * s, w = z * z;
-    double even = 2. / 3 + w * (2. / 7 + w * (2. / 11 + w * (2. / 15 + w * (2. / 19))));
-    double odd = 2. / 5 + w * (2. / 9 + w * (2. / 13 + w * (2. / 17 + w * (2. / 21))));
-    return s * (f - z * (even + z * odd));
+/* The argument of a logarithm as 2^k (1 + f). Then log(1 + f) = 2 atanh(s), where s = f/(2 + f). */
+typedef struct { double k, f, s; } reduced;
+
+static inline reduced reduce(double x, int plus_1) {
+    double scale, k = binade(plus_1 ? 1 + x : x, &scale), f = x * scale + (plus_1 ? scale - 1 : -1);
+    return (reduced){k, f, f / (2 + f)};
 }
 
-static inline double vector_log(double x) {
-    double scale, k = binade(x, &scale), f = x * scale - 1;
-    return k * LN2[0] + (f + (k * LN2[1] - log_tail(f)));
+/* f - log(1 + f). The polynomial interpolates 2/3 + 2z/5 + 2z^2/7 + ... at Chebyshev's points, to within 3.2e-16. */
+static inline double log_tail(reduced r) {
+    double z = r.s * r.s, w = z * z;
+    double even = 0.666666666666667 + w * (0.28571428626001427 + w * (0.18182889433757515 + w * 0.14616576421644387));
+    double odd = 0.3999999999989945 + w * (0.22222211130560726 + w * 0.15331711346672997);
+    return r.s * (r.f - z * (even + z * odd));
 }
 
-static inline double vector_log1p(double x) {
-    double scale, k = binade(1 + x, &scale), f = x * scale + (scale - 1);
-    return k * LN2[0] + (f + (k * LN2[1] - log_tail(f)));
-}
+/* A function of one x, and the same for a batch. There the division has a loop of its own, so that nothing waits on it. */
+#define LOGARITHM(name, plus_1, result) \
+    static inline double name##_from(double x, reduced r) { return (void)x, result; } \
+    static inline double name(double x) { return name##_from(x, reduce(x, plus_1)); } \
+    static inline void name##_at(int count, const double *restrict x, double *restrict out) { \
+        double k[BATCH], f[BATCH], s[BATCH]; \
+        for (int i = 0; i < count; i++) { reduced r = reduce(x[i], plus_1); k[i] = r.k, f[i] = r.f, s[i] = r.s; } \
+        for (int i = 0; i < count; i++) out[i] = name##_from(x[i], (reduced){k[i], f[i], s[i]}); \
+    }
 
-/* x - log(1 + x) */
-static inline double log1p_rest(double x) {
-    double scale, k = binade(1 + x, &scale), f = x * scale + (scale - 1);
-    return (x - f - k * LN2[0] - k * LN2[1]) + log_tail(f);
-}
+LOGARITHM(vector_log, 0, r.k * LN2[0] + (r.f + (r.k * LN2[1] - log_tail(r))))
+LOGARITHM(vector_log1p, 1, r.k * LN2[0] + (r.f + (r.k * LN2[1] - log_tail(r))))
+LOGARITHM(log1p_rest, 1, (x - r.f - r.k * LN2[0] - r.k * LN2[1]) + log_tail(r)) /* x - log(1 + x) */
 
 /* exp(x) = scale (1 + r + tail), where scale is a power of 2. Below -700 it is exp(-700); the bounds allow for that. */
 static inline double exp_tail(double x, double *scale, double *r) {
@@ -130,8 +140,15 @@ static const double BERNOULLI[15][2] = {
 
 static inline double bernoulli(int k) { return BERNOULLI[k - 1][0] / BERNOULLI[k - 1][1]; }
 
-/* log(x) - digamma(x). This, lgamma_rest and hurwitz step a small x up to where Stirling's series serves, but only if the
-   element is `alone`: in a vector they give NaN instead, and the element is then taken out and done alone. */
+/* Some functions step a small argument up to where their series serves, but only if the element is `alone`. In a vector
+   they give NaN instead, and those elements are then done one by one. */
+static const int alone = 1;
+
+#define STEPPED(result, call) \
+    for (int i = 0; i < count; i++) { const int alone = 0; result = call; } \
+    for (int i = 0; i < count; i++) if (isnan(result)) result = call
+
+/* log(x) - digamma(x) */
 static inline double digamma_rest(double x, int alone) {
     double series = 0, steps = 0;
     for (; alone && x > 0 && x < 10; x++) steps += log1p_rest(1 / x);
@@ -303,7 +320,7 @@ APART ball ball_where(truth test, ball then, ball otherwise) {
 
 APART ball ln2_times(double k) { return ball_mul(exactly(k), rounded(0x1.62e42fefa39efp-1, 0x1.abc9e3b39803fp-56)); }
 
-/* As log_tail. The terms left out are below the error that the ones kept bring. */
+/* As log_tail, from the series. The terms left out are below the error that the ones kept bring. */
 APART ball ball_log_tail(ball f) {
     ball s = ball_div(f, ball_add(exactly(2), f)), z = ball_mul(s, s), series = exactly(0);
     for (int k = 21; k > 0; k--) series = ball_mul(z, ball_add(series, ball_fraction(2, 2 * k + 1)));
@@ -489,8 +506,6 @@ typedef struct { const double *entries; size_t length; } column;
 static inline double entry(const column *data, double place, double row) { return data[(int)place].entries[(int)row]; }
 
 /* A function of one variable, at up to BATCH points. In doubles it leaves `lo` alone. */
-enum { BATCH = 48 };
-
 typedef struct { double hi[BATCH], lo[BATCH], error[BATCH]; } batch;
 
 typedef struct {
@@ -1012,29 +1027,49 @@ APART ball ball_student_quantile(ball df, ball level) {
 /* ---- 5. A formula, from its arguments x[0], x[1], ... ---- */
 
 typedef struct {
-    /* In doubles, with a bound on the error in UNITs, or NaN. In a vector, where only the verdict matters, the bound is
-       the size of the value if that is accurate. Each way but the last serves only one case of the formula. */
-    double (*quick[3])(const double *x, const column *data, double *error, int alone);
+    /* In doubles, for up to BATCH elements. With `bound` there is one element, and that gets the bound on its error in
+       UNITs, or NaN. Without, a value that is not trusted becomes NaN, and the result says whether any did.
+       Each way but the last serves only one case of the formula. */
+    int (*quick[3])(int count, const double *const *x, const column *data, double *out, double *bound);
     int last;
     ball (*careful)(const double *x, const column *data);
-    /* Fills `out` by the quick way, with NaN where that is not trusted, and says whether it gave any NaN. It is NULL
-       where an element is work enough for vector instructions of its own. */
-    int (*block)(size_t count, const double *const *arguments, double *out);
+    int in_batches; /* 0 where an element is work enough for vector instructions of its own */
     int arity;
     double tolerance; /* in UNITs */
 } formula;
+
+/* Two copies of a quick way, so that neither does the other's work. */
+#define IN_BATCHES(way) \
+    VECTORISED static int way##_batch(int count, const double *const *x, const column *data, double *restrict out, double *bound) { \
+        return bound ? way(1, x, data, out, bound) : way(count, x, data, out, NULL); \
+    }
+
+/* A value that is 0 or infinite may have come from an underflow or an overflow. */
+static inline int trusted(mask accurate, double value, double *out) {
+    const int good = (accurate != 0) & (fabs(value) < 2 * fabs(value));
+    *out = good ? value : NAN;
+    return good;
+}
 
 /* The bounds hold for arguments that are 0, or neither tiny nor huge. A NaN is caught by the test of hugeness. */
 static inline double size_unless_0(double x) { return x == 0 ? 1 : fabs(x); }
 
 static inline double lesser(double x, double y) { return x < y ? x : y; }
 
+static inline double quick_value(const formula *f, int way, const double *x, const column *data, double *error) {
+    const double *places[f->arity + 1];
+    double value;
+    for (int j = 0; j <= f->arity; j++) places[j] = x + j;
+    f->quick[way](1, places, data, &value, error);
+    return value;
+}
+
 /* A lower bound on |x df/dx| for one argument. Both sides must show it, so that no jump passes for a slope. */
 static inline double least_slope(const formula *f, double *x, const column *data, int i, double value, double error) {
     double kept = x[i], nudge = f->tolerance * 10 * UNIT, rises[2], sure[2], its_error;
     for (int j = 0, side = 1; j < 2; j++, side = -1) {
         x[i] = kept * (1 + side * nudge);
-        rises[j] = side * (f->quick[f->last](x, data, &its_error, 1) - value);
+        rises[j] = side * (quick_value(f, f->last, x, data, &its_error) - value);
         sure[j] = fabs(rises[j]) - (error + its_error) * UNIT;
     }
     x[i] = kept;
@@ -1048,7 +1083,7 @@ static inline double one_element(const formula *f, double *x, const column *data
     if (!arithmetic_is_sound()) return NAN;
     double error = NAN, value = NAN, slopes = 0;
     for (int way = 0; way <= f->last; way++) {
-        value = f->quick[way](x, data, &error, 1);
+        value = quick_value(f, way, x, data, &error);
         if (error < f->tolerance * fabs(value)) return value;
     }
     for (int i = 0; i < f->arity && error + fabs(value) < INFINITY; i++)
@@ -1058,24 +1093,34 @@ static inline double one_element(const formula *f, double *x, const column *data
     return fabs(y.hi) + y.error < DBL_MIN ? 0 : NAN; /* the whole ball may be below the normal doubles */
 }
 
+/* Each way in turn takes what those before it have left NaN. The result says whether any is still left. */
+static inline int one_batch(const formula *f, int count, const double *const *x, const column *data, double *out) {
+    int doubts = f->quick[0](count, x, data, out, NULL);
+    for (int way = 1; doubts && way <= f->last; way++) {
+        double other[BATCH];
+        f->quick[way](count, x, data, other, NULL), doubts = 0;
+        for (int i = 0; i < count; i++) out[i] = isnan(out[i]) ? other[i] : out[i], doubts |= isnan(out[i]);
+    }
+    return doubts;
+}
+
 static inline size_t all_elements(const formula *f, size_t count, const double *const *arguments, const size_t *steps,
                                   const column *data, double *out) {
-    enum { BLOCK = 256 };
-    double copies[f->arity + 1][BLOCK], x[f->arity + 1];
+    double copies[f->arity + 1][BATCH], x[f->arity + 1];
     const double *here[f->arity + 1];
     size_t unanswered = 0;
-    const int in_blocks = f->block && arithmetic_is_sound();
-    for (size_t start = 0; start < count; start += BLOCK) {
-        size_t size = count - start < BLOCK ? count - start : BLOCK;
+    const int in_batches = f->in_batches && arithmetic_is_sound();
+    for (size_t start = 0; start < count; start += BATCH) {
+        int size = count - start < BATCH ? (int)(count - start) : BATCH;
         for (int j = 0; j < f->arity; j++) {
             size_t step = steps ? steps[j] : 1;
             here[j] = step == 1 ? arguments[j] + start : copies[j];
             if (step > 1 || (step == 0 && start == 0))
-                for (size_t i = 0; i < size; i++) copies[j][i] = arguments[j][(start + i) * step];
+                for (int i = 0; i < size; i++) copies[j][i] = arguments[j][(start + i) * step];
         }
-        if (in_blocks && !f->block(size, here, out + start)) continue;
-        for (size_t i = 0; i < size; i++) {
-            if (in_blocks && !isnan(out[start + i])) continue;
+        if (in_batches && !one_batch(f, size, here, data, out + start)) continue;
+        for (int i = 0; i < size; i++) {
+            if (in_batches && !isnan(out[start + i])) continue;
             for (int j = 0; j < f->arity; j++) x[j] = here[j][i];
             out[start + i] = one_element(f, x, data);
             unanswered += isnan(out[start + i]) != 0;

@@ -18,58 +18,60 @@
 /* expected_loss_squared */
 #if !defined(DERIVE_ONLY) || defined(DERIVE_ONLY_expected_loss_squared)
 
-static inline double expected_loss_squared_quick(const double *x, const column *data, double *bound, int alone) {
+static inline int expected_loss_squared_quick(int count, const double *const *x, const column *data, double *restrict out, double *bound) {
+    const double *a = x[0];
+    const double *b = x[1];
+    const double *n = x[2];
+    const double *r = x[3];
+    const double *s = x[4];
     (void)x, (void)data;
-    const double a = x[0];
-    const double b = x[1];
-    const double n = x[2];
-    const double r = x[3];
-    const double s = x[4];
-    const double B = s + 1.0;
-    const double t1 = b + n * r;
-    const double t2 = t1 - 3.0;
-    const double t3 = B / t2;
-    const double t4 = a - t3;
-    const double t5 = t4 * t4;
-    const double t6 = t1 - 4.0;
-    const double t7 = t2 * t2;
-    const double t8 = t6 * t7;
-    const double t9 = B * B / t8;
-    const double value = t5 + t9;
-    const double t10 = fabs(value);
-    const double t11 = fabs(t3);
-    const double t12 = 2.0 * t1;
-    const double t13 = fabs(t2);
-    const double t14 = 2.220446049250313e-16 * t1;
-    const double t15 = 3.0 * t11 + t11 * t12 / larger(t13 - t14, 0.0);
-    const double t16 = fabs(t4);
-    const double t17 = fabs(t9);
-    const double t18 = t12 * (t13 + t14) + t12 * t13;
-    const double t19 = t12 * (t7 + 1.1102230246251565e-16 * t18) + t18 * fabs(t6);
-    const double t20 = 9.0 * t17 + t17 * t19 / larger(fabs(t8) - 1.1102230246251565e-16 * t19, 0.0);
-    const double t21 = 3.0 * t5 + (t15 * (t16 + 1.1102230246251565e-16 * t15) + t15 * t16) + t20;
-    const double error = t10 + t21;
-    const int accurate = t21 < 799.0 * t10;
-    const int inside = (b > 2.0) & (n >= 1.0) & (t6 > t14);
-    double least = 1, total = 0;
-    least = lesser(least, a), total += a;
-    least = lesser(least, size_unless_0(b)), total += fabs(b);
-    least = lesser(least, size_unless_0(n)), total += fabs(n);
-    least = lesser(least, r), total += r;
-    least = lesser(least, s), total += s;
-    const int usable = inside & (least > 0x1p-146) & (total < 0x1p146);
-    if (alone) *bound = usable ? error : NAN;
-    else *bound = (usable & accurate) ? fabs(value) : NAN;
-    return value;
+    mask doubts = 0;
+    for (int i = 0; i < count; i++) {
+        const double B = s[i] + 1.0;
+        const double t1 = b[i] + n[i] * r[i];
+        const double t2 = t1 - 3.0;
+        const double t3 = B / t2;
+        const double t4 = a[i] - t3;
+        const double t5 = t4 * t4;
+        const double t6 = t1 - 4.0;
+        const double t7 = t2 * t2;
+        const double t8 = t6 * t7;
+        const double t9 = B * B / t8;
+        const double value = t5 + t9;
+        const double t10 = fabs(value);
+        const double t11 = fabs(t3);
+        const double t12 = 2.0 * t1;
+        const double t13 = fabs(t2);
+        const double t14 = 2.220446049250313e-16 * t1;
+        const double t15 = 3.0 * t11 + t11 * t12 / larger(t13 - t14, 0.0);
+        const double t16 = fabs(t4);
+        const double t17 = fabs(t9);
+        const double t18 = t12 * (t13 + t14) + t12 * t13;
+        const double t19 = t12 * (t7 + 1.1102230246251565e-16 * t18) + t18 * fabs(t6);
+        const double t20 = 9.0 * t17 + t17 * t19 / larger(fabs(t8) - 1.1102230246251565e-16 * t19, 0.0);
+        const double t21 = 3.0 * t5 + (t15 * (t16 + 1.1102230246251565e-16 * t15) + t15 * t16) + t20;
+        const double error = t10 + t21;
+        const mask accurate = t21 < 799.0 * t10;
+        const mask inside = (b[i] > 2.0) & (n[i] >= 1.0) & (t6 > t14);
+        const double least = lesser(lesser(a[i], r[i]), s[i]);
+        const double total = a[i] + b[i] + n[i] + r[i] + s[i];
+        const mask usable = inside & (least > 0x1p-146) & (total < 0x1p146);
+        const mask sure = usable & accurate;
+        if (bound) out[i] = value, bound[i] = usable ? error : NAN;
+        else doubts |= !trusted(sure, value, &out[i]);
+    }
+    return doubts != 0;
 }
 
+IN_BATCHES(expected_loss_squared_quick)
+
 static ball expected_loss_squared_careful(const double *x, const column *data) {
-    (void)x, (void)data;
     const ball a = exactly(x[0]);
     const ball b = exactly(x[1]);
     const ball n = exactly(x[2]);
     const ball r = exactly(x[3]);
     const ball s = exactly(x[4]);
+    (void)x, (void)data;
     const truth t1 = ball_and(ball_positive(r), ball_positive(ball_sub(b, exactly(2.0))));
     const truth t2 = ball_and(ball_and(t1, ball_nonnegative(ball_sub(n, exactly(1.0)))), ball_positive(s));
     const ball t3 = ball_add(b, ball_mul(n, r));
@@ -83,21 +85,8 @@ static ball expected_loss_squared_careful(const double *x, const column *data) {
     return value;
 }
 
-VECTORISED static int expected_loss_squared_block(size_t count, const double *const *arguments, double *restrict out) {
-    int doubts = 0;
-    (void)arguments;
-    for (size_t i = 0; i < count; i++) {
-        double x[] = { arguments[0][i], arguments[1][i], arguments[2][i], arguments[3][i], arguments[4][i] };
-        double size, value = expected_loss_squared_quick(x, NULL, &size, 0);
-        value = size < 2 * fabs(value) ? value : NAN;
-        out[i] = value;
-        doubts |= value != value;
-    }
-    return doubts;
-}
-
 static const formula expected_loss_squared_formula = {
-    { expected_loss_squared_quick }, 0, expected_loss_squared_careful, expected_loss_squared_block, 5, 800
+    { expected_loss_squared_quick_batch }, 0, expected_loss_squared_careful, 1, 5, 800
 };
 
 double wang_example1_expected_loss_squared(double a, double b, double n, double r, double s) {
@@ -113,40 +102,43 @@ size_t wang_example1_expected_loss_squared_array(size_t count, const double *con
 /* estimator_squared */
 #if !defined(DERIVE_ONLY) || defined(DERIVE_ONLY_estimator_squared)
 
-static inline double estimator_squared_quick(const double *x, const column *data, double *bound, int alone) {
+static inline int estimator_squared_quick(int count, const double *const *x, const column *data, double *restrict out, double *bound) {
+    const double *b = x[0];
+    const double *n = x[1];
+    const double *r = x[2];
+    const double *s = x[3];
     (void)x, (void)data;
-    const double b = x[0];
-    const double n = x[1];
-    const double r = x[2];
-    const double s = x[3];
-    const double B = s + 1.0;
-    const double t1 = b + n * r;
-    const double A = t1 - 2.0;
-    const double t2 = A - 1.0;
-    const double value = B / t2;
-    const double t3 = fabs(value);
-    const double t4 = fabs(A) + 2.0 * t1;
-    const double t5 = t3 * t4 / larger(fabs(t2) - 1.1102230246251565e-16 * t4, 0.0);
-    const double error = 3.0 * t3 + t5;
-    const int accurate = t5 < 797.0 * t3;
-    const int inside = (b > 2.0) & (n >= 1.0) & (t1 - 4.0 > 2.220446049250313e-16 * t1);
-    double least = 1, total = 0;
-    least = lesser(least, size_unless_0(b)), total += fabs(b);
-    least = lesser(least, size_unless_0(n)), total += fabs(n);
-    least = lesser(least, r), total += r;
-    least = lesser(least, s), total += s;
-    const int usable = inside & (least > 0x1p-440) & (total < 0x1p440);
-    if (alone) *bound = usable ? error : NAN;
-    else *bound = (usable & accurate) ? fabs(value) : NAN;
-    return value;
+    mask doubts = 0;
+    for (int i = 0; i < count; i++) {
+        const double B = s[i] + 1.0;
+        const double t1 = b[i] + n[i] * r[i];
+        const double A = t1 - 2.0;
+        const double t2 = A - 1.0;
+        const double value = B / t2;
+        const double t3 = fabs(value);
+        const double t4 = fabs(A) + 2.0 * t1;
+        const double t5 = t3 * t4 / larger(fabs(t2) - 1.1102230246251565e-16 * t4, 0.0);
+        const double error = 3.0 * t3 + t5;
+        const mask accurate = t5 < 797.0 * t3;
+        const mask inside = (b[i] > 2.0) & (n[i] >= 1.0) & (t1 - 4.0 > 2.220446049250313e-16 * t1);
+        const double least = lesser(r[i], s[i]);
+        const double total = b[i] + n[i] + r[i] + s[i];
+        const mask usable = inside & (least > 0x1p-440) & (total < 0x1p440);
+        const mask sure = usable & accurate;
+        if (bound) out[i] = value, bound[i] = usable ? error : NAN;
+        else doubts |= !trusted(sure, value, &out[i]);
+    }
+    return doubts != 0;
 }
 
+IN_BATCHES(estimator_squared_quick)
+
 static ball estimator_squared_careful(const double *x, const column *data) {
-    (void)x, (void)data;
     const ball b = exactly(x[0]);
     const ball n = exactly(x[1]);
     const ball r = exactly(x[2]);
     const ball s = exactly(x[3]);
+    (void)x, (void)data;
     const truth t1 = ball_and(ball_positive(r), ball_positive(ball_sub(b, exactly(2.0))));
     const ball t2 = ball_add(b, ball_mul(n, r));
     const truth t3 = ball_and(ball_and(t1, ball_nonnegative(ball_sub(n, exactly(1.0)))), ball_positive(s));
@@ -158,21 +150,8 @@ static ball estimator_squared_careful(const double *x, const column *data) {
     return value;
 }
 
-VECTORISED static int estimator_squared_block(size_t count, const double *const *arguments, double *restrict out) {
-    int doubts = 0;
-    (void)arguments;
-    for (size_t i = 0; i < count; i++) {
-        double x[] = { arguments[0][i], arguments[1][i], arguments[2][i], arguments[3][i] };
-        double size, value = estimator_squared_quick(x, NULL, &size, 0);
-        value = size < 2 * fabs(value) ? value : NAN;
-        out[i] = value;
-        doubts |= value != value;
-    }
-    return doubts;
-}
-
 static const formula estimator_squared_formula = {
-    { estimator_squared_quick }, 0, estimator_squared_careful, estimator_squared_block, 4, 800
+    { estimator_squared_quick_batch }, 0, estimator_squared_careful, 1, 4, 800
 };
 
 double wang_example1_estimator_squared(double b, double n, double r, double s) {
@@ -188,46 +167,49 @@ size_t wang_example1_estimator_squared_array(size_t count, const double *const c
 /* posterior_risk_squared */
 #if !defined(DERIVE_ONLY) || defined(DERIVE_ONLY_posterior_risk_squared)
 
-static inline double posterior_risk_squared_quick(const double *x, const column *data, double *bound, int alone) {
+static inline int posterior_risk_squared_quick(int count, const double *const *x, const column *data, double *restrict out, double *bound) {
+    const double *b = x[0];
+    const double *n = x[1];
+    const double *r = x[2];
+    const double *s = x[3];
     (void)x, (void)data;
-    const double b = x[0];
-    const double n = x[1];
-    const double r = x[2];
-    const double s = x[3];
-    const double B = s + 1.0;
-    const double t1 = b + n * r;
-    const double A = t1 - 2.0;
-    const double t2 = A - 2.0;
-    const double t3 = A - 1.0;
-    const double t4 = t3 * t3;
-    const double t5 = t2 * t4;
-    const double value = B * B / t5;
-    const double t6 = fabs(value);
-    const double t7 = fabs(A) + 2.0 * t1;
-    const double t8 = fabs(t3);
-    const double t9 = t7 * (t8 + 1.1102230246251565e-16 * t7) + t7 * t8;
-    const double t10 = t7 * (t4 + 1.1102230246251565e-16 * t9) + t9 * fabs(t2);
-    const double t11 = t6 * t10 / larger(fabs(t5) - 1.1102230246251565e-16 * t10, 0.0);
-    const double error = 9.0 * t6 + t11;
-    const int accurate = t11 < 791.0 * t6;
-    const int inside = (b > 2.0) & (n >= 1.0) & (t1 - 4.0 > 2.220446049250313e-16 * t1);
-    double least = 1, total = 0;
-    least = lesser(least, size_unless_0(b)), total += fabs(b);
-    least = lesser(least, size_unless_0(n)), total += fabs(n);
-    least = lesser(least, r), total += r;
-    least = lesser(least, s), total += s;
-    const int usable = inside & (least > 0x1p-146) & (total < 0x1p146);
-    if (alone) *bound = usable ? error : NAN;
-    else *bound = (usable & accurate) ? fabs(value) : NAN;
-    return value;
+    mask doubts = 0;
+    for (int i = 0; i < count; i++) {
+        const double B = s[i] + 1.0;
+        const double t1 = b[i] + n[i] * r[i];
+        const double A = t1 - 2.0;
+        const double t2 = A - 2.0;
+        const double t3 = A - 1.0;
+        const double t4 = t3 * t3;
+        const double t5 = t2 * t4;
+        const double value = B * B / t5;
+        const double t6 = fabs(value);
+        const double t7 = fabs(A) + 2.0 * t1;
+        const double t8 = fabs(t3);
+        const double t9 = t7 * (t8 + 1.1102230246251565e-16 * t7) + t7 * t8;
+        const double t10 = t7 * (t4 + 1.1102230246251565e-16 * t9) + t9 * fabs(t2);
+        const double t11 = t6 * t10 / larger(fabs(t5) - 1.1102230246251565e-16 * t10, 0.0);
+        const double error = 9.0 * t6 + t11;
+        const mask accurate = t11 < 791.0 * t6;
+        const mask inside = (b[i] > 2.0) & (n[i] >= 1.0) & (t1 - 4.0 > 2.220446049250313e-16 * t1);
+        const double least = lesser(r[i], s[i]);
+        const double total = b[i] + n[i] + r[i] + s[i];
+        const mask usable = inside & (least > 0x1p-146) & (total < 0x1p146);
+        const mask sure = usable & accurate;
+        if (bound) out[i] = value, bound[i] = usable ? error : NAN;
+        else doubts |= !trusted(sure, value, &out[i]);
+    }
+    return doubts != 0;
 }
 
+IN_BATCHES(posterior_risk_squared_quick)
+
 static ball posterior_risk_squared_careful(const double *x, const column *data) {
-    (void)x, (void)data;
     const ball b = exactly(x[0]);
     const ball n = exactly(x[1]);
     const ball r = exactly(x[2]);
     const ball s = exactly(x[3]);
+    (void)x, (void)data;
     const truth t1 = ball_and(ball_positive(r), ball_positive(ball_sub(b, exactly(2.0))));
     const ball t2 = ball_add(b, ball_mul(n, r));
     const truth t3 = ball_and(ball_and(t1, ball_nonnegative(ball_sub(n, exactly(1.0)))), ball_positive(s));
@@ -240,21 +222,8 @@ static ball posterior_risk_squared_careful(const double *x, const column *data) 
     return value;
 }
 
-VECTORISED static int posterior_risk_squared_block(size_t count, const double *const *arguments, double *restrict out) {
-    int doubts = 0;
-    (void)arguments;
-    for (size_t i = 0; i < count; i++) {
-        double x[] = { arguments[0][i], arguments[1][i], arguments[2][i], arguments[3][i] };
-        double size, value = posterior_risk_squared_quick(x, NULL, &size, 0);
-        value = size < 2 * fabs(value) ? value : NAN;
-        out[i] = value;
-        doubts |= value != value;
-    }
-    return doubts;
-}
-
 static const formula posterior_risk_squared_formula = {
-    { posterior_risk_squared_quick }, 0, posterior_risk_squared_careful, posterior_risk_squared_block, 4, 800
+    { posterior_risk_squared_quick_batch }, 0, posterior_risk_squared_careful, 1, 4, 800
 };
 
 double wang_example1_posterior_risk_squared(double b, double n, double r, double s) {
@@ -270,29 +239,35 @@ size_t wang_example1_posterior_risk_squared_array(size_t count, const double *co
 /* prior_estimator_squared */
 #if !defined(DERIVE_ONLY) || defined(DERIVE_ONLY_prior_estimator_squared)
 
-static inline double prior_estimator_squared_quick(const double *x, const column *data, double *bound, int alone) {
+static inline int prior_estimator_squared_quick(int count, const double *const *x, const column *data, double *restrict out, double *bound) {
+    const double *b = x[0];
     (void)x, (void)data;
-    const double b = x[0];
-    const double A = b - 2.0;
-    const double t1 = A - 1.0;
-    const double value = 1.0 / t1;
-    const double t2 = fabs(value);
-    const double t3 = fabs(A);
-    const double t4 = t2 * t3 / larger(fabs(t1) - 1.1102230246251565e-16 * t3, 0.0);
-    const double error = 2.0 * t2 + t4;
-    const int accurate = t4 < 798.0 * t2;
-    const int inside = (b > 2.0) & (b > 4.0);
-    double least = 1, total = 0;
-    least = lesser(least, size_unless_0(b)), total += fabs(b);
-    const int usable = inside & (least > 0x1p-880) & (total < 0x1p880);
-    if (alone) *bound = usable ? error : NAN;
-    else *bound = (usable & accurate) ? fabs(value) : NAN;
-    return value;
+    mask doubts = 0;
+    for (int i = 0; i < count; i++) {
+        const double A = b[i] - 2.0;
+        const double t1 = A - 1.0;
+        const double value = 1.0 / t1;
+        const double t2 = fabs(value);
+        const double t3 = fabs(A);
+        const double t4 = t2 * t3 / larger(fabs(t1) - 1.1102230246251565e-16 * t3, 0.0);
+        const double error = 2.0 * t2 + t4;
+        const mask accurate = t4 < 798.0 * t2;
+        const mask inside = (b[i] > 2.0) & (b[i] > 4.0);
+        const double least = 1;
+        const double total = b[i];
+        const mask usable = inside & (least > 0x1p-880) & (total < 0x1p880);
+        const mask sure = usable & accurate;
+        if (bound) out[i] = value, bound[i] = usable ? error : NAN;
+        else doubts |= !trusted(sure, value, &out[i]);
+    }
+    return doubts != 0;
 }
 
+IN_BATCHES(prior_estimator_squared_quick)
+
 static ball prior_estimator_squared_careful(const double *x, const column *data) {
-    (void)x, (void)data;
     const ball b = exactly(x[0]);
+    (void)x, (void)data;
     const ball A = ball_sub(b, exactly(2.0));
     const truth valid = ball_and(ball_positive(A), ball_positive(ball_sub(b, exactly(4.0))));
     if (valid != HOLDS) return rounded(NAN, NAN);
@@ -300,21 +275,8 @@ static ball prior_estimator_squared_careful(const double *x, const column *data)
     return value;
 }
 
-VECTORISED static int prior_estimator_squared_block(size_t count, const double *const *arguments, double *restrict out) {
-    int doubts = 0;
-    (void)arguments;
-    for (size_t i = 0; i < count; i++) {
-        double x[] = { arguments[0][i] };
-        double size, value = prior_estimator_squared_quick(x, NULL, &size, 0);
-        value = size < 2 * fabs(value) ? value : NAN;
-        out[i] = value;
-        doubts |= value != value;
-    }
-    return doubts;
-}
-
 static const formula prior_estimator_squared_formula = {
-    { prior_estimator_squared_quick }, 0, prior_estimator_squared_careful, prior_estimator_squared_block, 1, 800
+    { prior_estimator_squared_quick_batch }, 0, prior_estimator_squared_careful, 1, 1, 800
 };
 
 double wang_example1_prior_estimator_squared(double b) {
@@ -330,35 +292,41 @@ size_t wang_example1_prior_estimator_squared_array(size_t count, const double *c
 /* prior_risk_squared */
 #if !defined(DERIVE_ONLY) || defined(DERIVE_ONLY_prior_risk_squared)
 
-static inline double prior_risk_squared_quick(const double *x, const column *data, double *bound, int alone) {
+static inline int prior_risk_squared_quick(int count, const double *const *x, const column *data, double *restrict out, double *bound) {
+    const double *b = x[0];
     (void)x, (void)data;
-    const double b = x[0];
-    const double A = b - 2.0;
-    const double t1 = A - 2.0;
-    const double t2 = A - 1.0;
-    const double t3 = t2 * t2;
-    const double t4 = t1 * t3;
-    const double value = 1.0 / t4;
-    const double t5 = fabs(value);
-    const double t6 = fabs(A);
-    const double t7 = fabs(t2);
-    const double t8 = t6 * (t7 + 1.1102230246251565e-16 * t6) + t6 * t7;
-    const double t9 = t6 * (t3 + 1.1102230246251565e-16 * t8) + t8 * fabs(t1);
-    const double t10 = t5 * t9 / larger(fabs(t4) - 1.1102230246251565e-16 * t9, 0.0);
-    const double error = 6.0 * t5 + t10;
-    const int accurate = t10 < 794.0 * t5;
-    const int inside = (b > 2.0) & (b > 4.0);
-    double least = 1, total = 0;
-    least = lesser(least, size_unless_0(b)), total += fabs(b);
-    const int usable = inside & (least > 0x1p-293) & (total < 0x1p293);
-    if (alone) *bound = usable ? error : NAN;
-    else *bound = (usable & accurate) ? fabs(value) : NAN;
-    return value;
+    mask doubts = 0;
+    for (int i = 0; i < count; i++) {
+        const double A = b[i] - 2.0;
+        const double t1 = A - 2.0;
+        const double t2 = A - 1.0;
+        const double t3 = t2 * t2;
+        const double t4 = t1 * t3;
+        const double value = 1.0 / t4;
+        const double t5 = fabs(value);
+        const double t6 = fabs(A);
+        const double t7 = fabs(t2);
+        const double t8 = t6 * (t7 + 1.1102230246251565e-16 * t6) + t6 * t7;
+        const double t9 = t6 * (t3 + 1.1102230246251565e-16 * t8) + t8 * fabs(t1);
+        const double t10 = t5 * t9 / larger(fabs(t4) - 1.1102230246251565e-16 * t9, 0.0);
+        const double error = 6.0 * t5 + t10;
+        const mask accurate = t10 < 794.0 * t5;
+        const mask inside = (b[i] > 2.0) & (b[i] > 4.0);
+        const double least = 1;
+        const double total = b[i];
+        const mask usable = inside & (least > 0x1p-293) & (total < 0x1p293);
+        const mask sure = usable & accurate;
+        if (bound) out[i] = value, bound[i] = usable ? error : NAN;
+        else doubts |= !trusted(sure, value, &out[i]);
+    }
+    return doubts != 0;
 }
 
+IN_BATCHES(prior_risk_squared_quick)
+
 static ball prior_risk_squared_careful(const double *x, const column *data) {
-    (void)x, (void)data;
     const ball b = exactly(x[0]);
+    (void)x, (void)data;
     const ball A = ball_sub(b, exactly(2.0));
     const truth valid = ball_and(ball_positive(A), ball_positive(ball_sub(b, exactly(4.0))));
     if (valid != HOLDS) return rounded(NAN, NAN);
@@ -367,21 +335,8 @@ static ball prior_risk_squared_careful(const double *x, const column *data) {
     return value;
 }
 
-VECTORISED static int prior_risk_squared_block(size_t count, const double *const *arguments, double *restrict out) {
-    int doubts = 0;
-    (void)arguments;
-    for (size_t i = 0; i < count; i++) {
-        double x[] = { arguments[0][i] };
-        double size, value = prior_risk_squared_quick(x, NULL, &size, 0);
-        value = size < 2 * fabs(value) ? value : NAN;
-        out[i] = value;
-        doubts |= value != value;
-    }
-    return doubts;
-}
-
 static const formula prior_risk_squared_formula = {
-    { prior_risk_squared_quick }, 0, prior_risk_squared_careful, prior_risk_squared_block, 1, 800
+    { prior_risk_squared_quick_batch }, 0, prior_risk_squared_careful, 1, 1, 800
 };
 
 double wang_example1_prior_risk_squared(double b) {
@@ -397,57 +352,61 @@ size_t wang_example1_prior_risk_squared_array(size_t count, const double *const 
 /* bayes_risk_squared */
 #if !defined(DERIVE_ONLY) || defined(DERIVE_ONLY_bayes_risk_squared)
 
-static inline double bayes_risk_squared_quick(const double *x, const column *data, double *bound, int alone) {
+static inline int bayes_risk_squared_quick(int count, const double *const *x, const column *data, double *restrict out, double *bound) {
+    const double *b = x[0];
+    const double *n = x[1];
+    const double *r = x[2];
     (void)x, (void)data;
-    const double b = x[0];
-    const double n = x[1];
-    const double r = x[2];
-    const double A_1 = n * r;
-    const double t1 = A_1 - 2.0;
-    const double B_1 = b - 2.0;
-    const double t2 = t1 + B_1;
-    const double t3 = A_1 - 1.0;
-    const double t4 = t3 + B_1;
-    const double t5 = b + A_1;
-    const double A = t5 - 2.0;
-    const double t6 = A - 2.0;
-    const double t7 = A - 1.0;
-    const double t8 = t7 * t7;
-    const double t9 = t6 * t8;
-    const double t10 = B_1 - 2.0;
-    const double t11 = t9 * t10;
-    const double t12 = B_1 - 1.0;
-    const double t13 = t11 * t12;
-    const double value = t2 * t4 / t13;
-    const double t14 = fabs(value);
-    const double t15 = fabs(B_1);
-    const double t16 = fabs(t3) + A_1 + t15;
-    const double t17 = fabs(A) + 2.0 * t5;
-    const double t18 = fabs(t7);
-    const double t19 = t17 * (t18 + 1.1102230246251565e-16 * t17) + t17 * t18;
-    const double t20 = 1.1102230246251565e-16 * t15;
-    const double t21 = (t17 * (t8 + 1.1102230246251565e-16 * t19) + t19 * fabs(t6)) * (fabs(t10) + t20);
-    const double t22 = (t21 + t15 * fabs(t9)) * (fabs(t12) + t20) + t15 * fabs(t11);
-    const double t23 = (fabs(t1) + A_1 + t15) * (fabs(t4) + 1.1102230246251565e-16 * t16) + t16 * fabs(t2);
-    const double t24 = (t23 + t14 * t22) / larger(fabs(t13) - 1.1102230246251565e-16 * t22, 0.0);
-    const double error = 13.0 * t14 + t24;
-    const int accurate = t24 < 787.0 * t14;
-    const int inside = (b > 2.0) & (n >= 1.0) & (b > 4.0);
-    double least = 1, total = 0;
-    least = lesser(least, size_unless_0(b)), total += fabs(b);
-    least = lesser(least, size_unless_0(n)), total += fabs(n);
-    least = lesser(least, r), total += r;
-    const int usable = inside & (least > 0x1p-73) & (total < 0x1p73);
-    if (alone) *bound = usable ? error : NAN;
-    else *bound = (usable & accurate) ? fabs(value) : NAN;
-    return value;
+    mask doubts = 0;
+    for (int i = 0; i < count; i++) {
+        const double A_1 = n[i] * r[i];
+        const double t1 = A_1 - 2.0;
+        const double B_1 = b[i] - 2.0;
+        const double t2 = t1 + B_1;
+        const double t3 = A_1 - 1.0;
+        const double t4 = t3 + B_1;
+        const double t5 = b[i] + A_1;
+        const double A = t5 - 2.0;
+        const double t6 = A - 2.0;
+        const double t7 = A - 1.0;
+        const double t8 = t7 * t7;
+        const double t9 = t6 * t8;
+        const double t10 = B_1 - 2.0;
+        const double t11 = t9 * t10;
+        const double t12 = B_1 - 1.0;
+        const double t13 = t11 * t12;
+        const double value = t2 * t4 / t13;
+        const double t14 = fabs(value);
+        const double t15 = fabs(B_1);
+        const double t16 = fabs(t3) + A_1 + t15;
+        const double t17 = fabs(A) + 2.0 * t5;
+        const double t18 = fabs(t7);
+        const double t19 = t17 * (t18 + 1.1102230246251565e-16 * t17) + t17 * t18;
+        const double t20 = 1.1102230246251565e-16 * t15;
+        const double t21 = (t17 * (t8 + 1.1102230246251565e-16 * t19) + t19 * fabs(t6)) * (fabs(t10) + t20);
+        const double t22 = (t21 + t15 * fabs(t9)) * (fabs(t12) + t20) + t15 * fabs(t11);
+        const double t23 = (fabs(t1) + A_1 + t15) * (fabs(t4) + 1.1102230246251565e-16 * t16) + t16 * fabs(t2);
+        const double t24 = (t23 + t14 * t22) / larger(fabs(t13) - 1.1102230246251565e-16 * t22, 0.0);
+        const double error = 13.0 * t14 + t24;
+        const mask accurate = t24 < 787.0 * t14;
+        const mask inside = (b[i] > 2.0) & (n[i] >= 1.0) & (b[i] > 4.0);
+        const double least = r[i];
+        const double total = b[i] + n[i] + r[i];
+        const mask usable = inside & (least > 0x1p-73) & (total < 0x1p73);
+        const mask sure = usable & accurate;
+        if (bound) out[i] = value, bound[i] = usable ? error : NAN;
+        else doubts |= !trusted(sure, value, &out[i]);
+    }
+    return doubts != 0;
 }
 
+IN_BATCHES(bayes_risk_squared_quick)
+
 static ball bayes_risk_squared_careful(const double *x, const column *data) {
-    (void)x, (void)data;
     const ball b = exactly(x[0]);
     const ball n = exactly(x[1]);
     const ball r = exactly(x[2]);
+    (void)x, (void)data;
     const ball B_1 = ball_sub(b, exactly(2.0));
     const truth t1 = ball_and(ball_positive(r), ball_positive(B_1));
     const truth t2 = ball_and(t1, ball_nonnegative(ball_sub(n, exactly(1.0))));
@@ -463,21 +422,8 @@ static ball bayes_risk_squared_careful(const double *x, const column *data) {
     return value;
 }
 
-VECTORISED static int bayes_risk_squared_block(size_t count, const double *const *arguments, double *restrict out) {
-    int doubts = 0;
-    (void)arguments;
-    for (size_t i = 0; i < count; i++) {
-        double x[] = { arguments[0][i], arguments[1][i], arguments[2][i] };
-        double size, value = bayes_risk_squared_quick(x, NULL, &size, 0);
-        value = size < 2 * fabs(value) ? value : NAN;
-        out[i] = value;
-        doubts |= value != value;
-    }
-    return doubts;
-}
-
 static const formula bayes_risk_squared_formula = {
-    { bayes_risk_squared_quick }, 0, bayes_risk_squared_careful, bayes_risk_squared_block, 3, 800
+    { bayes_risk_squared_quick_batch }, 0, bayes_risk_squared_careful, 1, 3, 800
 };
 
 double wang_example1_bayes_risk_squared(double b, double n, double r) {
@@ -493,35 +439,39 @@ size_t wang_example1_bayes_risk_squared_array(size_t count, const double *const 
 /* information_gain_squared */
 #if !defined(DERIVE_ONLY) || defined(DERIVE_ONLY_information_gain_squared)
 
-static inline double information_gain_squared_quick(const double *x, const column *data, double *bound, int alone) {
+static inline int information_gain_squared_quick(int count, const double *const *x, const column *data, double *restrict out, double *bound) {
+    const double *b = x[0];
+    const double *n = x[1];
+    const double *r = x[2];
     (void)x, (void)data;
-    const double b = x[0];
-    const double n = x[1];
-    const double r = x[2];
-    const double t1 = n * r;
-    const double t2 = b + t1;
-    const double t3 = t2 - 3.0;
-    const double value = t1 / t3;
-    const double t4 = fabs(value);
-    const double t5 = t4 * (2.0 * t2) / larger(fabs(t3) - 2.220446049250313e-16 * t2, 0.0);
-    const double error = 3.0 * t4 + t5;
-    const int accurate = t5 < 797.0 * t4;
-    const int inside = (b > 2.0) & (n >= 1.0) & (b > 4.0);
-    double least = 1, total = 0;
-    least = lesser(least, size_unless_0(b)), total += fabs(b);
-    least = lesser(least, size_unless_0(n)), total += fabs(n);
-    least = lesser(least, r), total += r;
-    const int usable = inside & (least > 0x1p-220) & (total < 0x1p220);
-    if (alone) *bound = usable ? error : NAN;
-    else *bound = (usable & accurate) ? fabs(value) : NAN;
-    return value;
+    mask doubts = 0;
+    for (int i = 0; i < count; i++) {
+        const double t1 = n[i] * r[i];
+        const double t2 = b[i] + t1;
+        const double t3 = t2 - 3.0;
+        const double value = t1 / t3;
+        const double t4 = fabs(value);
+        const double t5 = t4 * (2.0 * t2) / larger(fabs(t3) - 2.220446049250313e-16 * t2, 0.0);
+        const double error = 3.0 * t4 + t5;
+        const mask accurate = t5 < 797.0 * t4;
+        const mask inside = (b[i] > 2.0) & (n[i] >= 1.0) & (b[i] > 4.0);
+        const double least = r[i];
+        const double total = b[i] + n[i] + r[i];
+        const mask usable = inside & (least > 0x1p-220) & (total < 0x1p220);
+        const mask sure = usable & accurate;
+        if (bound) out[i] = value, bound[i] = usable ? error : NAN;
+        else doubts |= !trusted(sure, value, &out[i]);
+    }
+    return doubts != 0;
 }
 
+IN_BATCHES(information_gain_squared_quick)
+
 static ball information_gain_squared_careful(const double *x, const column *data) {
-    (void)x, (void)data;
     const ball b = exactly(x[0]);
     const ball n = exactly(x[1]);
     const ball r = exactly(x[2]);
+    (void)x, (void)data;
     const truth t1 = ball_and(ball_positive(r), ball_positive(ball_sub(b, exactly(2.0))));
     const truth t2 = ball_and(t1, ball_nonnegative(ball_sub(n, exactly(1.0))));
     const truth valid = ball_and(t2, ball_positive(ball_sub(b, exactly(4.0))));
@@ -531,21 +481,8 @@ static ball information_gain_squared_careful(const double *x, const column *data
     return value;
 }
 
-VECTORISED static int information_gain_squared_block(size_t count, const double *const *arguments, double *restrict out) {
-    int doubts = 0;
-    (void)arguments;
-    for (size_t i = 0; i < count; i++) {
-        double x[] = { arguments[0][i], arguments[1][i], arguments[2][i] };
-        double size, value = information_gain_squared_quick(x, NULL, &size, 0);
-        value = size < 2 * fabs(value) ? value : NAN;
-        out[i] = value;
-        doubts |= value != value;
-    }
-    return doubts;
-}
-
 static const formula information_gain_squared_formula = {
-    { information_gain_squared_quick }, 0, information_gain_squared_careful, information_gain_squared_block, 3, 800
+    { information_gain_squared_quick_batch }, 0, information_gain_squared_careful, 1, 3, 800
 };
 
 double wang_example1_information_gain_squared(double b, double n, double r) {
@@ -561,24 +498,30 @@ size_t wang_example1_information_gain_squared_array(size_t count, const double *
 /* evpi_squared */
 #if !defined(DERIVE_ONLY) || defined(DERIVE_ONLY_evpi_squared)
 
-static inline double evpi_squared_quick(const double *x, const column *data, double *bound, int alone) {
+static inline int evpi_squared_quick(int count, const double *const *x, const column *data, double *restrict out, double *bound) {
+    const double *b = x[0];
     (void)x, (void)data;
-    const double b = x[0];
-    const double t1 = b - 3.0;
-    const double value = 1.0 / ((b - 4.0) * (t1 * t1));
-    const double error = 6.0 * fabs(value);
-    const int inside = (b > 2.0) & (b > 4.0);
-    double least = 1, total = 0;
-    least = lesser(least, size_unless_0(b)), total += fabs(b);
-    const int usable = inside & (least > 0x1p-293) & (total < 0x1p293);
-    if (alone) *bound = usable ? error : NAN;
-    else *bound = (usable & 1) ? fabs(value) : NAN;
-    return value;
+    mask doubts = 0;
+    for (int i = 0; i < count; i++) {
+        const double t1 = b[i] - 3.0;
+        const double value = 1.0 / ((b[i] - 4.0) * (t1 * t1));
+        const double error = 6.0 * fabs(value);
+        const mask inside = (b[i] > 2.0) & (b[i] > 4.0);
+        const double least = 1;
+        const double total = b[i];
+        const mask usable = inside & (least > 0x1p-293) & (total < 0x1p293);
+        const mask sure = usable & 1;
+        if (bound) out[i] = value, bound[i] = usable ? error : NAN;
+        else doubts |= !trusted(sure, value, &out[i]);
+    }
+    return doubts != 0;
 }
 
+IN_BATCHES(evpi_squared_quick)
+
 static ball evpi_squared_careful(const double *x, const column *data) {
-    (void)x, (void)data;
     const ball b = exactly(x[0]);
+    (void)x, (void)data;
     const ball t1 = ball_sub(b, exactly(4.0));
     const truth valid = ball_and(ball_positive(ball_sub(b, exactly(2.0))), ball_positive(t1));
     if (valid != HOLDS) return rounded(NAN, NAN);
@@ -587,21 +530,8 @@ static ball evpi_squared_careful(const double *x, const column *data) {
     return value;
 }
 
-VECTORISED static int evpi_squared_block(size_t count, const double *const *arguments, double *restrict out) {
-    int doubts = 0;
-    (void)arguments;
-    for (size_t i = 0; i < count; i++) {
-        double x[] = { arguments[0][i] };
-        double size, value = evpi_squared_quick(x, NULL, &size, 0);
-        value = size < 2 * fabs(value) ? value : NAN;
-        out[i] = value;
-        doubts |= value != value;
-    }
-    return doubts;
-}
-
 static const formula evpi_squared_formula = {
-    { evpi_squared_quick }, 0, evpi_squared_careful, evpi_squared_block, 1, 800
+    { evpi_squared_quick_batch }, 0, evpi_squared_careful, 1, 1, 800
 };
 
 double wang_example1_evpi_squared(double b) {
@@ -617,38 +547,42 @@ size_t wang_example1_evpi_squared_array(size_t count, const double *const column
 /* evsi_squared */
 #if !defined(DERIVE_ONLY) || defined(DERIVE_ONLY_evsi_squared)
 
-static inline double evsi_squared_quick(const double *x, const column *data, double *bound, int alone) {
+static inline int evsi_squared_quick(int count, const double *const *x, const column *data, double *restrict out, double *bound) {
+    const double *b = x[0];
+    const double *n = x[1];
+    const double *r = x[2];
     (void)x, (void)data;
-    const double b = x[0];
-    const double n = x[1];
-    const double r = x[2];
-    const double t1 = n * r;
-    const double t2 = b - 3.0;
-    const double t3 = (b - 4.0) * (t2 * t2);
-    const double t4 = b + t1;
-    const double t5 = t3 * (t4 - 3.0);
-    const double value = t1 / t5;
-    const double t6 = fabs(value);
-    const double t7 = 2.0 * t4 * fabs(t3);
-    const double t8 = t6 * t7 / larger(fabs(t5) - 1.1102230246251565e-16 * t7, 0.0);
-    const double error = 9.0 * t6 + t8;
-    const int accurate = t8 < 791.0 * t6;
-    const int inside = (b > 2.0) & (n >= 1.0) & (b > 4.0);
-    double least = 1, total = 0;
-    least = lesser(least, size_unless_0(b)), total += fabs(b);
-    least = lesser(least, size_unless_0(n)), total += fabs(n);
-    least = lesser(least, r), total += r;
-    const int usable = inside & (least > 0x1p-125) & (total < 0x1p125);
-    if (alone) *bound = usable ? error : NAN;
-    else *bound = (usable & accurate) ? fabs(value) : NAN;
-    return value;
+    mask doubts = 0;
+    for (int i = 0; i < count; i++) {
+        const double t1 = n[i] * r[i];
+        const double t2 = b[i] - 3.0;
+        const double t3 = (b[i] - 4.0) * (t2 * t2);
+        const double t4 = b[i] + t1;
+        const double t5 = t3 * (t4 - 3.0);
+        const double value = t1 / t5;
+        const double t6 = fabs(value);
+        const double t7 = 2.0 * t4 * fabs(t3);
+        const double t8 = t6 * t7 / larger(fabs(t5) - 1.1102230246251565e-16 * t7, 0.0);
+        const double error = 9.0 * t6 + t8;
+        const mask accurate = t8 < 791.0 * t6;
+        const mask inside = (b[i] > 2.0) & (n[i] >= 1.0) & (b[i] > 4.0);
+        const double least = r[i];
+        const double total = b[i] + n[i] + r[i];
+        const mask usable = inside & (least > 0x1p-125) & (total < 0x1p125);
+        const mask sure = usable & accurate;
+        if (bound) out[i] = value, bound[i] = usable ? error : NAN;
+        else doubts |= !trusted(sure, value, &out[i]);
+    }
+    return doubts != 0;
 }
 
+IN_BATCHES(evsi_squared_quick)
+
 static ball evsi_squared_careful(const double *x, const column *data) {
-    (void)x, (void)data;
     const ball b = exactly(x[0]);
     const ball n = exactly(x[1]);
     const ball r = exactly(x[2]);
+    (void)x, (void)data;
     const truth t1 = ball_and(ball_positive(r), ball_positive(ball_sub(b, exactly(2.0))));
     const ball t2 = ball_sub(b, exactly(4.0));
     const truth valid = ball_and(ball_and(t1, ball_nonnegative(ball_sub(n, exactly(1.0)))), ball_positive(t2));
@@ -660,21 +594,8 @@ static ball evsi_squared_careful(const double *x, const column *data) {
     return value;
 }
 
-VECTORISED static int evsi_squared_block(size_t count, const double *const *arguments, double *restrict out) {
-    int doubts = 0;
-    (void)arguments;
-    for (size_t i = 0; i < count; i++) {
-        double x[] = { arguments[0][i], arguments[1][i], arguments[2][i] };
-        double size, value = evsi_squared_quick(x, NULL, &size, 0);
-        value = size < 2 * fabs(value) ? value : NAN;
-        out[i] = value;
-        doubts |= value != value;
-    }
-    return doubts;
-}
-
 static const formula evsi_squared_formula = {
-    { evsi_squared_quick }, 0, evsi_squared_careful, evsi_squared_block, 3, 800
+    { evsi_squared_quick_batch }, 0, evsi_squared_careful, 1, 3, 800
 };
 
 double wang_example1_evsi_squared(double b, double n, double r) {
@@ -690,48 +611,51 @@ size_t wang_example1_evsi_squared_array(size_t count, const double *const column
 /* frequentist_risk_squared */
 #if !defined(DERIVE_ONLY) || defined(DERIVE_ONLY_frequentist_risk_squared)
 
-static inline double frequentist_risk_squared_quick(const double *x, const column *data, double *bound, int alone) {
+static inline int frequentist_risk_squared_quick(int count, const double *const *x, const column *data, double *restrict out, double *bound) {
+    const double *b = x[0];
+    const double *n = x[1];
+    const double *r = x[2];
+    const double *theta = x[3];
     (void)x, (void)data;
-    const double b = x[0];
-    const double n = x[1];
-    const double r = x[2];
-    const double theta = x[3];
-    const double t1 = n * r;
-    const double t2 = b * theta;
-    const double t3 = 3.0 * theta + 1.0;
-    const double t4 = t2 - t3;
-    const double t5 = b + t1;
-    const double t6 = t5 - 3.0;
-    const double t7 = t6 * t6;
-    const double value = (t1 * (theta * theta) + t4 * t4) / t7;
-    const double t8 = t2 + 2.0 * t3;
-    const double t9 = fabs(t4);
-    const double t10 = 2.0 * t5;
-    const double t11 = fabs(t6);
-    const double t12 = 2.220446049250313e-16 * t5;
-    const double t13 = t10 * (t11 + t12) + t10 * t11;
-    const double t14 = t8 * (t9 + 1.1102230246251565e-16 * t8) + t8 * t9 + value * t13;
-    const double t15 = t14 / larger(t7 - 1.1102230246251565e-16 * t13, 0.0);
-    const double error = 8.0 * value + t15;
-    const int accurate = t15 < 792.0 * value;
-    const int inside = (b > 2.0) & (n >= 1.0) & (t5 - 4.0 > t12);
-    double least = 1, total = 0;
-    least = lesser(least, size_unless_0(b)), total += fabs(b);
-    least = lesser(least, size_unless_0(n)), total += fabs(n);
-    least = lesser(least, r), total += r;
-    least = lesser(least, theta), total += theta;
-    const int usable = inside & (least > 0x1p-110) & (total < 0x1p110);
-    if (alone) *bound = usable ? error : NAN;
-    else *bound = (usable & accurate) ? fabs(value) : NAN;
-    return value;
+    mask doubts = 0;
+    for (int i = 0; i < count; i++) {
+        const double t1 = n[i] * r[i];
+        const double t2 = b[i] * theta[i];
+        const double t3 = 3.0 * theta[i] + 1.0;
+        const double t4 = t2 - t3;
+        const double t5 = b[i] + t1;
+        const double t6 = t5 - 3.0;
+        const double t7 = t6 * t6;
+        const double value = (t1 * (theta[i] * theta[i]) + t4 * t4) / t7;
+        const double t8 = t2 + 2.0 * t3;
+        const double t9 = fabs(t4);
+        const double t10 = 2.0 * t5;
+        const double t11 = fabs(t6);
+        const double t12 = 2.220446049250313e-16 * t5;
+        const double t13 = t10 * (t11 + t12) + t10 * t11;
+        const double t14 = t8 * (t9 + 1.1102230246251565e-16 * t8) + t8 * t9 + value * t13;
+        const double t15 = t14 / larger(t7 - 1.1102230246251565e-16 * t13, 0.0);
+        const double error = 8.0 * value + t15;
+        const mask accurate = t15 < 792.0 * value;
+        const mask inside = (b[i] > 2.0) & (n[i] >= 1.0) & (t5 - 4.0 > t12);
+        const double least = lesser(r[i], theta[i]);
+        const double total = b[i] + n[i] + r[i] + theta[i];
+        const mask usable = inside & (least > 0x1p-110) & (total < 0x1p110);
+        const mask sure = usable & accurate;
+        if (bound) out[i] = value, bound[i] = usable ? error : NAN;
+        else doubts |= !trusted(sure, value, &out[i]);
+    }
+    return doubts != 0;
 }
 
+IN_BATCHES(frequentist_risk_squared_quick)
+
 static ball frequentist_risk_squared_careful(const double *x, const column *data) {
-    (void)x, (void)data;
     const ball b = exactly(x[0]);
     const ball n = exactly(x[1]);
     const ball r = exactly(x[2]);
     const ball theta = exactly(x[3]);
+    (void)x, (void)data;
     const truth t1 = ball_and(ball_positive(r), ball_positive(ball_sub(b, exactly(2.0))));
     const ball t2 = ball_mul(n, r);
     const ball t3 = ball_add(b, t2);
@@ -744,21 +668,8 @@ static ball frequentist_risk_squared_careful(const double *x, const column *data
     return value;
 }
 
-VECTORISED static int frequentist_risk_squared_block(size_t count, const double *const *arguments, double *restrict out) {
-    int doubts = 0;
-    (void)arguments;
-    for (size_t i = 0; i < count; i++) {
-        double x[] = { arguments[0][i], arguments[1][i], arguments[2][i], arguments[3][i] };
-        double size, value = frequentist_risk_squared_quick(x, NULL, &size, 0);
-        value = size < 2 * fabs(value) ? value : NAN;
-        out[i] = value;
-        doubts |= value != value;
-    }
-    return doubts;
-}
-
 static const formula frequentist_risk_squared_formula = {
-    { frequentist_risk_squared_quick }, 0, frequentist_risk_squared_careful, frequentist_risk_squared_block, 4, 800
+    { frequentist_risk_squared_quick_batch }, 0, frequentist_risk_squared_careful, 1, 4, 800
 };
 
 double wang_example1_frequentist_risk_squared(double b, double n, double r, double theta) {
@@ -774,29 +685,33 @@ size_t wang_example1_frequentist_risk_squared_array(size_t count, const double *
 /* maximum_likelihood */
 #if !defined(DERIVE_ONLY) || defined(DERIVE_ONLY_maximum_likelihood)
 
-static inline double maximum_likelihood_quick(const double *x, const column *data, double *bound, int alone) {
+static inline int maximum_likelihood_quick(int count, const double *const *x, const column *data, double *restrict out, double *bound) {
+    const double *n = x[0];
+    const double *r = x[1];
+    const double *s = x[2];
     (void)x, (void)data;
-    const double n = x[0];
-    const double r = x[1];
-    const double s = x[2];
-    const double value = s / (n * r);
-    const double error = 2.0 * value;
-    const int inside = n >= 1.0;
-    double least = 1, total = 0;
-    least = lesser(least, size_unless_0(n)), total += fabs(n);
-    least = lesser(least, r), total += r;
-    least = lesser(least, s), total += s;
-    const int usable = inside & (least > 0x1p-293) & (total < 0x1p293);
-    if (alone) *bound = usable ? error : NAN;
-    else *bound = (usable & 1) ? fabs(value) : NAN;
-    return value;
+    mask doubts = 0;
+    for (int i = 0; i < count; i++) {
+        const double value = s[i] / (n[i] * r[i]);
+        const double error = 2.0 * value;
+        const mask inside = n[i] >= 1.0;
+        const double least = lesser(r[i], s[i]);
+        const double total = n[i] + r[i] + s[i];
+        const mask usable = inside & (least > 0x1p-293) & (total < 0x1p293);
+        const mask sure = usable & 1;
+        if (bound) out[i] = value, bound[i] = usable ? error : NAN;
+        else doubts |= !trusted(sure, value, &out[i]);
+    }
+    return doubts != 0;
 }
 
+IN_BATCHES(maximum_likelihood_quick)
+
 static ball maximum_likelihood_careful(const double *x, const column *data) {
-    (void)x, (void)data;
     const ball n = exactly(x[0]);
     const ball r = exactly(x[1]);
     const ball s = exactly(x[2]);
+    (void)x, (void)data;
     const truth t1 = ball_and(ball_positive(r), ball_nonnegative(ball_sub(n, exactly(1.0))));
     const truth valid = ball_and(t1, ball_positive(s));
     if (valid != HOLDS) return rounded(NAN, NAN);
@@ -804,21 +719,8 @@ static ball maximum_likelihood_careful(const double *x, const column *data) {
     return value;
 }
 
-VECTORISED static int maximum_likelihood_block(size_t count, const double *const *arguments, double *restrict out) {
-    int doubts = 0;
-    (void)arguments;
-    for (size_t i = 0; i < count; i++) {
-        double x[] = { arguments[0][i], arguments[1][i], arguments[2][i] };
-        double size, value = maximum_likelihood_quick(x, NULL, &size, 0);
-        value = size < 2 * fabs(value) ? value : NAN;
-        out[i] = value;
-        doubts |= value != value;
-    }
-    return doubts;
-}
-
 static const formula maximum_likelihood_formula = {
-    { maximum_likelihood_quick }, 0, maximum_likelihood_careful, maximum_likelihood_block, 3, 800
+    { maximum_likelihood_quick_batch }, 0, maximum_likelihood_careful, 1, 3, 800
 };
 
 double wang_example1_maximum_likelihood(double n, double r, double s) {
@@ -834,40 +736,43 @@ size_t wang_example1_maximum_likelihood_array(size_t count, const double *const 
 /* posterior_mode */
 #if !defined(DERIVE_ONLY) || defined(DERIVE_ONLY_posterior_mode)
 
-static inline double posterior_mode_quick(const double *x, const column *data, double *bound, int alone) {
+static inline int posterior_mode_quick(int count, const double *const *x, const column *data, double *restrict out, double *bound) {
+    const double *b = x[0];
+    const double *n = x[1];
+    const double *r = x[2];
+    const double *s = x[3];
     (void)x, (void)data;
-    const double b = x[0];
-    const double n = x[1];
-    const double r = x[2];
-    const double s = x[3];
-    const double B = s + 1.0;
-    const double t1 = b + n * r;
-    const double A = t1 - 2.0;
-    const double t2 = A + 1.0;
-    const double value = B / t2;
-    const double t3 = fabs(value);
-    const double t4 = fabs(A) + 2.0 * t1;
-    const double t5 = t3 * t4 / larger(fabs(t2) - 1.1102230246251565e-16 * t4, 0.0);
-    const double error = 3.0 * t3 + t5;
-    const int accurate = t5 < 797.0 * t3;
-    const int inside = (b > 2.0) & (n >= 1.0);
-    double least = 1, total = 0;
-    least = lesser(least, size_unless_0(b)), total += fabs(b);
-    least = lesser(least, size_unless_0(n)), total += fabs(n);
-    least = lesser(least, r), total += r;
-    least = lesser(least, s), total += s;
-    const int usable = inside & (least > 0x1p-440) & (total < 0x1p440);
-    if (alone) *bound = usable ? error : NAN;
-    else *bound = (usable & accurate) ? fabs(value) : NAN;
-    return value;
+    mask doubts = 0;
+    for (int i = 0; i < count; i++) {
+        const double B = s[i] + 1.0;
+        const double t1 = b[i] + n[i] * r[i];
+        const double A = t1 - 2.0;
+        const double t2 = A + 1.0;
+        const double value = B / t2;
+        const double t3 = fabs(value);
+        const double t4 = fabs(A) + 2.0 * t1;
+        const double t5 = t3 * t4 / larger(fabs(t2) - 1.1102230246251565e-16 * t4, 0.0);
+        const double error = 3.0 * t3 + t5;
+        const mask accurate = t5 < 797.0 * t3;
+        const mask inside = (b[i] > 2.0) & (n[i] >= 1.0);
+        const double least = lesser(r[i], s[i]);
+        const double total = b[i] + n[i] + r[i] + s[i];
+        const mask usable = inside & (least > 0x1p-440) & (total < 0x1p440);
+        const mask sure = usable & accurate;
+        if (bound) out[i] = value, bound[i] = usable ? error : NAN;
+        else doubts |= !trusted(sure, value, &out[i]);
+    }
+    return doubts != 0;
 }
 
+IN_BATCHES(posterior_mode_quick)
+
 static ball posterior_mode_careful(const double *x, const column *data) {
-    (void)x, (void)data;
     const ball b = exactly(x[0]);
     const ball n = exactly(x[1]);
     const ball r = exactly(x[2]);
     const ball s = exactly(x[3]);
+    (void)x, (void)data;
     const truth t1 = ball_and(ball_positive(r), ball_positive(ball_sub(b, exactly(2.0))));
     const truth valid = ball_and(ball_and(t1, ball_nonnegative(ball_sub(n, exactly(1.0)))), ball_positive(s));
     if (valid != HOLDS) return rounded(NAN, NAN);
@@ -877,21 +782,8 @@ static ball posterior_mode_careful(const double *x, const column *data) {
     return value;
 }
 
-VECTORISED static int posterior_mode_block(size_t count, const double *const *arguments, double *restrict out) {
-    int doubts = 0;
-    (void)arguments;
-    for (size_t i = 0; i < count; i++) {
-        double x[] = { arguments[0][i], arguments[1][i], arguments[2][i], arguments[3][i] };
-        double size, value = posterior_mode_quick(x, NULL, &size, 0);
-        value = size < 2 * fabs(value) ? value : NAN;
-        out[i] = value;
-        doubts |= value != value;
-    }
-    return doubts;
-}
-
 static const formula posterior_mode_formula = {
-    { posterior_mode_quick }, 0, posterior_mode_careful, posterior_mode_block, 4, 800
+    { posterior_mode_quick_batch }, 0, posterior_mode_careful, 1, 4, 800
 };
 
 double wang_example1_posterior_mode(double b, double n, double r, double s) {
@@ -907,58 +799,60 @@ size_t wang_example1_posterior_mode_array(size_t count, const double *const colu
 /* expected_loss_weighted_squared */
 #if !defined(DERIVE_ONLY) || defined(DERIVE_ONLY_expected_loss_weighted_squared)
 
-static inline double expected_loss_weighted_squared_quick(const double *x, const column *data, double *bound, int alone) {
+static inline int expected_loss_weighted_squared_quick(int count, const double *const *x, const column *data, double *restrict out, double *bound) {
+    const double *a = x[0];
+    const double *b = x[1];
+    const double *n = x[2];
+    const double *r = x[3];
+    const double *s = x[4];
     (void)x, (void)data;
-    const double a = x[0];
-    const double b = x[1];
-    const double n = x[2];
-    const double r = x[3];
-    const double s = x[4];
-    const double t1 = b + n * r;
-    const double t2 = t1 - 1.0;
-    const double t3 = 1.0 / t2;
-    const double B = s + 1.0;
-    const double t4 = B / t2;
-    const double t5 = a - t4;
-    const double t6 = t5 * t5;
-    const double A = t1 - 2.0;
-    const double t7 = t6 * A;
-    const double t8 = B * B;
-    const double t9 = t7 * t2 / t8;
-    const double value = t3 + t9;
-    const double t10 = fabs(value);
-    const double t11 = fabs(t3);
-    const double t12 = 2.0 * t1;
-    const double t13 = fabs(t2);
-    const double t14 = 2.220446049250313e-16 * t1;
-    const double t15 = larger(t13 - t14, 0.0);
-    const double t16 = fabs(t4);
-    const double t17 = 3.0 * t16 + t16 * t12 / t15;
-    const double t18 = fabs(t5);
-    const double t19 = (t17 * (t18 + 1.1102230246251565e-16 * t17) + t17 * t18) * (fabs(A) + t14) + t12 * t6;
-    const double t20 = 2.0 * t11 + t11 * t12 / t15 + (11.0 * fabs(t9) + (t19 * (t13 + t14) + t12 * fabs(t7)) / t8);
-    const double error = t10 + t20;
-    const int accurate = t20 < 799.0 * t10;
-    const int inside = (b > 2.0) & (n >= 1.0);
-    double least = 1, total = 0;
-    least = lesser(least, a), total += a;
-    least = lesser(least, size_unless_0(b)), total += fabs(b);
-    least = lesser(least, size_unless_0(n)), total += fabs(n);
-    least = lesser(least, r), total += r;
-    least = lesser(least, s), total += s;
-    const int usable = inside & (least > 0x1p-110) & (total < 0x1p110);
-    if (alone) *bound = usable ? error : NAN;
-    else *bound = (usable & accurate) ? fabs(value) : NAN;
-    return value;
+    mask doubts = 0;
+    for (int i = 0; i < count; i++) {
+        const double t1 = b[i] + n[i] * r[i];
+        const double t2 = t1 - 1.0;
+        const double t3 = 1.0 / t2;
+        const double B = s[i] + 1.0;
+        const double t4 = B / t2;
+        const double t5 = a[i] - t4;
+        const double t6 = t5 * t5;
+        const double A = t1 - 2.0;
+        const double t7 = t6 * A;
+        const double t8 = B * B;
+        const double t9 = t7 * t2 / t8;
+        const double value = t3 + t9;
+        const double t10 = fabs(value);
+        const double t11 = fabs(t3);
+        const double t12 = 2.0 * t1;
+        const double t13 = fabs(t2);
+        const double t14 = 2.220446049250313e-16 * t1;
+        const double t15 = larger(t13 - t14, 0.0);
+        const double t16 = fabs(t4);
+        const double t17 = 3.0 * t16 + t16 * t12 / t15;
+        const double t18 = fabs(t5);
+        const double t19 = (t17 * (t18 + 1.1102230246251565e-16 * t17) + t17 * t18) * (fabs(A) + t14) + t12 * t6;
+        const double t20 = 2.0 * t11 + t11 * t12 / t15 + (11.0 * fabs(t9) + (t19 * (t13 + t14) + t12 * fabs(t7)) / t8);
+        const double error = t10 + t20;
+        const mask accurate = t20 < 799.0 * t10;
+        const mask inside = (b[i] > 2.0) & (n[i] >= 1.0);
+        const double least = lesser(lesser(a[i], r[i]), s[i]);
+        const double total = a[i] + b[i] + n[i] + r[i] + s[i];
+        const mask usable = inside & (least > 0x1p-110) & (total < 0x1p110);
+        const mask sure = usable & accurate;
+        if (bound) out[i] = value, bound[i] = usable ? error : NAN;
+        else doubts |= !trusted(sure, value, &out[i]);
+    }
+    return doubts != 0;
 }
 
+IN_BATCHES(expected_loss_weighted_squared_quick)
+
 static ball expected_loss_weighted_squared_careful(const double *x, const column *data) {
-    (void)x, (void)data;
     const ball a = exactly(x[0]);
     const ball b = exactly(x[1]);
     const ball n = exactly(x[2]);
     const ball r = exactly(x[3]);
     const ball s = exactly(x[4]);
+    (void)x, (void)data;
     const truth t1 = ball_and(ball_positive(r), ball_positive(ball_sub(b, exactly(2.0))));
     const truth t2 = ball_and(ball_and(t1, ball_nonnegative(ball_sub(n, exactly(1.0)))), ball_positive(s));
     const truth valid = ball_and(t2, ball_positive(a));
@@ -973,21 +867,8 @@ static ball expected_loss_weighted_squared_careful(const double *x, const column
     return value;
 }
 
-VECTORISED static int expected_loss_weighted_squared_block(size_t count, const double *const *arguments, double *restrict out) {
-    int doubts = 0;
-    (void)arguments;
-    for (size_t i = 0; i < count; i++) {
-        double x[] = { arguments[0][i], arguments[1][i], arguments[2][i], arguments[3][i], arguments[4][i] };
-        double size, value = expected_loss_weighted_squared_quick(x, NULL, &size, 0);
-        value = size < 2 * fabs(value) ? value : NAN;
-        out[i] = value;
-        doubts |= value != value;
-    }
-    return doubts;
-}
-
 static const formula expected_loss_weighted_squared_formula = {
-    { expected_loss_weighted_squared_quick }, 0, expected_loss_weighted_squared_careful, expected_loss_weighted_squared_block, 5, 800
+    { expected_loss_weighted_squared_quick_batch }, 0, expected_loss_weighted_squared_careful, 1, 5, 800
 };
 
 double wang_example1_expected_loss_weighted_squared(double a, double b, double n, double r, double s) {
@@ -1003,40 +884,43 @@ size_t wang_example1_expected_loss_weighted_squared_array(size_t count, const do
 /* estimator_weighted_squared */
 #if !defined(DERIVE_ONLY) || defined(DERIVE_ONLY_estimator_weighted_squared)
 
-static inline double estimator_weighted_squared_quick(const double *x, const column *data, double *bound, int alone) {
+static inline int estimator_weighted_squared_quick(int count, const double *const *x, const column *data, double *restrict out, double *bound) {
+    const double *b = x[0];
+    const double *n = x[1];
+    const double *r = x[2];
+    const double *s = x[3];
     (void)x, (void)data;
-    const double b = x[0];
-    const double n = x[1];
-    const double r = x[2];
-    const double s = x[3];
-    const double B = s + 1.0;
-    const double t1 = b + n * r;
-    const double A = t1 - 2.0;
-    const double t2 = A + 1.0;
-    const double value = B / t2;
-    const double t3 = fabs(value);
-    const double t4 = fabs(A) + 2.0 * t1;
-    const double t5 = t3 * t4 / larger(fabs(t2) - 1.1102230246251565e-16 * t4, 0.0);
-    const double error = 3.0 * t3 + t5;
-    const int accurate = t5 < 797.0 * t3;
-    const int inside = (b > 2.0) & (n >= 1.0);
-    double least = 1, total = 0;
-    least = lesser(least, size_unless_0(b)), total += fabs(b);
-    least = lesser(least, size_unless_0(n)), total += fabs(n);
-    least = lesser(least, r), total += r;
-    least = lesser(least, s), total += s;
-    const int usable = inside & (least > 0x1p-440) & (total < 0x1p440);
-    if (alone) *bound = usable ? error : NAN;
-    else *bound = (usable & accurate) ? fabs(value) : NAN;
-    return value;
+    mask doubts = 0;
+    for (int i = 0; i < count; i++) {
+        const double B = s[i] + 1.0;
+        const double t1 = b[i] + n[i] * r[i];
+        const double A = t1 - 2.0;
+        const double t2 = A + 1.0;
+        const double value = B / t2;
+        const double t3 = fabs(value);
+        const double t4 = fabs(A) + 2.0 * t1;
+        const double t5 = t3 * t4 / larger(fabs(t2) - 1.1102230246251565e-16 * t4, 0.0);
+        const double error = 3.0 * t3 + t5;
+        const mask accurate = t5 < 797.0 * t3;
+        const mask inside = (b[i] > 2.0) & (n[i] >= 1.0);
+        const double least = lesser(r[i], s[i]);
+        const double total = b[i] + n[i] + r[i] + s[i];
+        const mask usable = inside & (least > 0x1p-440) & (total < 0x1p440);
+        const mask sure = usable & accurate;
+        if (bound) out[i] = value, bound[i] = usable ? error : NAN;
+        else doubts |= !trusted(sure, value, &out[i]);
+    }
+    return doubts != 0;
 }
 
+IN_BATCHES(estimator_weighted_squared_quick)
+
 static ball estimator_weighted_squared_careful(const double *x, const column *data) {
-    (void)x, (void)data;
     const ball b = exactly(x[0]);
     const ball n = exactly(x[1]);
     const ball r = exactly(x[2]);
     const ball s = exactly(x[3]);
+    (void)x, (void)data;
     const truth t1 = ball_and(ball_positive(r), ball_positive(ball_sub(b, exactly(2.0))));
     const truth valid = ball_and(ball_and(t1, ball_nonnegative(ball_sub(n, exactly(1.0)))), ball_positive(s));
     if (valid != HOLDS) return rounded(NAN, NAN);
@@ -1046,21 +930,8 @@ static ball estimator_weighted_squared_careful(const double *x, const column *da
     return value;
 }
 
-VECTORISED static int estimator_weighted_squared_block(size_t count, const double *const *arguments, double *restrict out) {
-    int doubts = 0;
-    (void)arguments;
-    for (size_t i = 0; i < count; i++) {
-        double x[] = { arguments[0][i], arguments[1][i], arguments[2][i], arguments[3][i] };
-        double size, value = estimator_weighted_squared_quick(x, NULL, &size, 0);
-        value = size < 2 * fabs(value) ? value : NAN;
-        out[i] = value;
-        doubts |= value != value;
-    }
-    return doubts;
-}
-
 static const formula estimator_weighted_squared_formula = {
-    { estimator_weighted_squared_quick }, 0, estimator_weighted_squared_careful, estimator_weighted_squared_block, 4, 800
+    { estimator_weighted_squared_quick_batch }, 0, estimator_weighted_squared_careful, 1, 4, 800
 };
 
 double wang_example1_estimator_weighted_squared(double b, double n, double r, double s) {
@@ -1076,36 +947,40 @@ size_t wang_example1_estimator_weighted_squared_array(size_t count, const double
 /* posterior_risk_weighted_squared */
 #if !defined(DERIVE_ONLY) || defined(DERIVE_ONLY_posterior_risk_weighted_squared)
 
-static inline double posterior_risk_weighted_squared_quick(const double *x, const column *data, double *bound, int alone) {
+static inline int posterior_risk_weighted_squared_quick(int count, const double *const *x, const column *data, double *restrict out, double *bound) {
+    const double *b = x[0];
+    const double *n = x[1];
+    const double *r = x[2];
     (void)x, (void)data;
-    const double b = x[0];
-    const double n = x[1];
-    const double r = x[2];
-    const double t1 = b + n * r;
-    const double A = t1 - 2.0;
-    const double t2 = A + 1.0;
-    const double value = 1.0 / t2;
-    const double t3 = fabs(value);
-    const double t4 = fabs(A) + 2.0 * t1;
-    const double t5 = t3 * t4 / larger(fabs(t2) - 1.1102230246251565e-16 * t4, 0.0);
-    const double error = 2.0 * t3 + t5;
-    const int accurate = t5 < 798.0 * t3;
-    const int inside = (b > 2.0) & (n >= 1.0);
-    double least = 1, total = 0;
-    least = lesser(least, size_unless_0(b)), total += fabs(b);
-    least = lesser(least, size_unless_0(n)), total += fabs(n);
-    least = lesser(least, r), total += r;
-    const int usable = inside & (least > 0x1p-440) & (total < 0x1p440);
-    if (alone) *bound = usable ? error : NAN;
-    else *bound = (usable & accurate) ? fabs(value) : NAN;
-    return value;
+    mask doubts = 0;
+    for (int i = 0; i < count; i++) {
+        const double t1 = b[i] + n[i] * r[i];
+        const double A = t1 - 2.0;
+        const double t2 = A + 1.0;
+        const double value = 1.0 / t2;
+        const double t3 = fabs(value);
+        const double t4 = fabs(A) + 2.0 * t1;
+        const double t5 = t3 * t4 / larger(fabs(t2) - 1.1102230246251565e-16 * t4, 0.0);
+        const double error = 2.0 * t3 + t5;
+        const mask accurate = t5 < 798.0 * t3;
+        const mask inside = (b[i] > 2.0) & (n[i] >= 1.0);
+        const double least = r[i];
+        const double total = b[i] + n[i] + r[i];
+        const mask usable = inside & (least > 0x1p-440) & (total < 0x1p440);
+        const mask sure = usable & accurate;
+        if (bound) out[i] = value, bound[i] = usable ? error : NAN;
+        else doubts |= !trusted(sure, value, &out[i]);
+    }
+    return doubts != 0;
 }
 
+IN_BATCHES(posterior_risk_weighted_squared_quick)
+
 static ball posterior_risk_weighted_squared_careful(const double *x, const column *data) {
-    (void)x, (void)data;
     const ball b = exactly(x[0]);
     const ball n = exactly(x[1]);
     const ball r = exactly(x[2]);
+    (void)x, (void)data;
     const truth t1 = ball_and(ball_positive(r), ball_positive(ball_sub(b, exactly(2.0))));
     const truth valid = ball_and(t1, ball_nonnegative(ball_sub(n, exactly(1.0))));
     if (valid != HOLDS) return rounded(NAN, NAN);
@@ -1114,21 +989,8 @@ static ball posterior_risk_weighted_squared_careful(const double *x, const colum
     return value;
 }
 
-VECTORISED static int posterior_risk_weighted_squared_block(size_t count, const double *const *arguments, double *restrict out) {
-    int doubts = 0;
-    (void)arguments;
-    for (size_t i = 0; i < count; i++) {
-        double x[] = { arguments[0][i], arguments[1][i], arguments[2][i] };
-        double size, value = posterior_risk_weighted_squared_quick(x, NULL, &size, 0);
-        value = size < 2 * fabs(value) ? value : NAN;
-        out[i] = value;
-        doubts |= value != value;
-    }
-    return doubts;
-}
-
 static const formula posterior_risk_weighted_squared_formula = {
-    { posterior_risk_weighted_squared_quick }, 0, posterior_risk_weighted_squared_careful, posterior_risk_weighted_squared_block, 3, 800
+    { posterior_risk_weighted_squared_quick_batch }, 0, posterior_risk_weighted_squared_careful, 1, 3, 800
 };
 
 double wang_example1_posterior_risk_weighted_squared(double b, double n, double r) {
@@ -1144,29 +1006,35 @@ size_t wang_example1_posterior_risk_weighted_squared_array(size_t count, const d
 /* prior_estimator_weighted_squared */
 #if !defined(DERIVE_ONLY) || defined(DERIVE_ONLY_prior_estimator_weighted_squared)
 
-static inline double prior_estimator_weighted_squared_quick(const double *x, const column *data, double *bound, int alone) {
+static inline int prior_estimator_weighted_squared_quick(int count, const double *const *x, const column *data, double *restrict out, double *bound) {
+    const double *b = x[0];
     (void)x, (void)data;
-    const double b = x[0];
-    const double A = b - 2.0;
-    const double t1 = A + 1.0;
-    const double value = 1.0 / t1;
-    const double t2 = fabs(value);
-    const double t3 = fabs(A);
-    const double t4 = t2 * t3 / larger(fabs(t1) - 1.1102230246251565e-16 * t3, 0.0);
-    const double error = 2.0 * t2 + t4;
-    const int accurate = t4 < 798.0 * t2;
-    const int inside = b > 2.0;
-    double least = 1, total = 0;
-    least = lesser(least, size_unless_0(b)), total += fabs(b);
-    const int usable = inside & (least > 0x1p-880) & (total < 0x1p880);
-    if (alone) *bound = usable ? error : NAN;
-    else *bound = (usable & accurate) ? fabs(value) : NAN;
-    return value;
+    mask doubts = 0;
+    for (int i = 0; i < count; i++) {
+        const double A = b[i] - 2.0;
+        const double t1 = A + 1.0;
+        const double value = 1.0 / t1;
+        const double t2 = fabs(value);
+        const double t3 = fabs(A);
+        const double t4 = t2 * t3 / larger(fabs(t1) - 1.1102230246251565e-16 * t3, 0.0);
+        const double error = 2.0 * t2 + t4;
+        const mask accurate = t4 < 798.0 * t2;
+        const mask inside = b[i] > 2.0;
+        const double least = 1;
+        const double total = b[i];
+        const mask usable = inside & (least > 0x1p-880) & (total < 0x1p880);
+        const mask sure = usable & accurate;
+        if (bound) out[i] = value, bound[i] = usable ? error : NAN;
+        else doubts |= !trusted(sure, value, &out[i]);
+    }
+    return doubts != 0;
 }
 
+IN_BATCHES(prior_estimator_weighted_squared_quick)
+
 static ball prior_estimator_weighted_squared_careful(const double *x, const column *data) {
-    (void)x, (void)data;
     const ball b = exactly(x[0]);
+    (void)x, (void)data;
     const ball A = ball_sub(b, exactly(2.0));
     const truth valid = ball_positive(A);
     if (valid != HOLDS) return rounded(NAN, NAN);
@@ -1174,21 +1042,8 @@ static ball prior_estimator_weighted_squared_careful(const double *x, const colu
     return value;
 }
 
-VECTORISED static int prior_estimator_weighted_squared_block(size_t count, const double *const *arguments, double *restrict out) {
-    int doubts = 0;
-    (void)arguments;
-    for (size_t i = 0; i < count; i++) {
-        double x[] = { arguments[0][i] };
-        double size, value = prior_estimator_weighted_squared_quick(x, NULL, &size, 0);
-        value = size < 2 * fabs(value) ? value : NAN;
-        out[i] = value;
-        doubts |= value != value;
-    }
-    return doubts;
-}
-
 static const formula prior_estimator_weighted_squared_formula = {
-    { prior_estimator_weighted_squared_quick }, 0, prior_estimator_weighted_squared_careful, prior_estimator_weighted_squared_block, 1, 800
+    { prior_estimator_weighted_squared_quick_batch }, 0, prior_estimator_weighted_squared_careful, 1, 1, 800
 };
 
 double wang_example1_prior_estimator_weighted_squared(double b) {
@@ -1204,29 +1059,35 @@ size_t wang_example1_prior_estimator_weighted_squared_array(size_t count, const 
 /* prior_risk_weighted_squared */
 #if !defined(DERIVE_ONLY) || defined(DERIVE_ONLY_prior_risk_weighted_squared)
 
-static inline double prior_risk_weighted_squared_quick(const double *x, const column *data, double *bound, int alone) {
+static inline int prior_risk_weighted_squared_quick(int count, const double *const *x, const column *data, double *restrict out, double *bound) {
+    const double *b = x[0];
     (void)x, (void)data;
-    const double b = x[0];
-    const double A = b - 2.0;
-    const double t1 = A + 1.0;
-    const double value = 1.0 / t1;
-    const double t2 = fabs(value);
-    const double t3 = fabs(A);
-    const double t4 = t2 * t3 / larger(fabs(t1) - 1.1102230246251565e-16 * t3, 0.0);
-    const double error = 2.0 * t2 + t4;
-    const int accurate = t4 < 798.0 * t2;
-    const int inside = b > 2.0;
-    double least = 1, total = 0;
-    least = lesser(least, size_unless_0(b)), total += fabs(b);
-    const int usable = inside & (least > 0x1p-880) & (total < 0x1p880);
-    if (alone) *bound = usable ? error : NAN;
-    else *bound = (usable & accurate) ? fabs(value) : NAN;
-    return value;
+    mask doubts = 0;
+    for (int i = 0; i < count; i++) {
+        const double A = b[i] - 2.0;
+        const double t1 = A + 1.0;
+        const double value = 1.0 / t1;
+        const double t2 = fabs(value);
+        const double t3 = fabs(A);
+        const double t4 = t2 * t3 / larger(fabs(t1) - 1.1102230246251565e-16 * t3, 0.0);
+        const double error = 2.0 * t2 + t4;
+        const mask accurate = t4 < 798.0 * t2;
+        const mask inside = b[i] > 2.0;
+        const double least = 1;
+        const double total = b[i];
+        const mask usable = inside & (least > 0x1p-880) & (total < 0x1p880);
+        const mask sure = usable & accurate;
+        if (bound) out[i] = value, bound[i] = usable ? error : NAN;
+        else doubts |= !trusted(sure, value, &out[i]);
+    }
+    return doubts != 0;
 }
 
+IN_BATCHES(prior_risk_weighted_squared_quick)
+
 static ball prior_risk_weighted_squared_careful(const double *x, const column *data) {
-    (void)x, (void)data;
     const ball b = exactly(x[0]);
+    (void)x, (void)data;
     const ball A = ball_sub(b, exactly(2.0));
     const truth valid = ball_positive(A);
     if (valid != HOLDS) return rounded(NAN, NAN);
@@ -1234,21 +1095,8 @@ static ball prior_risk_weighted_squared_careful(const double *x, const column *d
     return value;
 }
 
-VECTORISED static int prior_risk_weighted_squared_block(size_t count, const double *const *arguments, double *restrict out) {
-    int doubts = 0;
-    (void)arguments;
-    for (size_t i = 0; i < count; i++) {
-        double x[] = { arguments[0][i] };
-        double size, value = prior_risk_weighted_squared_quick(x, NULL, &size, 0);
-        value = size < 2 * fabs(value) ? value : NAN;
-        out[i] = value;
-        doubts |= value != value;
-    }
-    return doubts;
-}
-
 static const formula prior_risk_weighted_squared_formula = {
-    { prior_risk_weighted_squared_quick }, 0, prior_risk_weighted_squared_careful, prior_risk_weighted_squared_block, 1, 800
+    { prior_risk_weighted_squared_quick_batch }, 0, prior_risk_weighted_squared_careful, 1, 1, 800
 };
 
 double wang_example1_prior_risk_weighted_squared(double b) {
@@ -1264,36 +1112,40 @@ size_t wang_example1_prior_risk_weighted_squared_array(size_t count, const doubl
 /* bayes_risk_weighted_squared */
 #if !defined(DERIVE_ONLY) || defined(DERIVE_ONLY_bayes_risk_weighted_squared)
 
-static inline double bayes_risk_weighted_squared_quick(const double *x, const column *data, double *bound, int alone) {
+static inline int bayes_risk_weighted_squared_quick(int count, const double *const *x, const column *data, double *restrict out, double *bound) {
+    const double *b = x[0];
+    const double *n = x[1];
+    const double *r = x[2];
     (void)x, (void)data;
-    const double b = x[0];
-    const double n = x[1];
-    const double r = x[2];
-    const double t1 = b + n * r;
-    const double A = t1 - 2.0;
-    const double t2 = A + 1.0;
-    const double value = 1.0 / t2;
-    const double t3 = fabs(value);
-    const double t4 = fabs(A) + 2.0 * t1;
-    const double t5 = t3 * t4 / larger(fabs(t2) - 1.1102230246251565e-16 * t4, 0.0);
-    const double error = 2.0 * t3 + t5;
-    const int accurate = t5 < 798.0 * t3;
-    const int inside = (b > 2.0) & (n >= 1.0);
-    double least = 1, total = 0;
-    least = lesser(least, size_unless_0(b)), total += fabs(b);
-    least = lesser(least, size_unless_0(n)), total += fabs(n);
-    least = lesser(least, r), total += r;
-    const int usable = inside & (least > 0x1p-440) & (total < 0x1p440);
-    if (alone) *bound = usable ? error : NAN;
-    else *bound = (usable & accurate) ? fabs(value) : NAN;
-    return value;
+    mask doubts = 0;
+    for (int i = 0; i < count; i++) {
+        const double t1 = b[i] + n[i] * r[i];
+        const double A = t1 - 2.0;
+        const double t2 = A + 1.0;
+        const double value = 1.0 / t2;
+        const double t3 = fabs(value);
+        const double t4 = fabs(A) + 2.0 * t1;
+        const double t5 = t3 * t4 / larger(fabs(t2) - 1.1102230246251565e-16 * t4, 0.0);
+        const double error = 2.0 * t3 + t5;
+        const mask accurate = t5 < 798.0 * t3;
+        const mask inside = (b[i] > 2.0) & (n[i] >= 1.0);
+        const double least = r[i];
+        const double total = b[i] + n[i] + r[i];
+        const mask usable = inside & (least > 0x1p-440) & (total < 0x1p440);
+        const mask sure = usable & accurate;
+        if (bound) out[i] = value, bound[i] = usable ? error : NAN;
+        else doubts |= !trusted(sure, value, &out[i]);
+    }
+    return doubts != 0;
 }
 
+IN_BATCHES(bayes_risk_weighted_squared_quick)
+
 static ball bayes_risk_weighted_squared_careful(const double *x, const column *data) {
-    (void)x, (void)data;
     const ball b = exactly(x[0]);
     const ball n = exactly(x[1]);
     const ball r = exactly(x[2]);
+    (void)x, (void)data;
     const truth t1 = ball_and(ball_positive(r), ball_positive(ball_sub(b, exactly(2.0))));
     const truth valid = ball_and(t1, ball_nonnegative(ball_sub(n, exactly(1.0))));
     if (valid != HOLDS) return rounded(NAN, NAN);
@@ -1302,21 +1154,8 @@ static ball bayes_risk_weighted_squared_careful(const double *x, const column *d
     return value;
 }
 
-VECTORISED static int bayes_risk_weighted_squared_block(size_t count, const double *const *arguments, double *restrict out) {
-    int doubts = 0;
-    (void)arguments;
-    for (size_t i = 0; i < count; i++) {
-        double x[] = { arguments[0][i], arguments[1][i], arguments[2][i] };
-        double size, value = bayes_risk_weighted_squared_quick(x, NULL, &size, 0);
-        value = size < 2 * fabs(value) ? value : NAN;
-        out[i] = value;
-        doubts |= value != value;
-    }
-    return doubts;
-}
-
 static const formula bayes_risk_weighted_squared_formula = {
-    { bayes_risk_weighted_squared_quick }, 0, bayes_risk_weighted_squared_careful, bayes_risk_weighted_squared_block, 3, 800
+    { bayes_risk_weighted_squared_quick_batch }, 0, bayes_risk_weighted_squared_careful, 1, 3, 800
 };
 
 double wang_example1_bayes_risk_weighted_squared(double b, double n, double r) {
@@ -1332,35 +1171,39 @@ size_t wang_example1_bayes_risk_weighted_squared_array(size_t count, const doubl
 /* information_gain_weighted_squared */
 #if !defined(DERIVE_ONLY) || defined(DERIVE_ONLY_information_gain_weighted_squared)
 
-static inline double information_gain_weighted_squared_quick(const double *x, const column *data, double *bound, int alone) {
+static inline int information_gain_weighted_squared_quick(int count, const double *const *x, const column *data, double *restrict out, double *bound) {
+    const double *b = x[0];
+    const double *n = x[1];
+    const double *r = x[2];
     (void)x, (void)data;
-    const double b = x[0];
-    const double n = x[1];
-    const double r = x[2];
-    const double t1 = n * r;
-    const double t2 = b + t1;
-    const double t3 = t2 - 1.0;
-    const double value = t1 / t3;
-    const double t4 = fabs(value);
-    const double t5 = t4 * (2.0 * t2) / larger(fabs(t3) - 2.220446049250313e-16 * t2, 0.0);
-    const double error = 3.0 * t4 + t5;
-    const int accurate = t5 < 797.0 * t4;
-    const int inside = (b > 2.0) & (n >= 1.0);
-    double least = 1, total = 0;
-    least = lesser(least, size_unless_0(b)), total += fabs(b);
-    least = lesser(least, size_unless_0(n)), total += fabs(n);
-    least = lesser(least, r), total += r;
-    const int usable = inside & (least > 0x1p-220) & (total < 0x1p220);
-    if (alone) *bound = usable ? error : NAN;
-    else *bound = (usable & accurate) ? fabs(value) : NAN;
-    return value;
+    mask doubts = 0;
+    for (int i = 0; i < count; i++) {
+        const double t1 = n[i] * r[i];
+        const double t2 = b[i] + t1;
+        const double t3 = t2 - 1.0;
+        const double value = t1 / t3;
+        const double t4 = fabs(value);
+        const double t5 = t4 * (2.0 * t2) / larger(fabs(t3) - 2.220446049250313e-16 * t2, 0.0);
+        const double error = 3.0 * t4 + t5;
+        const mask accurate = t5 < 797.0 * t4;
+        const mask inside = (b[i] > 2.0) & (n[i] >= 1.0);
+        const double least = r[i];
+        const double total = b[i] + n[i] + r[i];
+        const mask usable = inside & (least > 0x1p-220) & (total < 0x1p220);
+        const mask sure = usable & accurate;
+        if (bound) out[i] = value, bound[i] = usable ? error : NAN;
+        else doubts |= !trusted(sure, value, &out[i]);
+    }
+    return doubts != 0;
 }
 
+IN_BATCHES(information_gain_weighted_squared_quick)
+
 static ball information_gain_weighted_squared_careful(const double *x, const column *data) {
-    (void)x, (void)data;
     const ball b = exactly(x[0]);
     const ball n = exactly(x[1]);
     const ball r = exactly(x[2]);
+    (void)x, (void)data;
     const truth t1 = ball_and(ball_positive(r), ball_positive(ball_sub(b, exactly(2.0))));
     const truth valid = ball_and(t1, ball_nonnegative(ball_sub(n, exactly(1.0))));
     if (valid != HOLDS) return rounded(NAN, NAN);
@@ -1369,21 +1212,8 @@ static ball information_gain_weighted_squared_careful(const double *x, const col
     return value;
 }
 
-VECTORISED static int information_gain_weighted_squared_block(size_t count, const double *const *arguments, double *restrict out) {
-    int doubts = 0;
-    (void)arguments;
-    for (size_t i = 0; i < count; i++) {
-        double x[] = { arguments[0][i], arguments[1][i], arguments[2][i] };
-        double size, value = information_gain_weighted_squared_quick(x, NULL, &size, 0);
-        value = size < 2 * fabs(value) ? value : NAN;
-        out[i] = value;
-        doubts |= value != value;
-    }
-    return doubts;
-}
-
 static const formula information_gain_weighted_squared_formula = {
-    { information_gain_weighted_squared_quick }, 0, information_gain_weighted_squared_careful, information_gain_weighted_squared_block, 3, 800
+    { information_gain_weighted_squared_quick_batch }, 0, information_gain_weighted_squared_careful, 1, 3, 800
 };
 
 double wang_example1_information_gain_weighted_squared(double b, double n, double r) {
@@ -1399,44 +1229,37 @@ size_t wang_example1_information_gain_weighted_squared_array(size_t count, const
 /* evpi_weighted_squared */
 #if !defined(DERIVE_ONLY) || defined(DERIVE_ONLY_evpi_weighted_squared)
 
-static inline double evpi_weighted_squared_quick(const double *x, const column *data, double *bound, int alone) {
+static inline int evpi_weighted_squared_quick(int count, const double *const *x, const column *data, double *restrict out, double *bound) {
+    const double *b = x[0];
     (void)x, (void)data;
-    const double b = x[0];
-    const double value = 1.0 / (b - 1.0);
-    const double error = 2.0 * fabs(value);
-    const int inside = b > 2.0;
-    double least = 1, total = 0;
-    least = lesser(least, size_unless_0(b)), total += fabs(b);
-    const int usable = inside & (least > 0x1p-880) & (total < 0x1p880);
-    if (alone) *bound = usable ? error : NAN;
-    else *bound = (usable & 1) ? fabs(value) : NAN;
-    return value;
+    mask doubts = 0;
+    for (int i = 0; i < count; i++) {
+        const double value = 1.0 / (b[i] - 1.0);
+        const double error = 2.0 * fabs(value);
+        const mask inside = b[i] > 2.0;
+        const double least = 1;
+        const double total = b[i];
+        const mask usable = inside & (least > 0x1p-880) & (total < 0x1p880);
+        const mask sure = usable & 1;
+        if (bound) out[i] = value, bound[i] = usable ? error : NAN;
+        else doubts |= !trusted(sure, value, &out[i]);
+    }
+    return doubts != 0;
 }
 
+IN_BATCHES(evpi_weighted_squared_quick)
+
 static ball evpi_weighted_squared_careful(const double *x, const column *data) {
-    (void)x, (void)data;
     const ball b = exactly(x[0]);
+    (void)x, (void)data;
     const truth valid = ball_positive(ball_sub(b, exactly(2.0)));
     if (valid != HOLDS) return rounded(NAN, NAN);
     const ball value = ball_div(exactly(1.0), ball_sub(b, exactly(1.0)));
     return value;
 }
 
-VECTORISED static int evpi_weighted_squared_block(size_t count, const double *const *arguments, double *restrict out) {
-    int doubts = 0;
-    (void)arguments;
-    for (size_t i = 0; i < count; i++) {
-        double x[] = { arguments[0][i] };
-        double size, value = evpi_weighted_squared_quick(x, NULL, &size, 0);
-        value = size < 2 * fabs(value) ? value : NAN;
-        out[i] = value;
-        doubts |= value != value;
-    }
-    return doubts;
-}
-
 static const formula evpi_weighted_squared_formula = {
-    { evpi_weighted_squared_quick }, 0, evpi_weighted_squared_careful, evpi_weighted_squared_block, 1, 800
+    { evpi_weighted_squared_quick_batch }, 0, evpi_weighted_squared_careful, 1, 1, 800
 };
 
 double wang_example1_evpi_weighted_squared(double b) {
@@ -1452,37 +1275,41 @@ size_t wang_example1_evpi_weighted_squared_array(size_t count, const double *con
 /* evsi_weighted_squared */
 #if !defined(DERIVE_ONLY) || defined(DERIVE_ONLY_evsi_weighted_squared)
 
-static inline double evsi_weighted_squared_quick(const double *x, const column *data, double *bound, int alone) {
+static inline int evsi_weighted_squared_quick(int count, const double *const *x, const column *data, double *restrict out, double *bound) {
+    const double *b = x[0];
+    const double *n = x[1];
+    const double *r = x[2];
     (void)x, (void)data;
-    const double b = x[0];
-    const double n = x[1];
-    const double r = x[2];
-    const double t1 = n * r;
-    const double t2 = b - 1.0;
-    const double t3 = b + t1;
-    const double t4 = t2 * (t3 - 1.0);
-    const double value = t1 / t4;
-    const double t5 = fabs(value);
-    const double t6 = 2.0 * t3 * fabs(t2);
-    const double t7 = t5 * t6 / larger(fabs(t4) - 1.1102230246251565e-16 * t6, 0.0);
-    const double error = 5.0 * t5 + t7;
-    const int accurate = t7 < 795.0 * t5;
-    const int inside = (b > 2.0) & (n >= 1.0);
-    double least = 1, total = 0;
-    least = lesser(least, size_unless_0(b)), total += fabs(b);
-    least = lesser(least, size_unless_0(n)), total += fabs(n);
-    least = lesser(least, r), total += r;
-    const int usable = inside & (least > 0x1p-176) & (total < 0x1p176);
-    if (alone) *bound = usable ? error : NAN;
-    else *bound = (usable & accurate) ? fabs(value) : NAN;
-    return value;
+    mask doubts = 0;
+    for (int i = 0; i < count; i++) {
+        const double t1 = n[i] * r[i];
+        const double t2 = b[i] - 1.0;
+        const double t3 = b[i] + t1;
+        const double t4 = t2 * (t3 - 1.0);
+        const double value = t1 / t4;
+        const double t5 = fabs(value);
+        const double t6 = 2.0 * t3 * fabs(t2);
+        const double t7 = t5 * t6 / larger(fabs(t4) - 1.1102230246251565e-16 * t6, 0.0);
+        const double error = 5.0 * t5 + t7;
+        const mask accurate = t7 < 795.0 * t5;
+        const mask inside = (b[i] > 2.0) & (n[i] >= 1.0);
+        const double least = r[i];
+        const double total = b[i] + n[i] + r[i];
+        const mask usable = inside & (least > 0x1p-176) & (total < 0x1p176);
+        const mask sure = usable & accurate;
+        if (bound) out[i] = value, bound[i] = usable ? error : NAN;
+        else doubts |= !trusted(sure, value, &out[i]);
+    }
+    return doubts != 0;
 }
 
+IN_BATCHES(evsi_weighted_squared_quick)
+
 static ball evsi_weighted_squared_careful(const double *x, const column *data) {
-    (void)x, (void)data;
     const ball b = exactly(x[0]);
     const ball n = exactly(x[1]);
     const ball r = exactly(x[2]);
+    (void)x, (void)data;
     const truth t1 = ball_and(ball_positive(r), ball_positive(ball_sub(b, exactly(2.0))));
     const truth valid = ball_and(t1, ball_nonnegative(ball_sub(n, exactly(1.0))));
     if (valid != HOLDS) return rounded(NAN, NAN);
@@ -1491,21 +1318,8 @@ static ball evsi_weighted_squared_careful(const double *x, const column *data) {
     return value;
 }
 
-VECTORISED static int evsi_weighted_squared_block(size_t count, const double *const *arguments, double *restrict out) {
-    int doubts = 0;
-    (void)arguments;
-    for (size_t i = 0; i < count; i++) {
-        double x[] = { arguments[0][i], arguments[1][i], arguments[2][i] };
-        double size, value = evsi_weighted_squared_quick(x, NULL, &size, 0);
-        value = size < 2 * fabs(value) ? value : NAN;
-        out[i] = value;
-        doubts |= value != value;
-    }
-    return doubts;
-}
-
 static const formula evsi_weighted_squared_formula = {
-    { evsi_weighted_squared_quick }, 0, evsi_weighted_squared_careful, evsi_weighted_squared_block, 3, 800
+    { evsi_weighted_squared_quick_batch }, 0, evsi_weighted_squared_careful, 1, 3, 800
 };
 
 double wang_example1_evsi_weighted_squared(double b, double n, double r) {
@@ -1521,48 +1335,51 @@ size_t wang_example1_evsi_weighted_squared_array(size_t count, const double *con
 /* frequentist_risk_weighted_squared */
 #if !defined(DERIVE_ONLY) || defined(DERIVE_ONLY_frequentist_risk_weighted_squared)
 
-static inline double frequentist_risk_weighted_squared_quick(const double *x, const column *data, double *bound, int alone) {
+static inline int frequentist_risk_weighted_squared_quick(int count, const double *const *x, const column *data, double *restrict out, double *bound) {
+    const double *b = x[0];
+    const double *n = x[1];
+    const double *r = x[2];
+    const double *theta = x[3];
     (void)x, (void)data;
-    const double b = x[0];
-    const double n = x[1];
-    const double r = x[2];
-    const double theta = x[3];
-    const double t1 = n * r;
-    const double t2 = b * theta;
-    const double t3 = theta + 1.0;
-    const double t4 = t2 - t3;
-    const double t5 = theta * theta;
-    const double t6 = b + t1;
-    const double t7 = t6 - 1.0;
-    const double t8 = t7 * t7;
-    const double value = (t1 + t4 * t4 / t5) / t8;
-    const double t9 = t2 + t3;
-    const double t10 = fabs(t4);
-    const double t11 = 2.0 * t6;
-    const double t12 = fabs(t7);
-    const double t13 = t11 * (t12 + 2.220446049250313e-16 * t6) + t11 * t12;
-    const double t14 = (t9 * (t10 + 1.1102230246251565e-16 * t9) + t9 * t10) / t5 + value * t13;
-    const double t15 = t14 / larger(t8 - 1.1102230246251565e-16 * t13, 0.0);
-    const double error = 10.0 * value + t15;
-    const int accurate = t15 < 790.0 * value;
-    const int inside = (b > 2.0) & (n >= 1.0);
-    double least = 1, total = 0;
-    least = lesser(least, size_unless_0(b)), total += fabs(b);
-    least = lesser(least, size_unless_0(n)), total += fabs(n);
-    least = lesser(least, r), total += r;
-    least = lesser(least, theta), total += theta;
-    const int usable = inside & (least > 0x1p-110) & (total < 0x1p110);
-    if (alone) *bound = usable ? error : NAN;
-    else *bound = (usable & accurate) ? fabs(value) : NAN;
-    return value;
+    mask doubts = 0;
+    for (int i = 0; i < count; i++) {
+        const double t1 = n[i] * r[i];
+        const double t2 = b[i] * theta[i];
+        const double t3 = theta[i] + 1.0;
+        const double t4 = t2 - t3;
+        const double t5 = theta[i] * theta[i];
+        const double t6 = b[i] + t1;
+        const double t7 = t6 - 1.0;
+        const double t8 = t7 * t7;
+        const double value = (t1 + t4 * t4 / t5) / t8;
+        const double t9 = t2 + t3;
+        const double t10 = fabs(t4);
+        const double t11 = 2.0 * t6;
+        const double t12 = fabs(t7);
+        const double t13 = t11 * (t12 + 2.220446049250313e-16 * t6) + t11 * t12;
+        const double t14 = (t9 * (t10 + 1.1102230246251565e-16 * t9) + t9 * t10) / t5 + value * t13;
+        const double t15 = t14 / larger(t8 - 1.1102230246251565e-16 * t13, 0.0);
+        const double error = 10.0 * value + t15;
+        const mask accurate = t15 < 790.0 * value;
+        const mask inside = (b[i] > 2.0) & (n[i] >= 1.0);
+        const double least = lesser(r[i], theta[i]);
+        const double total = b[i] + n[i] + r[i] + theta[i];
+        const mask usable = inside & (least > 0x1p-110) & (total < 0x1p110);
+        const mask sure = usable & accurate;
+        if (bound) out[i] = value, bound[i] = usable ? error : NAN;
+        else doubts |= !trusted(sure, value, &out[i]);
+    }
+    return doubts != 0;
 }
 
+IN_BATCHES(frequentist_risk_weighted_squared_quick)
+
 static ball frequentist_risk_weighted_squared_careful(const double *x, const column *data) {
-    (void)x, (void)data;
     const ball b = exactly(x[0]);
     const ball n = exactly(x[1]);
     const ball r = exactly(x[2]);
     const ball theta = exactly(x[3]);
+    (void)x, (void)data;
     const truth t1 = ball_and(ball_positive(r), ball_positive(ball_sub(b, exactly(2.0))));
     const truth valid = ball_and(ball_and(t1, ball_nonnegative(ball_sub(n, exactly(1.0)))), ball_positive(theta));
     if (valid != HOLDS) return rounded(NAN, NAN);
@@ -1573,21 +1390,8 @@ static ball frequentist_risk_weighted_squared_careful(const double *x, const col
     return value;
 }
 
-VECTORISED static int frequentist_risk_weighted_squared_block(size_t count, const double *const *arguments, double *restrict out) {
-    int doubts = 0;
-    (void)arguments;
-    for (size_t i = 0; i < count; i++) {
-        double x[] = { arguments[0][i], arguments[1][i], arguments[2][i], arguments[3][i] };
-        double size, value = frequentist_risk_weighted_squared_quick(x, NULL, &size, 0);
-        value = size < 2 * fabs(value) ? value : NAN;
-        out[i] = value;
-        doubts |= value != value;
-    }
-    return doubts;
-}
-
 static const formula frequentist_risk_weighted_squared_formula = {
-    { frequentist_risk_weighted_squared_quick }, 0, frequentist_risk_weighted_squared_careful, frequentist_risk_weighted_squared_block, 4, 800
+    { frequentist_risk_weighted_squared_quick_batch }, 0, frequentist_risk_weighted_squared_careful, 1, 4, 800
 };
 
 double wang_example1_frequentist_risk_weighted_squared(double b, double n, double r, double theta) {

@@ -18,51 +18,52 @@
 /* expected_loss_squared */
 #if !defined(DERIVE_ONLY) || defined(DERIVE_ONLY_expected_loss_squared)
 
-static inline double expected_loss_squared_quick(const double *x, const column *data, double *bound, int alone) {
+static inline int expected_loss_squared_quick(int count, const double *const *x, const column *data, double *restrict out, double *bound) {
+    const double *a = x[0];
+    const double *n = x[1];
+    const double *sigma_1 = x[2];
+    const double *sigma_2 = x[3];
+    const double *theta_0 = x[4];
+    const double *xbar = x[5];
     (void)x, (void)data;
-    const double a = x[0];
-    const double n = x[1];
-    const double sigma_1 = x[2];
-    const double sigma_2 = x[3];
-    const double theta_0 = x[4];
-    const double xbar = x[5];
-    const double t1 = sigma_1 * sigma_1;
-    const double t2 = sigma_2 * sigma_2;
-    const double t3 = n * t2;
-    const double t4 = t1 + t3;
-    const double V = t1 * t2 / t4;
-    const double t5 = t1 * theta_0;
-    const double t6 = t3 * xbar;
-    const double M = (t5 + t6) / t4;
-    const double t7 = a - M;
-    const double value = V + t7 * t7;
-    const double t8 = 5.0 * fabs(M) + (2.0 * fabs(t5) + 3.0 * fabs(t6)) / t4;
-    const double t9 = fabs(t7);
-    const double t10 = t8 * (t9 + 1.1102230246251565e-16 * t8) + t8 * t9;
-    const double error = 8.0 * value + t10;
-    const int accurate = t10 < 792.0 * value;
-    const int inside = n >= 1.0;
-    double least = 1, total = 0;
-    least = lesser(least, size_unless_0(a)), total += fabs(a);
-    least = lesser(least, size_unless_0(n)), total += fabs(n);
-    least = lesser(least, sigma_1), total += sigma_1;
-    least = lesser(least, sigma_2), total += sigma_2;
-    least = lesser(least, size_unless_0(theta_0)), total += fabs(theta_0);
-    least = lesser(least, size_unless_0(xbar)), total += fabs(xbar);
-    const int usable = inside & (least > 0x1p-62) & (total < 0x1p62);
-    if (alone) *bound = usable ? error : NAN;
-    else *bound = (usable & accurate) ? fabs(value) : NAN;
-    return value;
+    mask doubts = 0;
+    for (int i = 0; i < count; i++) {
+        const double t1 = sigma_1[i] * sigma_1[i];
+        const double t2 = sigma_2[i] * sigma_2[i];
+        const double t3 = n[i] * t2;
+        const double t4 = t1 + t3;
+        const double V = t1 * t2 / t4;
+        const double t5 = t1 * theta_0[i];
+        const double t6 = t3 * xbar[i];
+        const double M = (t5 + t6) / t4;
+        const double t7 = a[i] - M;
+        const double value = V + t7 * t7;
+        const double t8 = 5.0 * fabs(M) + (2.0 * fabs(t5) + 3.0 * fabs(t6)) / t4;
+        const double t9 = fabs(t7);
+        const double t10 = t8 * (t9 + 1.1102230246251565e-16 * t8) + t8 * t9;
+        const double error = 8.0 * value + t10;
+        const mask accurate = t10 < 792.0 * value;
+        const mask inside = n[i] >= 1.0;
+        const double least = lesser(lesser(lesser(lesser(size_unless_0(a[i]), sigma_1[i]), sigma_2[i]), size_unless_0(theta_0[i])), size_unless_0(xbar[i]));
+        const double total = fabs(a[i]) + n[i] + sigma_1[i] + sigma_2[i] + fabs(theta_0[i]) + fabs(xbar[i]);
+        const mask usable = inside & (least > 0x1p-62) & (total < 0x1p62);
+        const mask sure = usable & accurate;
+        if (bound) out[i] = value, bound[i] = usable ? error : NAN;
+        else doubts |= !trusted(sure, value, &out[i]);
+    }
+    return doubts != 0;
 }
 
+IN_BATCHES(expected_loss_squared_quick)
+
 static ball expected_loss_squared_careful(const double *x, const column *data) {
-    (void)x, (void)data;
     const ball a = exactly(x[0]);
     const ball n = exactly(x[1]);
     const ball sigma_1 = exactly(x[2]);
     const ball sigma_2 = exactly(x[3]);
     const ball theta_0 = exactly(x[4]);
     const ball xbar = exactly(x[5]);
+    (void)x, (void)data;
     const truth t1 = ball_and(ball_positive(sigma_1), ball_positive(sigma_2));
     const truth valid = ball_and(t1, ball_nonnegative(ball_sub(n, exactly(1.0))));
     if (valid != HOLDS) return rounded(NAN, NAN);
@@ -77,21 +78,8 @@ static ball expected_loss_squared_careful(const double *x, const column *data) {
     return value;
 }
 
-VECTORISED static int expected_loss_squared_block(size_t count, const double *const *arguments, double *restrict out) {
-    int doubts = 0;
-    (void)arguments;
-    for (size_t i = 0; i < count; i++) {
-        double x[] = { arguments[0][i], arguments[1][i], arguments[2][i], arguments[3][i], arguments[4][i], arguments[5][i] };
-        double size, value = expected_loss_squared_quick(x, NULL, &size, 0);
-        value = size < 2 * fabs(value) ? value : NAN;
-        out[i] = value;
-        doubts |= value != value;
-    }
-    return doubts;
-}
-
 static const formula expected_loss_squared_formula = {
-    { expected_loss_squared_quick }, 0, expected_loss_squared_careful, expected_loss_squared_block, 6, 800
+    { expected_loss_squared_quick_batch }, 0, expected_loss_squared_careful, 1, 6, 800
 };
 
 double wang_example2_expected_loss_squared(double a, double n, double sigma_1, double sigma_2, double theta_0, double xbar) {
@@ -107,43 +95,45 @@ size_t wang_example2_expected_loss_squared_array(size_t count, const double *con
 /* estimator_squared */
 #if !defined(DERIVE_ONLY) || defined(DERIVE_ONLY_estimator_squared)
 
-static inline double estimator_squared_quick(const double *x, const column *data, double *bound, int alone) {
+static inline int estimator_squared_quick(int count, const double *const *x, const column *data, double *restrict out, double *bound) {
+    const double *n = x[0];
+    const double *sigma_1 = x[1];
+    const double *sigma_2 = x[2];
+    const double *theta_0 = x[3];
+    const double *xbar = x[4];
     (void)x, (void)data;
-    const double n = x[0];
-    const double sigma_1 = x[1];
-    const double sigma_2 = x[2];
-    const double theta_0 = x[3];
-    const double xbar = x[4];
-    const double t1 = sigma_1 * sigma_1;
-    const double t2 = t1 * theta_0;
-    const double t3 = n * (sigma_2 * sigma_2);
-    const double t4 = t3 * xbar;
-    const double t5 = t1 + t3;
-    const double M = (t2 + t4) / t5;
-    const double t6 = fabs(M);
-    const double t7 = (2.0 * fabs(t2) + 3.0 * fabs(t4)) / t5;
-    const double error = 5.0 * t6 + t7;
-    const int accurate = t7 < 795.0 * t6;
-    const int inside = n >= 1.0;
-    double least = 1, total = 0;
-    least = lesser(least, size_unless_0(n)), total += fabs(n);
-    least = lesser(least, sigma_1), total += sigma_1;
-    least = lesser(least, sigma_2), total += sigma_2;
-    least = lesser(least, size_unless_0(theta_0)), total += fabs(theta_0);
-    least = lesser(least, size_unless_0(xbar)), total += fabs(xbar);
-    const int usable = inside & (least > 0x1p-125) & (total < 0x1p125);
-    if (alone) *bound = usable ? error : NAN;
-    else *bound = (usable & accurate) ? fabs(M) : NAN;
-    return M;
+    mask doubts = 0;
+    for (int i = 0; i < count; i++) {
+        const double t1 = sigma_1[i] * sigma_1[i];
+        const double t2 = t1 * theta_0[i];
+        const double t3 = n[i] * (sigma_2[i] * sigma_2[i]);
+        const double t4 = t3 * xbar[i];
+        const double t5 = t1 + t3;
+        const double M = (t2 + t4) / t5;
+        const double t6 = fabs(M);
+        const double t7 = (2.0 * fabs(t2) + 3.0 * fabs(t4)) / t5;
+        const double error = 5.0 * t6 + t7;
+        const mask accurate = t7 < 795.0 * t6;
+        const mask inside = n[i] >= 1.0;
+        const double least = lesser(lesser(lesser(sigma_1[i], sigma_2[i]), size_unless_0(theta_0[i])), size_unless_0(xbar[i]));
+        const double total = n[i] + sigma_1[i] + sigma_2[i] + fabs(theta_0[i]) + fabs(xbar[i]);
+        const mask usable = inside & (least > 0x1p-125) & (total < 0x1p125);
+        const mask sure = usable & accurate;
+        if (bound) out[i] = M, bound[i] = usable ? error : NAN;
+        else doubts |= !trusted(sure, M, &out[i]);
+    }
+    return doubts != 0;
 }
 
+IN_BATCHES(estimator_squared_quick)
+
 static ball estimator_squared_careful(const double *x, const column *data) {
-    (void)x, (void)data;
     const ball n = exactly(x[0]);
     const ball sigma_1 = exactly(x[1]);
     const ball sigma_2 = exactly(x[2]);
     const ball theta_0 = exactly(x[3]);
     const ball xbar = exactly(x[4]);
+    (void)x, (void)data;
     const truth t1 = ball_and(ball_positive(sigma_1), ball_positive(sigma_2));
     const truth valid = ball_and(t1, ball_nonnegative(ball_sub(n, exactly(1.0))));
     if (valid != HOLDS) return rounded(NAN, NAN);
@@ -153,21 +143,8 @@ static ball estimator_squared_careful(const double *x, const column *data) {
     return M;
 }
 
-VECTORISED static int estimator_squared_block(size_t count, const double *const *arguments, double *restrict out) {
-    int doubts = 0;
-    (void)arguments;
-    for (size_t i = 0; i < count; i++) {
-        double x[] = { arguments[0][i], arguments[1][i], arguments[2][i], arguments[3][i], arguments[4][i] };
-        double size, value = estimator_squared_quick(x, NULL, &size, 0);
-        value = size < 2 * fabs(value) ? value : NAN;
-        out[i] = value;
-        doubts |= value != value;
-    }
-    return doubts;
-}
-
 static const formula estimator_squared_formula = {
-    { estimator_squared_quick }, 0, estimator_squared_careful, estimator_squared_block, 5, 800
+    { estimator_squared_quick_batch }, 0, estimator_squared_careful, 1, 5, 800
 };
 
 double wang_example2_estimator_squared(double n, double sigma_1, double sigma_2, double theta_0, double xbar) {
@@ -183,31 +160,35 @@ size_t wang_example2_estimator_squared_array(size_t count, const double *const c
 /* posterior_risk_squared */
 #if !defined(DERIVE_ONLY) || defined(DERIVE_ONLY_posterior_risk_squared)
 
-static inline double posterior_risk_squared_quick(const double *x, const column *data, double *bound, int alone) {
+static inline int posterior_risk_squared_quick(int count, const double *const *x, const column *data, double *restrict out, double *bound) {
+    const double *n = x[0];
+    const double *sigma_1 = x[1];
+    const double *sigma_2 = x[2];
     (void)x, (void)data;
-    const double n = x[0];
-    const double sigma_1 = x[1];
-    const double sigma_2 = x[2];
-    const double t1 = sigma_1 * sigma_1;
-    const double t2 = sigma_2 * sigma_2;
-    const double V = t1 * t2 / (t1 + n * t2);
-    const double error = 7.0 * V;
-    const int inside = n >= 1.0;
-    double least = 1, total = 0;
-    least = lesser(least, size_unless_0(n)), total += fabs(n);
-    least = lesser(least, sigma_1), total += sigma_1;
-    least = lesser(least, sigma_2), total += sigma_2;
-    const int usable = inside & (least > 0x1p-125) & (total < 0x1p125);
-    if (alone) *bound = usable ? error : NAN;
-    else *bound = (usable & 1) ? fabs(V) : NAN;
-    return V;
+    mask doubts = 0;
+    for (int i = 0; i < count; i++) {
+        const double t1 = sigma_1[i] * sigma_1[i];
+        const double t2 = sigma_2[i] * sigma_2[i];
+        const double V = t1 * t2 / (t1 + n[i] * t2);
+        const double error = 7.0 * V;
+        const mask inside = n[i] >= 1.0;
+        const double least = lesser(sigma_1[i], sigma_2[i]);
+        const double total = n[i] + sigma_1[i] + sigma_2[i];
+        const mask usable = inside & (least > 0x1p-125) & (total < 0x1p125);
+        const mask sure = usable & 1;
+        if (bound) out[i] = V, bound[i] = usable ? error : NAN;
+        else doubts |= !trusted(sure, V, &out[i]);
+    }
+    return doubts != 0;
 }
 
+IN_BATCHES(posterior_risk_squared_quick)
+
 static ball posterior_risk_squared_careful(const double *x, const column *data) {
-    (void)x, (void)data;
     const ball n = exactly(x[0]);
     const ball sigma_1 = exactly(x[1]);
     const ball sigma_2 = exactly(x[2]);
+    (void)x, (void)data;
     const truth t1 = ball_and(ball_positive(sigma_1), ball_positive(sigma_2));
     const truth valid = ball_and(t1, ball_nonnegative(ball_sub(n, exactly(1.0))));
     if (valid != HOLDS) return rounded(NAN, NAN);
@@ -217,21 +198,8 @@ static ball posterior_risk_squared_careful(const double *x, const column *data) 
     return V;
 }
 
-VECTORISED static int posterior_risk_squared_block(size_t count, const double *const *arguments, double *restrict out) {
-    int doubts = 0;
-    (void)arguments;
-    for (size_t i = 0; i < count; i++) {
-        double x[] = { arguments[0][i], arguments[1][i], arguments[2][i] };
-        double size, value = posterior_risk_squared_quick(x, NULL, &size, 0);
-        value = size < 2 * fabs(value) ? value : NAN;
-        out[i] = value;
-        doubts |= value != value;
-    }
-    return doubts;
-}
-
 static const formula posterior_risk_squared_formula = {
-    { posterior_risk_squared_quick }, 0, posterior_risk_squared_careful, posterior_risk_squared_block, 3, 800
+    { posterior_risk_squared_quick_batch }, 0, posterior_risk_squared_careful, 1, 3, 800
 };
 
 double wang_example2_posterior_risk_squared(double n, double sigma_1, double sigma_2) {
@@ -247,38 +215,31 @@ size_t wang_example2_posterior_risk_squared_array(size_t count, const double *co
 /* prior_estimator_squared */
 #if !defined(DERIVE_ONLY) || defined(DERIVE_ONLY_prior_estimator_squared)
 
-static inline double prior_estimator_squared_quick(const double *x, const column *data, double *bound, int alone) {
+static inline int prior_estimator_squared_quick(int count, const double *const *x, const column *data, double *restrict out, double *bound) {
+    const double *theta_0 = x[0];
     (void)x, (void)data;
-    const double theta_0 = x[0];
-    double least = 1, total = 0;
-    least = lesser(least, size_unless_0(theta_0)), total += fabs(theta_0);
-    const int usable = 1 & (least > 0x1p-880) & (total < 0x1p880);
-    if (alone) *bound = usable ? 0.0 : NAN;
-    else *bound = (usable & 1) ? fabs(theta_0) : NAN;
-    return theta_0;
+    mask doubts = 0;
+    for (int i = 0; i < count; i++) {
+        const double least = size_unless_0(theta_0[i]);
+        const double total = fabs(theta_0[i]);
+        const mask usable = 1 & (least > 0x1p-880) & (total < 0x1p880);
+        const mask sure = usable & 1;
+        if (bound) out[i] = theta_0[i], bound[i] = usable ? 0.0 : NAN;
+        else doubts |= !trusted(sure, theta_0[i], &out[i]);
+    }
+    return doubts != 0;
 }
+
+IN_BATCHES(prior_estimator_squared_quick)
 
 static ball prior_estimator_squared_careful(const double *x, const column *data) {
-    (void)x, (void)data;
     const ball theta_0 = exactly(x[0]);
+    (void)x, (void)data;
     return theta_0;
-}
-
-VECTORISED static int prior_estimator_squared_block(size_t count, const double *const *arguments, double *restrict out) {
-    int doubts = 0;
-    (void)arguments;
-    for (size_t i = 0; i < count; i++) {
-        double x[] = { arguments[0][i] };
-        double size, value = prior_estimator_squared_quick(x, NULL, &size, 0);
-        value = size < 2 * fabs(value) ? value : NAN;
-        out[i] = value;
-        doubts |= value != value;
-    }
-    return doubts;
 }
 
 static const formula prior_estimator_squared_formula = {
-    { prior_estimator_squared_quick }, 0, prior_estimator_squared_careful, prior_estimator_squared_block, 1, 800
+    { prior_estimator_squared_quick_batch }, 0, prior_estimator_squared_careful, 1, 1, 800
 };
 
 double wang_example2_prior_estimator_squared(double theta_0) {
@@ -294,42 +255,35 @@ size_t wang_example2_prior_estimator_squared_array(size_t count, const double *c
 /* prior_risk_squared */
 #if !defined(DERIVE_ONLY) || defined(DERIVE_ONLY_prior_risk_squared)
 
-static inline double prior_risk_squared_quick(const double *x, const column *data, double *bound, int alone) {
+static inline int prior_risk_squared_quick(int count, const double *const *x, const column *data, double *restrict out, double *bound) {
+    const double *sigma_2 = x[0];
     (void)x, (void)data;
-    const double sigma_2 = x[0];
-    const double V = sigma_2 * sigma_2;
-    double least = 1, total = 0;
-    least = lesser(least, sigma_2), total += sigma_2;
-    const int usable = 1 & (least > 0x1p-440) & (total < 0x1p440);
-    if (alone) *bound = usable ? V : NAN;
-    else *bound = (usable & 1) ? fabs(V) : NAN;
-    return V;
+    mask doubts = 0;
+    for (int i = 0; i < count; i++) {
+        const double V = sigma_2[i] * sigma_2[i];
+        const double least = sigma_2[i];
+        const double total = sigma_2[i];
+        const mask usable = 1 & (least > 0x1p-440) & (total < 0x1p440);
+        const mask sure = usable & 1;
+        if (bound) out[i] = V, bound[i] = usable ? V : NAN;
+        else doubts |= !trusted(sure, V, &out[i]);
+    }
+    return doubts != 0;
 }
 
+IN_BATCHES(prior_risk_squared_quick)
+
 static ball prior_risk_squared_careful(const double *x, const column *data) {
-    (void)x, (void)data;
     const ball sigma_2 = exactly(x[0]);
+    (void)x, (void)data;
     const truth valid = ball_positive(sigma_2);
     if (valid != HOLDS) return rounded(NAN, NAN);
     const ball V = ball_mul(sigma_2, sigma_2);
     return V;
 }
 
-VECTORISED static int prior_risk_squared_block(size_t count, const double *const *arguments, double *restrict out) {
-    int doubts = 0;
-    (void)arguments;
-    for (size_t i = 0; i < count; i++) {
-        double x[] = { arguments[0][i] };
-        double size, value = prior_risk_squared_quick(x, NULL, &size, 0);
-        value = size < 2 * fabs(value) ? value : NAN;
-        out[i] = value;
-        doubts |= value != value;
-    }
-    return doubts;
-}
-
 static const formula prior_risk_squared_formula = {
-    { prior_risk_squared_quick }, 0, prior_risk_squared_careful, prior_risk_squared_block, 1, 800
+    { prior_risk_squared_quick_batch }, 0, prior_risk_squared_careful, 1, 1, 800
 };
 
 double wang_example2_prior_risk_squared(double sigma_2) {
@@ -345,31 +299,35 @@ size_t wang_example2_prior_risk_squared_array(size_t count, const double *const 
 /* bayes_risk_squared */
 #if !defined(DERIVE_ONLY) || defined(DERIVE_ONLY_bayes_risk_squared)
 
-static inline double bayes_risk_squared_quick(const double *x, const column *data, double *bound, int alone) {
+static inline int bayes_risk_squared_quick(int count, const double *const *x, const column *data, double *restrict out, double *bound) {
+    const double *n = x[0];
+    const double *sigma_1 = x[1];
+    const double *sigma_2 = x[2];
     (void)x, (void)data;
-    const double n = x[0];
-    const double sigma_1 = x[1];
-    const double sigma_2 = x[2];
-    const double t1 = sigma_1 * sigma_1;
-    const double t2 = sigma_2 * sigma_2;
-    const double V = t1 * t2 / (t1 + n * t2);
-    const double error = 7.0 * V;
-    const int inside = n >= 1.0;
-    double least = 1, total = 0;
-    least = lesser(least, size_unless_0(n)), total += fabs(n);
-    least = lesser(least, sigma_1), total += sigma_1;
-    least = lesser(least, sigma_2), total += sigma_2;
-    const int usable = inside & (least > 0x1p-125) & (total < 0x1p125);
-    if (alone) *bound = usable ? error : NAN;
-    else *bound = (usable & 1) ? fabs(V) : NAN;
-    return V;
+    mask doubts = 0;
+    for (int i = 0; i < count; i++) {
+        const double t1 = sigma_1[i] * sigma_1[i];
+        const double t2 = sigma_2[i] * sigma_2[i];
+        const double V = t1 * t2 / (t1 + n[i] * t2);
+        const double error = 7.0 * V;
+        const mask inside = n[i] >= 1.0;
+        const double least = lesser(sigma_1[i], sigma_2[i]);
+        const double total = n[i] + sigma_1[i] + sigma_2[i];
+        const mask usable = inside & (least > 0x1p-125) & (total < 0x1p125);
+        const mask sure = usable & 1;
+        if (bound) out[i] = V, bound[i] = usable ? error : NAN;
+        else doubts |= !trusted(sure, V, &out[i]);
+    }
+    return doubts != 0;
 }
 
+IN_BATCHES(bayes_risk_squared_quick)
+
 static ball bayes_risk_squared_careful(const double *x, const column *data) {
-    (void)x, (void)data;
     const ball n = exactly(x[0]);
     const ball sigma_1 = exactly(x[1]);
     const ball sigma_2 = exactly(x[2]);
+    (void)x, (void)data;
     const truth t1 = ball_and(ball_positive(sigma_1), ball_positive(sigma_2));
     const truth valid = ball_and(t1, ball_nonnegative(ball_sub(n, exactly(1.0))));
     if (valid != HOLDS) return rounded(NAN, NAN);
@@ -379,21 +337,8 @@ static ball bayes_risk_squared_careful(const double *x, const column *data) {
     return V;
 }
 
-VECTORISED static int bayes_risk_squared_block(size_t count, const double *const *arguments, double *restrict out) {
-    int doubts = 0;
-    (void)arguments;
-    for (size_t i = 0; i < count; i++) {
-        double x[] = { arguments[0][i], arguments[1][i], arguments[2][i] };
-        double size, value = bayes_risk_squared_quick(x, NULL, &size, 0);
-        value = size < 2 * fabs(value) ? value : NAN;
-        out[i] = value;
-        doubts |= value != value;
-    }
-    return doubts;
-}
-
 static const formula bayes_risk_squared_formula = {
-    { bayes_risk_squared_quick }, 0, bayes_risk_squared_careful, bayes_risk_squared_block, 3, 800
+    { bayes_risk_squared_quick_batch }, 0, bayes_risk_squared_careful, 1, 3, 800
 };
 
 double wang_example2_bayes_risk_squared(double n, double sigma_1, double sigma_2) {
@@ -409,30 +354,34 @@ size_t wang_example2_bayes_risk_squared_array(size_t count, const double *const 
 /* information_gain_squared */
 #if !defined(DERIVE_ONLY) || defined(DERIVE_ONLY_information_gain_squared)
 
-static inline double information_gain_squared_quick(const double *x, const column *data, double *bound, int alone) {
+static inline int information_gain_squared_quick(int count, const double *const *x, const column *data, double *restrict out, double *bound) {
+    const double *n = x[0];
+    const double *sigma_1 = x[1];
+    const double *sigma_2 = x[2];
     (void)x, (void)data;
-    const double n = x[0];
-    const double sigma_1 = x[1];
-    const double sigma_2 = x[2];
-    const double t1 = n * (sigma_2 * sigma_2);
-    const double value = t1 / (sigma_1 * sigma_1 + t1);
-    const double error = 6.0 * value;
-    const int inside = n >= 1.0;
-    double least = 1, total = 0;
-    least = lesser(least, size_unless_0(n)), total += fabs(n);
-    least = lesser(least, sigma_1), total += sigma_1;
-    least = lesser(least, sigma_2), total += sigma_2;
-    const int usable = inside & (least > 0x1p-146) & (total < 0x1p146);
-    if (alone) *bound = usable ? error : NAN;
-    else *bound = (usable & 1) ? fabs(value) : NAN;
-    return value;
+    mask doubts = 0;
+    for (int i = 0; i < count; i++) {
+        const double t1 = n[i] * (sigma_2[i] * sigma_2[i]);
+        const double value = t1 / (sigma_1[i] * sigma_1[i] + t1);
+        const double error = 6.0 * value;
+        const mask inside = n[i] >= 1.0;
+        const double least = lesser(sigma_1[i], sigma_2[i]);
+        const double total = n[i] + sigma_1[i] + sigma_2[i];
+        const mask usable = inside & (least > 0x1p-146) & (total < 0x1p146);
+        const mask sure = usable & 1;
+        if (bound) out[i] = value, bound[i] = usable ? error : NAN;
+        else doubts |= !trusted(sure, value, &out[i]);
+    }
+    return doubts != 0;
 }
 
+IN_BATCHES(information_gain_squared_quick)
+
 static ball information_gain_squared_careful(const double *x, const column *data) {
-    (void)x, (void)data;
     const ball n = exactly(x[0]);
     const ball sigma_1 = exactly(x[1]);
     const ball sigma_2 = exactly(x[2]);
+    (void)x, (void)data;
     const truth t1 = ball_and(ball_positive(sigma_1), ball_positive(sigma_2));
     const truth valid = ball_and(t1, ball_nonnegative(ball_sub(n, exactly(1.0))));
     if (valid != HOLDS) return rounded(NAN, NAN);
@@ -441,21 +390,8 @@ static ball information_gain_squared_careful(const double *x, const column *data
     return value;
 }
 
-VECTORISED static int information_gain_squared_block(size_t count, const double *const *arguments, double *restrict out) {
-    int doubts = 0;
-    (void)arguments;
-    for (size_t i = 0; i < count; i++) {
-        double x[] = { arguments[0][i], arguments[1][i], arguments[2][i] };
-        double size, value = information_gain_squared_quick(x, NULL, &size, 0);
-        value = size < 2 * fabs(value) ? value : NAN;
-        out[i] = value;
-        doubts |= value != value;
-    }
-    return doubts;
-}
-
 static const formula information_gain_squared_formula = {
-    { information_gain_squared_quick }, 0, information_gain_squared_careful, information_gain_squared_block, 3, 800
+    { information_gain_squared_quick_batch }, 0, information_gain_squared_careful, 1, 3, 800
 };
 
 double wang_example2_information_gain_squared(double n, double sigma_1, double sigma_2) {
@@ -471,42 +407,35 @@ size_t wang_example2_information_gain_squared_array(size_t count, const double *
 /* evpi_squared */
 #if !defined(DERIVE_ONLY) || defined(DERIVE_ONLY_evpi_squared)
 
-static inline double evpi_squared_quick(const double *x, const column *data, double *bound, int alone) {
+static inline int evpi_squared_quick(int count, const double *const *x, const column *data, double *restrict out, double *bound) {
+    const double *sigma_2 = x[0];
     (void)x, (void)data;
-    const double sigma_2 = x[0];
-    const double error = sigma_2 * sigma_2;
-    double least = 1, total = 0;
-    least = lesser(least, sigma_2), total += sigma_2;
-    const int usable = 1 & (least > 0x1p-440) & (total < 0x1p440);
-    if (alone) *bound = usable ? error : NAN;
-    else *bound = (usable & 1) ? fabs(error) : NAN;
-    return error;
+    mask doubts = 0;
+    for (int i = 0; i < count; i++) {
+        const double error = sigma_2[i] * sigma_2[i];
+        const double least = sigma_2[i];
+        const double total = sigma_2[i];
+        const mask usable = 1 & (least > 0x1p-440) & (total < 0x1p440);
+        const mask sure = usable & 1;
+        if (bound) out[i] = error, bound[i] = usable ? error : NAN;
+        else doubts |= !trusted(sure, error, &out[i]);
+    }
+    return doubts != 0;
 }
 
+IN_BATCHES(evpi_squared_quick)
+
 static ball evpi_squared_careful(const double *x, const column *data) {
-    (void)x, (void)data;
     const ball sigma_2 = exactly(x[0]);
+    (void)x, (void)data;
     const truth valid = ball_positive(sigma_2);
     if (valid != HOLDS) return rounded(NAN, NAN);
     const ball value = ball_mul(sigma_2, sigma_2);
     return value;
 }
 
-VECTORISED static int evpi_squared_block(size_t count, const double *const *arguments, double *restrict out) {
-    int doubts = 0;
-    (void)arguments;
-    for (size_t i = 0; i < count; i++) {
-        double x[] = { arguments[0][i] };
-        double size, value = evpi_squared_quick(x, NULL, &size, 0);
-        value = size < 2 * fabs(value) ? value : NAN;
-        out[i] = value;
-        doubts |= value != value;
-    }
-    return doubts;
-}
-
 static const formula evpi_squared_formula = {
-    { evpi_squared_quick }, 0, evpi_squared_careful, evpi_squared_block, 1, 800
+    { evpi_squared_quick_batch }, 0, evpi_squared_careful, 1, 1, 800
 };
 
 double wang_example2_evpi_squared(double sigma_2) {
@@ -522,30 +451,34 @@ size_t wang_example2_evpi_squared_array(size_t count, const double *const column
 /* evsi_squared */
 #if !defined(DERIVE_ONLY) || defined(DERIVE_ONLY_evsi_squared)
 
-static inline double evsi_squared_quick(const double *x, const column *data, double *bound, int alone) {
+static inline int evsi_squared_quick(int count, const double *const *x, const column *data, double *restrict out, double *bound) {
+    const double *n = x[0];
+    const double *sigma_1 = x[1];
+    const double *sigma_2 = x[2];
     (void)x, (void)data;
-    const double n = x[0];
-    const double sigma_1 = x[1];
-    const double sigma_2 = x[2];
-    const double t1 = sigma_2 * sigma_2;
-    const double value = n * (t1 * t1) / (sigma_1 * sigma_1 + n * t1);
-    const double error = 8.0 * value;
-    const int inside = n >= 1.0;
-    double least = 1, total = 0;
-    least = lesser(least, size_unless_0(n)), total += fabs(n);
-    least = lesser(least, sigma_1), total += sigma_1;
-    least = lesser(least, sigma_2), total += sigma_2;
-    const int usable = inside & (least > 0x1p-110) & (total < 0x1p110);
-    if (alone) *bound = usable ? error : NAN;
-    else *bound = (usable & 1) ? fabs(value) : NAN;
-    return value;
+    mask doubts = 0;
+    for (int i = 0; i < count; i++) {
+        const double t1 = sigma_2[i] * sigma_2[i];
+        const double value = n[i] * (t1 * t1) / (sigma_1[i] * sigma_1[i] + n[i] * t1);
+        const double error = 8.0 * value;
+        const mask inside = n[i] >= 1.0;
+        const double least = lesser(sigma_1[i], sigma_2[i]);
+        const double total = n[i] + sigma_1[i] + sigma_2[i];
+        const mask usable = inside & (least > 0x1p-110) & (total < 0x1p110);
+        const mask sure = usable & 1;
+        if (bound) out[i] = value, bound[i] = usable ? error : NAN;
+        else doubts |= !trusted(sure, value, &out[i]);
+    }
+    return doubts != 0;
 }
 
+IN_BATCHES(evsi_squared_quick)
+
 static ball evsi_squared_careful(const double *x, const column *data) {
-    (void)x, (void)data;
     const ball n = exactly(x[0]);
     const ball sigma_1 = exactly(x[1]);
     const ball sigma_2 = exactly(x[2]);
+    (void)x, (void)data;
     const truth t1 = ball_and(ball_positive(sigma_1), ball_positive(sigma_2));
     const truth valid = ball_and(t1, ball_nonnegative(ball_sub(n, exactly(1.0))));
     if (valid != HOLDS) return rounded(NAN, NAN);
@@ -555,21 +488,8 @@ static ball evsi_squared_careful(const double *x, const column *data) {
     return value;
 }
 
-VECTORISED static int evsi_squared_block(size_t count, const double *const *arguments, double *restrict out) {
-    int doubts = 0;
-    (void)arguments;
-    for (size_t i = 0; i < count; i++) {
-        double x[] = { arguments[0][i], arguments[1][i], arguments[2][i] };
-        double size, value = evsi_squared_quick(x, NULL, &size, 0);
-        value = size < 2 * fabs(value) ? value : NAN;
-        out[i] = value;
-        doubts |= value != value;
-    }
-    return doubts;
-}
-
 static const formula evsi_squared_formula = {
-    { evsi_squared_quick }, 0, evsi_squared_careful, evsi_squared_block, 3, 800
+    { evsi_squared_quick_batch }, 0, evsi_squared_careful, 1, 3, 800
 };
 
 double wang_example2_evsi_squared(double n, double sigma_1, double sigma_2) {
@@ -585,40 +505,42 @@ size_t wang_example2_evsi_squared_array(size_t count, const double *const column
 /* frequentist_risk_squared */
 #if !defined(DERIVE_ONLY) || defined(DERIVE_ONLY_frequentist_risk_squared)
 
-static inline double frequentist_risk_squared_quick(const double *x, const column *data, double *bound, int alone) {
+static inline int frequentist_risk_squared_quick(int count, const double *const *x, const column *data, double *restrict out, double *bound) {
+    const double *n = x[0];
+    const double *sigma_1 = x[1];
+    const double *sigma_2 = x[2];
+    const double *theta = x[3];
+    const double *theta_0 = x[4];
     (void)x, (void)data;
-    const double n = x[0];
-    const double sigma_1 = x[1];
-    const double sigma_2 = x[2];
-    const double theta = x[3];
-    const double theta_0 = x[4];
-    const double t1 = sigma_1 * sigma_1;
-    const double V = t1 / n;
-    const double t2 = sigma_2 * sigma_2;
-    const double t3 = theta - theta_0;
-    const double t4 = t1 + n * t2;
-    const double value = (V * (n * n) * (t2 * t2) + t1 * t1 * (t3 * t3)) / (t4 * t4);
-    const double error = 17.0 * value;
-    const int inside = n >= 1.0;
-    double least = 1, total = 0;
-    least = lesser(least, size_unless_0(n)), total += fabs(n);
-    least = lesser(least, sigma_1), total += sigma_1;
-    least = lesser(least, sigma_2), total += sigma_2;
-    least = lesser(least, size_unless_0(theta)), total += fabs(theta);
-    least = lesser(least, size_unless_0(theta_0)), total += fabs(theta_0);
-    const int usable = inside & (least > 0x1p-67) & (total < 0x1p67);
-    if (alone) *bound = usable ? error : NAN;
-    else *bound = (usable & 1) ? fabs(value) : NAN;
-    return value;
+    mask doubts = 0;
+    for (int i = 0; i < count; i++) {
+        const double t1 = sigma_1[i] * sigma_1[i];
+        const double V = t1 / n[i];
+        const double t2 = sigma_2[i] * sigma_2[i];
+        const double t3 = theta[i] - theta_0[i];
+        const double t4 = t1 + n[i] * t2;
+        const double value = (V * (n[i] * n[i]) * (t2 * t2) + t1 * t1 * (t3 * t3)) / (t4 * t4);
+        const double error = 17.0 * value;
+        const mask inside = n[i] >= 1.0;
+        const double least = lesser(lesser(lesser(sigma_1[i], sigma_2[i]), size_unless_0(theta[i])), size_unless_0(theta_0[i]));
+        const double total = n[i] + sigma_1[i] + sigma_2[i] + fabs(theta[i]) + fabs(theta_0[i]);
+        const mask usable = inside & (least > 0x1p-67) & (total < 0x1p67);
+        const mask sure = usable & 1;
+        if (bound) out[i] = value, bound[i] = usable ? error : NAN;
+        else doubts |= !trusted(sure, value, &out[i]);
+    }
+    return doubts != 0;
 }
 
+IN_BATCHES(frequentist_risk_squared_quick)
+
 static ball frequentist_risk_squared_careful(const double *x, const column *data) {
-    (void)x, (void)data;
     const ball n = exactly(x[0]);
     const ball sigma_1 = exactly(x[1]);
     const ball sigma_2 = exactly(x[2]);
     const ball theta = exactly(x[3]);
     const ball theta_0 = exactly(x[4]);
+    (void)x, (void)data;
     const truth t1 = ball_and(ball_positive(sigma_1), ball_positive(sigma_2));
     const truth valid = ball_and(t1, ball_nonnegative(ball_sub(n, exactly(1.0))));
     if (valid != HOLDS) return rounded(NAN, NAN);
@@ -632,21 +554,8 @@ static ball frequentist_risk_squared_careful(const double *x, const column *data
     return value;
 }
 
-VECTORISED static int frequentist_risk_squared_block(size_t count, const double *const *arguments, double *restrict out) {
-    int doubts = 0;
-    (void)arguments;
-    for (size_t i = 0; i < count; i++) {
-        double x[] = { arguments[0][i], arguments[1][i], arguments[2][i], arguments[3][i], arguments[4][i] };
-        double size, value = frequentist_risk_squared_quick(x, NULL, &size, 0);
-        value = size < 2 * fabs(value) ? value : NAN;
-        out[i] = value;
-        doubts |= value != value;
-    }
-    return doubts;
-}
-
 static const formula frequentist_risk_squared_formula = {
-    { frequentist_risk_squared_quick }, 0, frequentist_risk_squared_careful, frequentist_risk_squared_block, 5, 800
+    { frequentist_risk_squared_quick_batch }, 0, frequentist_risk_squared_careful, 1, 5, 800
 };
 
 double wang_example2_frequentist_risk_squared(double n, double sigma_1, double sigma_2, double theta, double theta_0) {
@@ -662,38 +571,31 @@ size_t wang_example2_frequentist_risk_squared_array(size_t count, const double *
 /* maximum_likelihood */
 #if !defined(DERIVE_ONLY) || defined(DERIVE_ONLY_maximum_likelihood)
 
-static inline double maximum_likelihood_quick(const double *x, const column *data, double *bound, int alone) {
+static inline int maximum_likelihood_quick(int count, const double *const *x, const column *data, double *restrict out, double *bound) {
+    const double *xbar = x[0];
     (void)x, (void)data;
-    const double xbar = x[0];
-    double least = 1, total = 0;
-    least = lesser(least, size_unless_0(xbar)), total += fabs(xbar);
-    const int usable = 1 & (least > 0x1p-880) & (total < 0x1p880);
-    if (alone) *bound = usable ? 0.0 : NAN;
-    else *bound = (usable & 1) ? fabs(xbar) : NAN;
-    return xbar;
+    mask doubts = 0;
+    for (int i = 0; i < count; i++) {
+        const double least = size_unless_0(xbar[i]);
+        const double total = fabs(xbar[i]);
+        const mask usable = 1 & (least > 0x1p-880) & (total < 0x1p880);
+        const mask sure = usable & 1;
+        if (bound) out[i] = xbar[i], bound[i] = usable ? 0.0 : NAN;
+        else doubts |= !trusted(sure, xbar[i], &out[i]);
+    }
+    return doubts != 0;
 }
+
+IN_BATCHES(maximum_likelihood_quick)
 
 static ball maximum_likelihood_careful(const double *x, const column *data) {
-    (void)x, (void)data;
     const ball xbar = exactly(x[0]);
+    (void)x, (void)data;
     return xbar;
-}
-
-VECTORISED static int maximum_likelihood_block(size_t count, const double *const *arguments, double *restrict out) {
-    int doubts = 0;
-    (void)arguments;
-    for (size_t i = 0; i < count; i++) {
-        double x[] = { arguments[0][i] };
-        double size, value = maximum_likelihood_quick(x, NULL, &size, 0);
-        value = size < 2 * fabs(value) ? value : NAN;
-        out[i] = value;
-        doubts |= value != value;
-    }
-    return doubts;
 }
 
 static const formula maximum_likelihood_formula = {
-    { maximum_likelihood_quick }, 0, maximum_likelihood_careful, maximum_likelihood_block, 1, 800
+    { maximum_likelihood_quick_batch }, 0, maximum_likelihood_careful, 1, 1, 800
 };
 
 double wang_example2_maximum_likelihood(double xbar) {
@@ -709,43 +611,45 @@ size_t wang_example2_maximum_likelihood_array(size_t count, const double *const 
 /* posterior_mode */
 #if !defined(DERIVE_ONLY) || defined(DERIVE_ONLY_posterior_mode)
 
-static inline double posterior_mode_quick(const double *x, const column *data, double *bound, int alone) {
+static inline int posterior_mode_quick(int count, const double *const *x, const column *data, double *restrict out, double *bound) {
+    const double *n = x[0];
+    const double *sigma_1 = x[1];
+    const double *sigma_2 = x[2];
+    const double *theta_0 = x[3];
+    const double *xbar = x[4];
     (void)x, (void)data;
-    const double n = x[0];
-    const double sigma_1 = x[1];
-    const double sigma_2 = x[2];
-    const double theta_0 = x[3];
-    const double xbar = x[4];
-    const double t1 = sigma_1 * sigma_1;
-    const double t2 = t1 * theta_0;
-    const double t3 = n * (sigma_2 * sigma_2);
-    const double t4 = t3 * xbar;
-    const double t5 = t1 + t3;
-    const double M = (t2 + t4) / t5;
-    const double t6 = fabs(M);
-    const double t7 = (2.0 * fabs(t2) + 3.0 * fabs(t4)) / t5;
-    const double error = 5.0 * t6 + t7;
-    const int accurate = t7 < 795.0 * t6;
-    const int inside = n >= 1.0;
-    double least = 1, total = 0;
-    least = lesser(least, size_unless_0(n)), total += fabs(n);
-    least = lesser(least, sigma_1), total += sigma_1;
-    least = lesser(least, sigma_2), total += sigma_2;
-    least = lesser(least, size_unless_0(theta_0)), total += fabs(theta_0);
-    least = lesser(least, size_unless_0(xbar)), total += fabs(xbar);
-    const int usable = inside & (least > 0x1p-125) & (total < 0x1p125);
-    if (alone) *bound = usable ? error : NAN;
-    else *bound = (usable & accurate) ? fabs(M) : NAN;
-    return M;
+    mask doubts = 0;
+    for (int i = 0; i < count; i++) {
+        const double t1 = sigma_1[i] * sigma_1[i];
+        const double t2 = t1 * theta_0[i];
+        const double t3 = n[i] * (sigma_2[i] * sigma_2[i]);
+        const double t4 = t3 * xbar[i];
+        const double t5 = t1 + t3;
+        const double M = (t2 + t4) / t5;
+        const double t6 = fabs(M);
+        const double t7 = (2.0 * fabs(t2) + 3.0 * fabs(t4)) / t5;
+        const double error = 5.0 * t6 + t7;
+        const mask accurate = t7 < 795.0 * t6;
+        const mask inside = n[i] >= 1.0;
+        const double least = lesser(lesser(lesser(sigma_1[i], sigma_2[i]), size_unless_0(theta_0[i])), size_unless_0(xbar[i]));
+        const double total = n[i] + sigma_1[i] + sigma_2[i] + fabs(theta_0[i]) + fabs(xbar[i]);
+        const mask usable = inside & (least > 0x1p-125) & (total < 0x1p125);
+        const mask sure = usable & accurate;
+        if (bound) out[i] = M, bound[i] = usable ? error : NAN;
+        else doubts |= !trusted(sure, M, &out[i]);
+    }
+    return doubts != 0;
 }
 
+IN_BATCHES(posterior_mode_quick)
+
 static ball posterior_mode_careful(const double *x, const column *data) {
-    (void)x, (void)data;
     const ball n = exactly(x[0]);
     const ball sigma_1 = exactly(x[1]);
     const ball sigma_2 = exactly(x[2]);
     const ball theta_0 = exactly(x[3]);
     const ball xbar = exactly(x[4]);
+    (void)x, (void)data;
     const truth t1 = ball_and(ball_positive(sigma_1), ball_positive(sigma_2));
     const truth valid = ball_and(t1, ball_nonnegative(ball_sub(n, exactly(1.0))));
     if (valid != HOLDS) return rounded(NAN, NAN);
@@ -755,21 +659,8 @@ static ball posterior_mode_careful(const double *x, const column *data) {
     return M;
 }
 
-VECTORISED static int posterior_mode_block(size_t count, const double *const *arguments, double *restrict out) {
-    int doubts = 0;
-    (void)arguments;
-    for (size_t i = 0; i < count; i++) {
-        double x[] = { arguments[0][i], arguments[1][i], arguments[2][i], arguments[3][i], arguments[4][i] };
-        double size, value = posterior_mode_quick(x, NULL, &size, 0);
-        value = size < 2 * fabs(value) ? value : NAN;
-        out[i] = value;
-        doubts |= value != value;
-    }
-    return doubts;
-}
-
 static const formula posterior_mode_formula = {
-    { posterior_mode_quick }, 0, posterior_mode_careful, posterior_mode_block, 5, 800
+    { posterior_mode_quick_batch }, 0, posterior_mode_careful, 1, 5, 800
 };
 
 double wang_example2_posterior_mode(double n, double sigma_1, double sigma_2, double theta_0, double xbar) {
@@ -785,64 +676,70 @@ size_t wang_example2_posterior_mode_array(size_t count, const double *const colu
 /* expected_loss_absolute */
 #if !defined(DERIVE_ONLY) || defined(DERIVE_ONLY_expected_loss_absolute)
 
-static inline double expected_loss_absolute_quick(const double *x, const column *data, double *bound, int alone) {
+static inline int expected_loss_absolute_quick(int count, const double *const *x, const column *data, double *restrict out, double *bound) {
+    const double *a = x[0];
+    const double *n = x[1];
+    const double *sigma_1 = x[2];
+    const double *sigma_2 = x[3];
+    const double *theta_0 = x[4];
+    const double *xbar = x[5];
     (void)x, (void)data;
-    const double a = x[0];
-    const double n = x[1];
-    const double sigma_1 = x[2];
-    const double sigma_2 = x[3];
-    const double theta_0 = x[4];
-    const double xbar = x[5];
-    const double t1 = sigma_1 * sigma_1;
-    const double t2 = t1 * theta_0;
-    const double t3 = sigma_2 * sigma_2;
-    const double t4 = n * t3;
-    const double t5 = t4 * xbar;
-    const double t6 = t1 + t4;
-    const double M = (t2 + t5) / t6;
-    const double t7 = a - M;
-    const double V = t1 * t3 / t6;
-    const double t8 = 0.5 * (t7 * t7) / V;
-    const double t9 = vector_exp(-t8);
-    const double t10 = sqrt(V);
-    const double t11 = t9 * t10;
-    const double t12 = 1.0 / t10;
-    const double t13 = erf(0.7071067811865476 * t7 * t12);
-    const double t14 = t7 * t13;
-    const double value = 0.7978845608028654 * t11 + t14;
-    const double t15 = fabs(value);
-    const double t16 = 5.0 * fabs(M) + (2.0 * fabs(t2) + 3.0 * fabs(t5)) / t6;
-    const double t17 = fabs(t7);
-    const double t18 = 0.5 * (t16 * (t17 + 1.1102230246251565e-16 * t16) + t16 * t17) / V;
-    const double t19 = t9 * ((12.0 * t8 + t18) / larger(1.0 - 1.1102230246251565e-16 * t18, 0.0));
-    const double t20 = 0.7071067811865476 * t16 * t12;
-    const double t21 = 11.569326131641548 * t11 + 0.7978845608028654 * ((t19 + 2.409919865102884e-181) * t10);
-    const double t22 = 28.5 * fabs(t14) + (t16 * (fabs(t13) + 2.220446049250313e-16 * t20) + 2.0 * t20 * t17);
-    const double t23 = t21 + t22;
-    const double error = t15 + t23;
-    const int accurate = t23 < 799.0 * t15;
-    const int inside = n >= 1.0;
-    double least = 1, total = 0;
-    least = lesser(least, size_unless_0(a)), total += fabs(a);
-    least = lesser(least, size_unless_0(n)), total += fabs(n);
-    least = lesser(least, sigma_1), total += sigma_1;
-    least = lesser(least, sigma_2), total += sigma_2;
-    least = lesser(least, size_unless_0(theta_0)), total += fabs(theta_0);
-    least = lesser(least, size_unless_0(xbar)), total += fabs(xbar);
-    const int usable = inside & (least > 0x1p-44) & (total < 0x1p44);
-    if (alone) *bound = usable ? error : NAN;
-    else *bound = (usable & accurate) ? fabs(value) : NAN;
-    return value;
+    mask doubts = 0;
+    double t8[BATCH], t9[BATCH], t10[BATCH], t11[BATCH], t15[BATCH], t19[BATCH], t23[BATCH];
+    mask usable[BATCH];
+    for (int i = 0; i < count; i++) {
+        const double t1 = sigma_1[i] * sigma_1[i];
+        const double t2 = t1 * theta_0[i];
+        const double t3 = sigma_2[i] * sigma_2[i];
+        const double t4 = n[i] * t3;
+        const double t5 = t4 * xbar[i];
+        const double t6 = t1 + t4;
+        const double M = (t2 + t5) / t6;
+        const double t7 = a[i] - M;
+        const double V = t1 * t3 / t6;
+        t8[i] = 0.5 * (t7 * t7) / V;
+        t9[i] = -t8[i];
+        t11[i] = sqrt(V);
+        const double t13 = 1.0 / t11[i];
+        const double t14 = erf(0.7071067811865476 * t7 * t13);
+        t15[i] = t7 * t14;
+        const double t17 = 5.0 * fabs(M) + (2.0 * fabs(t2) + 3.0 * fabs(t5)) / t6;
+        const double t18 = fabs(t7);
+        t19[i] = 0.5 * (t17 * (t18 + 1.1102230246251565e-16 * t17) + t17 * t18) / V;
+        const double t21 = 0.7071067811865476 * t17 * t13;
+        t23[i] = 28.5 * fabs(t15[i]) + (t17 * (fabs(t14) + 2.220446049250313e-16 * t21) + 2.0 * t21 * t18);
+        const mask inside = n[i] >= 1.0;
+        const double least = lesser(lesser(lesser(lesser(size_unless_0(a[i]), sigma_1[i]), sigma_2[i]), size_unless_0(theta_0[i])), size_unless_0(xbar[i]));
+        const double total = fabs(a[i]) + n[i] + sigma_1[i] + sigma_2[i] + fabs(theta_0[i]) + fabs(xbar[i]);
+        usable[i] = inside & (least > 0x1p-44) & (total < 0x1p44);
+    }
+    for (int i = 0; i < count; i++) t10[i] = vector_exp(t9[i]);
+    for (int i = 0; i < count; i++) {
+        const double t12 = t10[i] * t11[i];
+        const double value = 0.7978845608028654 * t12 + t15[i];
+        const double t16 = fabs(value);
+        const double t20 = t10[i] * ((12.0 * t8[i] + t19[i]) / larger(1.0 - 1.1102230246251565e-16 * t19[i], 0.0));
+        const double t22 = 11.569326131641548 * t12 + 0.7978845608028654 * ((t20 + 2.409919865102884e-181) * t11[i]);
+        const double t24 = t22 + t23[i];
+        const double error = t16 + t24;
+        const mask accurate = t24 < 799.0 * t16;
+        const mask sure = usable[i] & accurate;
+        if (bound) out[i] = value, bound[i] = usable[i] ? error : NAN;
+        else doubts |= !trusted(sure, value, &out[i]);
+    }
+    return doubts != 0;
 }
 
+IN_BATCHES(expected_loss_absolute_quick)
+
 static ball expected_loss_absolute_careful(const double *x, const column *data) {
-    (void)x, (void)data;
     const ball a = exactly(x[0]);
     const ball n = exactly(x[1]);
     const ball sigma_1 = exactly(x[2]);
     const ball sigma_2 = exactly(x[3]);
     const ball theta_0 = exactly(x[4]);
     const ball xbar = exactly(x[5]);
+    (void)x, (void)data;
     const truth t1 = ball_and(ball_positive(sigma_1), ball_positive(sigma_2));
     const truth valid = ball_and(t1, ball_nonnegative(ball_sub(n, exactly(1.0))));
     if (valid != HOLDS) return rounded(NAN, NAN);
@@ -861,21 +758,8 @@ static ball expected_loss_absolute_careful(const double *x, const column *data) 
     return value;
 }
 
-VECTORISED static int expected_loss_absolute_block(size_t count, const double *const *arguments, double *restrict out) {
-    int doubts = 0;
-    (void)arguments;
-    for (size_t i = 0; i < count; i++) {
-        double x[] = { arguments[0][i], arguments[1][i], arguments[2][i], arguments[3][i], arguments[4][i], arguments[5][i] };
-        double size, value = expected_loss_absolute_quick(x, NULL, &size, 0);
-        value = size < 2 * fabs(value) ? value : NAN;
-        out[i] = value;
-        doubts |= value != value;
-    }
-    return doubts;
-}
-
 static const formula expected_loss_absolute_formula = {
-    { expected_loss_absolute_quick }, 0, expected_loss_absolute_careful, expected_loss_absolute_block, 6, 800
+    { expected_loss_absolute_quick_batch }, 0, expected_loss_absolute_careful, 1, 6, 800
 };
 
 double wang_example2_expected_loss_absolute(double a, double n, double sigma_1, double sigma_2, double theta_0, double xbar) {
@@ -891,43 +775,45 @@ size_t wang_example2_expected_loss_absolute_array(size_t count, const double *co
 /* estimator_absolute */
 #if !defined(DERIVE_ONLY) || defined(DERIVE_ONLY_estimator_absolute)
 
-static inline double estimator_absolute_quick(const double *x, const column *data, double *bound, int alone) {
+static inline int estimator_absolute_quick(int count, const double *const *x, const column *data, double *restrict out, double *bound) {
+    const double *n = x[0];
+    const double *sigma_1 = x[1];
+    const double *sigma_2 = x[2];
+    const double *theta_0 = x[3];
+    const double *xbar = x[4];
     (void)x, (void)data;
-    const double n = x[0];
-    const double sigma_1 = x[1];
-    const double sigma_2 = x[2];
-    const double theta_0 = x[3];
-    const double xbar = x[4];
-    const double t1 = sigma_1 * sigma_1;
-    const double t2 = t1 * theta_0;
-    const double t3 = n * (sigma_2 * sigma_2);
-    const double t4 = t3 * xbar;
-    const double t5 = t1 + t3;
-    const double M = (t2 + t4) / t5;
-    const double t6 = fabs(M);
-    const double t7 = (2.0 * fabs(t2) + 3.0 * fabs(t4)) / t5;
-    const double error = 5.0 * t6 + t7;
-    const int accurate = t7 < 795.0 * t6;
-    const int inside = n >= 1.0;
-    double least = 1, total = 0;
-    least = lesser(least, size_unless_0(n)), total += fabs(n);
-    least = lesser(least, sigma_1), total += sigma_1;
-    least = lesser(least, sigma_2), total += sigma_2;
-    least = lesser(least, size_unless_0(theta_0)), total += fabs(theta_0);
-    least = lesser(least, size_unless_0(xbar)), total += fabs(xbar);
-    const int usable = inside & (least > 0x1p-125) & (total < 0x1p125);
-    if (alone) *bound = usable ? error : NAN;
-    else *bound = (usable & accurate) ? fabs(M) : NAN;
-    return M;
+    mask doubts = 0;
+    for (int i = 0; i < count; i++) {
+        const double t1 = sigma_1[i] * sigma_1[i];
+        const double t2 = t1 * theta_0[i];
+        const double t3 = n[i] * (sigma_2[i] * sigma_2[i]);
+        const double t4 = t3 * xbar[i];
+        const double t5 = t1 + t3;
+        const double M = (t2 + t4) / t5;
+        const double t6 = fabs(M);
+        const double t7 = (2.0 * fabs(t2) + 3.0 * fabs(t4)) / t5;
+        const double error = 5.0 * t6 + t7;
+        const mask accurate = t7 < 795.0 * t6;
+        const mask inside = n[i] >= 1.0;
+        const double least = lesser(lesser(lesser(sigma_1[i], sigma_2[i]), size_unless_0(theta_0[i])), size_unless_0(xbar[i]));
+        const double total = n[i] + sigma_1[i] + sigma_2[i] + fabs(theta_0[i]) + fabs(xbar[i]);
+        const mask usable = inside & (least > 0x1p-125) & (total < 0x1p125);
+        const mask sure = usable & accurate;
+        if (bound) out[i] = M, bound[i] = usable ? error : NAN;
+        else doubts |= !trusted(sure, M, &out[i]);
+    }
+    return doubts != 0;
 }
 
+IN_BATCHES(estimator_absolute_quick)
+
 static ball estimator_absolute_careful(const double *x, const column *data) {
-    (void)x, (void)data;
     const ball n = exactly(x[0]);
     const ball sigma_1 = exactly(x[1]);
     const ball sigma_2 = exactly(x[2]);
     const ball theta_0 = exactly(x[3]);
     const ball xbar = exactly(x[4]);
+    (void)x, (void)data;
     const truth t1 = ball_and(ball_positive(sigma_1), ball_positive(sigma_2));
     const truth valid = ball_and(t1, ball_nonnegative(ball_sub(n, exactly(1.0))));
     if (valid != HOLDS) return rounded(NAN, NAN);
@@ -937,21 +823,8 @@ static ball estimator_absolute_careful(const double *x, const column *data) {
     return M;
 }
 
-VECTORISED static int estimator_absolute_block(size_t count, const double *const *arguments, double *restrict out) {
-    int doubts = 0;
-    (void)arguments;
-    for (size_t i = 0; i < count; i++) {
-        double x[] = { arguments[0][i], arguments[1][i], arguments[2][i], arguments[3][i], arguments[4][i] };
-        double size, value = estimator_absolute_quick(x, NULL, &size, 0);
-        value = size < 2 * fabs(value) ? value : NAN;
-        out[i] = value;
-        doubts |= value != value;
-    }
-    return doubts;
-}
-
 static const formula estimator_absolute_formula = {
-    { estimator_absolute_quick }, 0, estimator_absolute_careful, estimator_absolute_block, 5, 800
+    { estimator_absolute_quick_batch }, 0, estimator_absolute_careful, 1, 5, 800
 };
 
 double wang_example2_estimator_absolute(double n, double sigma_1, double sigma_2, double theta_0, double xbar) {
@@ -967,33 +840,37 @@ size_t wang_example2_estimator_absolute_array(size_t count, const double *const 
 /* posterior_risk_absolute */
 #if !defined(DERIVE_ONLY) || defined(DERIVE_ONLY_posterior_risk_absolute)
 
-static inline double posterior_risk_absolute_quick(const double *x, const column *data, double *bound, int alone) {
+static inline int posterior_risk_absolute_quick(int count, const double *const *x, const column *data, double *restrict out, double *bound) {
+    const double *n = x[0];
+    const double *sigma_1 = x[1];
+    const double *sigma_2 = x[2];
     (void)x, (void)data;
-    const double n = x[0];
-    const double sigma_1 = x[1];
-    const double sigma_2 = x[2];
-    const double t1 = sigma_1 * sigma_1;
-    const double t2 = sigma_2 * sigma_2;
-    const double V = t1 * t2 / (t1 + n * t2);
-    const double t3 = sqrt(V);
-    const double value = 0.7978845608028654 * t3;
-    const double error = 5.984134206021491 * t3;
-    const int inside = n >= 1.0;
-    double least = 1, total = 0;
-    least = lesser(least, size_unless_0(n)), total += fabs(n);
-    least = lesser(least, sigma_1), total += sigma_1;
-    least = lesser(least, sigma_2), total += sigma_2;
-    const int usable = inside & (least > 0x1p-125) & (total < 0x1p125);
-    if (alone) *bound = usable ? error : NAN;
-    else *bound = (usable & 1) ? fabs(value) : NAN;
-    return value;
+    mask doubts = 0;
+    for (int i = 0; i < count; i++) {
+        const double t1 = sigma_1[i] * sigma_1[i];
+        const double t2 = sigma_2[i] * sigma_2[i];
+        const double V = t1 * t2 / (t1 + n[i] * t2);
+        const double t3 = sqrt(V);
+        const double value = 0.7978845608028654 * t3;
+        const double error = 5.984134206021491 * t3;
+        const mask inside = n[i] >= 1.0;
+        const double least = lesser(sigma_1[i], sigma_2[i]);
+        const double total = n[i] + sigma_1[i] + sigma_2[i];
+        const mask usable = inside & (least > 0x1p-125) & (total < 0x1p125);
+        const mask sure = usable & 1;
+        if (bound) out[i] = value, bound[i] = usable ? error : NAN;
+        else doubts |= !trusted(sure, value, &out[i]);
+    }
+    return doubts != 0;
 }
 
+IN_BATCHES(posterior_risk_absolute_quick)
+
 static ball posterior_risk_absolute_careful(const double *x, const column *data) {
-    (void)x, (void)data;
     const ball n = exactly(x[0]);
     const ball sigma_1 = exactly(x[1]);
     const ball sigma_2 = exactly(x[2]);
+    (void)x, (void)data;
     const truth t1 = ball_and(ball_positive(sigma_1), ball_positive(sigma_2));
     const truth valid = ball_and(t1, ball_nonnegative(ball_sub(n, exactly(1.0))));
     if (valid != HOLDS) return rounded(NAN, NAN);
@@ -1004,21 +881,8 @@ static ball posterior_risk_absolute_careful(const double *x, const column *data)
     return value;
 }
 
-VECTORISED static int posterior_risk_absolute_block(size_t count, const double *const *arguments, double *restrict out) {
-    int doubts = 0;
-    (void)arguments;
-    for (size_t i = 0; i < count; i++) {
-        double x[] = { arguments[0][i], arguments[1][i], arguments[2][i] };
-        double size, value = posterior_risk_absolute_quick(x, NULL, &size, 0);
-        value = size < 2 * fabs(value) ? value : NAN;
-        out[i] = value;
-        doubts |= value != value;
-    }
-    return doubts;
-}
-
 static const formula posterior_risk_absolute_formula = {
-    { posterior_risk_absolute_quick }, 0, posterior_risk_absolute_careful, posterior_risk_absolute_block, 3, 800
+    { posterior_risk_absolute_quick_batch }, 0, posterior_risk_absolute_careful, 1, 3, 800
 };
 
 double wang_example2_posterior_risk_absolute(double n, double sigma_1, double sigma_2) {
@@ -1034,38 +898,31 @@ size_t wang_example2_posterior_risk_absolute_array(size_t count, const double *c
 /* prior_estimator_absolute */
 #if !defined(DERIVE_ONLY) || defined(DERIVE_ONLY_prior_estimator_absolute)
 
-static inline double prior_estimator_absolute_quick(const double *x, const column *data, double *bound, int alone) {
+static inline int prior_estimator_absolute_quick(int count, const double *const *x, const column *data, double *restrict out, double *bound) {
+    const double *theta_0 = x[0];
     (void)x, (void)data;
-    const double theta_0 = x[0];
-    double least = 1, total = 0;
-    least = lesser(least, size_unless_0(theta_0)), total += fabs(theta_0);
-    const int usable = 1 & (least > 0x1p-880) & (total < 0x1p880);
-    if (alone) *bound = usable ? 0.0 : NAN;
-    else *bound = (usable & 1) ? fabs(theta_0) : NAN;
-    return theta_0;
+    mask doubts = 0;
+    for (int i = 0; i < count; i++) {
+        const double least = size_unless_0(theta_0[i]);
+        const double total = fabs(theta_0[i]);
+        const mask usable = 1 & (least > 0x1p-880) & (total < 0x1p880);
+        const mask sure = usable & 1;
+        if (bound) out[i] = theta_0[i], bound[i] = usable ? 0.0 : NAN;
+        else doubts |= !trusted(sure, theta_0[i], &out[i]);
+    }
+    return doubts != 0;
 }
+
+IN_BATCHES(prior_estimator_absolute_quick)
 
 static ball prior_estimator_absolute_careful(const double *x, const column *data) {
-    (void)x, (void)data;
     const ball theta_0 = exactly(x[0]);
+    (void)x, (void)data;
     return theta_0;
-}
-
-VECTORISED static int prior_estimator_absolute_block(size_t count, const double *const *arguments, double *restrict out) {
-    int doubts = 0;
-    (void)arguments;
-    for (size_t i = 0; i < count; i++) {
-        double x[] = { arguments[0][i] };
-        double size, value = prior_estimator_absolute_quick(x, NULL, &size, 0);
-        value = size < 2 * fabs(value) ? value : NAN;
-        out[i] = value;
-        doubts |= value != value;
-    }
-    return doubts;
 }
 
 static const formula prior_estimator_absolute_formula = {
-    { prior_estimator_absolute_quick }, 0, prior_estimator_absolute_careful, prior_estimator_absolute_block, 1, 800
+    { prior_estimator_absolute_quick_batch }, 0, prior_estimator_absolute_careful, 1, 1, 800
 };
 
 double wang_example2_prior_estimator_absolute(double theta_0) {
@@ -1081,24 +938,30 @@ size_t wang_example2_prior_estimator_absolute_array(size_t count, const double *
 /* prior_risk_absolute */
 #if !defined(DERIVE_ONLY) || defined(DERIVE_ONLY_prior_risk_absolute)
 
-static inline double prior_risk_absolute_quick(const double *x, const column *data, double *bound, int alone) {
+static inline int prior_risk_absolute_quick(int count, const double *const *x, const column *data, double *restrict out, double *bound) {
+    const double *sigma_2 = x[0];
     (void)x, (void)data;
-    const double sigma_2 = x[0];
-    const double V = sigma_2 * sigma_2;
-    const double t1 = sqrt(V);
-    const double value = 0.7978845608028654 * t1;
-    const double error = 3.5904805236128943 * t1;
-    double least = 1, total = 0;
-    least = lesser(least, sigma_2), total += sigma_2;
-    const int usable = 1 & (least > 0x1p-440) & (total < 0x1p440);
-    if (alone) *bound = usable ? error : NAN;
-    else *bound = (usable & 1) ? fabs(value) : NAN;
-    return value;
+    mask doubts = 0;
+    for (int i = 0; i < count; i++) {
+        const double V = sigma_2[i] * sigma_2[i];
+        const double t1 = sqrt(V);
+        const double value = 0.7978845608028654 * t1;
+        const double error = 3.5904805236128943 * t1;
+        const double least = sigma_2[i];
+        const double total = sigma_2[i];
+        const mask usable = 1 & (least > 0x1p-440) & (total < 0x1p440);
+        const mask sure = usable & 1;
+        if (bound) out[i] = value, bound[i] = usable ? error : NAN;
+        else doubts |= !trusted(sure, value, &out[i]);
+    }
+    return doubts != 0;
 }
 
+IN_BATCHES(prior_risk_absolute_quick)
+
 static ball prior_risk_absolute_careful(const double *x, const column *data) {
-    (void)x, (void)data;
     const ball sigma_2 = exactly(x[0]);
+    (void)x, (void)data;
     const truth valid = ball_positive(sigma_2);
     if (valid != HOLDS) return rounded(NAN, NAN);
     const ball V = ball_mul(sigma_2, sigma_2);
@@ -1106,21 +969,8 @@ static ball prior_risk_absolute_careful(const double *x, const column *data) {
     return value;
 }
 
-VECTORISED static int prior_risk_absolute_block(size_t count, const double *const *arguments, double *restrict out) {
-    int doubts = 0;
-    (void)arguments;
-    for (size_t i = 0; i < count; i++) {
-        double x[] = { arguments[0][i] };
-        double size, value = prior_risk_absolute_quick(x, NULL, &size, 0);
-        value = size < 2 * fabs(value) ? value : NAN;
-        out[i] = value;
-        doubts |= value != value;
-    }
-    return doubts;
-}
-
 static const formula prior_risk_absolute_formula = {
-    { prior_risk_absolute_quick }, 0, prior_risk_absolute_careful, prior_risk_absolute_block, 1, 800
+    { prior_risk_absolute_quick_batch }, 0, prior_risk_absolute_careful, 1, 1, 800
 };
 
 double wang_example2_prior_risk_absolute(double sigma_2) {
@@ -1136,30 +986,34 @@ size_t wang_example2_prior_risk_absolute_array(size_t count, const double *const
 /* bayes_risk_absolute */
 #if !defined(DERIVE_ONLY) || defined(DERIVE_ONLY_bayes_risk_absolute)
 
-static inline double bayes_risk_absolute_quick(const double *x, const column *data, double *bound, int alone) {
+static inline int bayes_risk_absolute_quick(int count, const double *const *x, const column *data, double *restrict out, double *bound) {
+    const double *n = x[0];
+    const double *sigma_1 = x[1];
+    const double *sigma_2 = x[2];
     (void)x, (void)data;
-    const double n = x[0];
-    const double sigma_1 = x[1];
-    const double sigma_2 = x[2];
-    const double t1 = 1.0 / sqrt(sigma_1 * sigma_1 + n * (sigma_2 * sigma_2));
-    const double value = 0.7978845608028654 * sigma_1 * sigma_2 * t1;
-    const double error = 8.5 * value;
-    const int inside = n >= 1.0;
-    double least = 1, total = 0;
-    least = lesser(least, size_unless_0(n)), total += fabs(n);
-    least = lesser(least, sigma_1), total += sigma_1;
-    least = lesser(least, sigma_2), total += sigma_2;
-    const int usable = inside & (least > 0x1p-176) & (total < 0x1p176);
-    if (alone) *bound = usable ? error : NAN;
-    else *bound = (usable & 1) ? fabs(value) : NAN;
-    return value;
+    mask doubts = 0;
+    for (int i = 0; i < count; i++) {
+        const double t1 = 1.0 / sqrt(sigma_1[i] * sigma_1[i] + n[i] * (sigma_2[i] * sigma_2[i]));
+        const double value = 0.7978845608028654 * sigma_1[i] * sigma_2[i] * t1;
+        const double error = 8.5 * value;
+        const mask inside = n[i] >= 1.0;
+        const double least = lesser(sigma_1[i], sigma_2[i]);
+        const double total = n[i] + sigma_1[i] + sigma_2[i];
+        const mask usable = inside & (least > 0x1p-176) & (total < 0x1p176);
+        const mask sure = usable & 1;
+        if (bound) out[i] = value, bound[i] = usable ? error : NAN;
+        else doubts |= !trusted(sure, value, &out[i]);
+    }
+    return doubts != 0;
 }
 
+IN_BATCHES(bayes_risk_absolute_quick)
+
 static ball bayes_risk_absolute_careful(const double *x, const column *data) {
-    (void)x, (void)data;
     const ball n = exactly(x[0]);
     const ball sigma_1 = exactly(x[1]);
     const ball sigma_2 = exactly(x[2]);
+    (void)x, (void)data;
     const truth t1 = ball_and(ball_positive(sigma_1), ball_positive(sigma_2));
     const truth valid = ball_and(t1, ball_nonnegative(ball_sub(n, exactly(1.0))));
     if (valid != HOLDS) return rounded(NAN, NAN);
@@ -1169,21 +1023,8 @@ static ball bayes_risk_absolute_careful(const double *x, const column *data) {
     return value;
 }
 
-VECTORISED static int bayes_risk_absolute_block(size_t count, const double *const *arguments, double *restrict out) {
-    int doubts = 0;
-    (void)arguments;
-    for (size_t i = 0; i < count; i++) {
-        double x[] = { arguments[0][i], arguments[1][i], arguments[2][i] };
-        double size, value = bayes_risk_absolute_quick(x, NULL, &size, 0);
-        value = size < 2 * fabs(value) ? value : NAN;
-        out[i] = value;
-        doubts |= value != value;
-    }
-    return doubts;
-}
-
 static const formula bayes_risk_absolute_formula = {
-    { bayes_risk_absolute_quick }, 0, bayes_risk_absolute_careful, bayes_risk_absolute_block, 3, 800
+    { bayes_risk_absolute_quick_batch }, 0, bayes_risk_absolute_careful, 1, 3, 800
 };
 
 double wang_example2_bayes_risk_absolute(double n, double sigma_1, double sigma_2) {
@@ -1199,33 +1040,45 @@ size_t wang_example2_bayes_risk_absolute_array(size_t count, const double *const
 /* information_gain_absolute */
 #if !defined(DERIVE_ONLY) || defined(DERIVE_ONLY_information_gain_absolute)
 
-static inline double information_gain_absolute_quick(const double *x, const column *data, double *bound, int alone) {
+static inline int information_gain_absolute_quick(int count, const double *const *x, const column *data, double *restrict out, double *bound) {
+    const double *n = x[0];
+    const double *sigma_1 = x[1];
+    const double *sigma_2 = x[2];
     (void)x, (void)data;
-    const double n = x[0];
-    const double sigma_1 = x[1];
-    const double sigma_2 = x[2];
-    const double t1 = vector_log1p(n * (sigma_2 * sigma_2) / (sigma_1 * sigma_1));
-    const double t2 = vector_expm1(-(0.5 * t1));
-    const double value = -t2;
-    const double t3 = fabs(t2 + 1.0000000000000009) * (5.5 * t1);
-    const double error = t3 - 6.0 * t2;
-    const int accurate = t3 < -(794.0 * t2);
-    const int inside = n >= 1.0;
-    double least = 1, total = 0;
-    least = lesser(least, size_unless_0(n)), total += fabs(n);
-    least = lesser(least, sigma_1), total += sigma_1;
-    least = lesser(least, sigma_2), total += sigma_2;
-    const int usable = inside & (least > 0x1p-176) & (total < 0x1p176);
-    if (alone) *bound = usable ? error : NAN;
-    else *bound = (usable & accurate) ? fabs(value) : NAN;
-    return value;
+    mask doubts = 0;
+    double t1[BATCH], t2[BATCH], t3[BATCH], t4[BATCH];
+    mask usable[BATCH];
+    for (int i = 0; i < count; i++) {
+        t1[i] = n[i] * (sigma_2[i] * sigma_2[i]) / (sigma_1[i] * sigma_1[i]);
+        const mask inside = n[i] >= 1.0;
+        const double least = lesser(sigma_1[i], sigma_2[i]);
+        const double total = n[i] + sigma_1[i] + sigma_2[i];
+        usable[i] = inside & (least > 0x1p-176) & (total < 0x1p176);
+    }
+    vector_log1p_at(count, t1, t2);
+    for (int i = 0; i < count; i++) {
+        t3[i] = -(0.5 * t2[i]);
+    }
+    for (int i = 0; i < count; i++) t4[i] = vector_expm1(t3[i]);
+    for (int i = 0; i < count; i++) {
+        const double value = -t4[i];
+        const double t5 = fabs(t4[i] + 1.0000000000000009) * (5.5 * t2[i]);
+        const double error = t5 - 6.0 * t4[i];
+        const mask accurate = t5 < -(794.0 * t4[i]);
+        const mask sure = usable[i] & accurate;
+        if (bound) out[i] = value, bound[i] = usable[i] ? error : NAN;
+        else doubts |= !trusted(sure, value, &out[i]);
+    }
+    return doubts != 0;
 }
 
+IN_BATCHES(information_gain_absolute_quick)
+
 static ball information_gain_absolute_careful(const double *x, const column *data) {
-    (void)x, (void)data;
     const ball n = exactly(x[0]);
     const ball sigma_1 = exactly(x[1]);
     const ball sigma_2 = exactly(x[2]);
+    (void)x, (void)data;
     const truth t1 = ball_and(ball_positive(sigma_1), ball_positive(sigma_2));
     const truth valid = ball_and(t1, ball_nonnegative(ball_sub(n, exactly(1.0))));
     if (valid != HOLDS) return rounded(NAN, NAN);
@@ -1234,21 +1087,8 @@ static ball information_gain_absolute_careful(const double *x, const column *dat
     return value;
 }
 
-VECTORISED static int information_gain_absolute_block(size_t count, const double *const *arguments, double *restrict out) {
-    int doubts = 0;
-    (void)arguments;
-    for (size_t i = 0; i < count; i++) {
-        double x[] = { arguments[0][i], arguments[1][i], arguments[2][i] };
-        double size, value = information_gain_absolute_quick(x, NULL, &size, 0);
-        value = size < 2 * fabs(value) ? value : NAN;
-        out[i] = value;
-        doubts |= value != value;
-    }
-    return doubts;
-}
-
 static const formula information_gain_absolute_formula = {
-    { information_gain_absolute_quick }, 0, information_gain_absolute_careful, information_gain_absolute_block, 3, 800
+    { information_gain_absolute_quick_batch }, 0, information_gain_absolute_careful, 1, 3, 800
 };
 
 double wang_example2_information_gain_absolute(double n, double sigma_1, double sigma_2) {
@@ -1264,43 +1104,36 @@ size_t wang_example2_information_gain_absolute_array(size_t count, const double 
 /* evpi_absolute */
 #if !defined(DERIVE_ONLY) || defined(DERIVE_ONLY_evpi_absolute)
 
-static inline double evpi_absolute_quick(const double *x, const column *data, double *bound, int alone) {
+static inline int evpi_absolute_quick(int count, const double *const *x, const column *data, double *restrict out, double *bound) {
+    const double *sigma_2 = x[0];
     (void)x, (void)data;
-    const double sigma_2 = x[0];
-    const double value = 0.7978845608028654 * sigma_2;
-    const double error = 2.393653682408596 * sigma_2;
-    double least = 1, total = 0;
-    least = lesser(least, sigma_2), total += sigma_2;
-    const int usable = 1 & (least > 0x1p-880) & (total < 0x1p880);
-    if (alone) *bound = usable ? error : NAN;
-    else *bound = (usable & 1) ? fabs(value) : NAN;
-    return value;
+    mask doubts = 0;
+    for (int i = 0; i < count; i++) {
+        const double value = 0.7978845608028654 * sigma_2[i];
+        const double error = 2.393653682408596 * sigma_2[i];
+        const double least = sigma_2[i];
+        const double total = sigma_2[i];
+        const mask usable = 1 & (least > 0x1p-880) & (total < 0x1p880);
+        const mask sure = usable & 1;
+        if (bound) out[i] = value, bound[i] = usable ? error : NAN;
+        else doubts |= !trusted(sure, value, &out[i]);
+    }
+    return doubts != 0;
 }
 
+IN_BATCHES(evpi_absolute_quick)
+
 static ball evpi_absolute_careful(const double *x, const column *data) {
-    (void)x, (void)data;
     const ball sigma_2 = exactly(x[0]);
+    (void)x, (void)data;
     const truth valid = ball_positive(sigma_2);
     if (valid != HOLDS) return rounded(NAN, NAN);
     const ball value = ball_mul(rounded(0.7978845608028654, -4.98465440455546e-17), sigma_2);
     return value;
 }
 
-VECTORISED static int evpi_absolute_block(size_t count, const double *const *arguments, double *restrict out) {
-    int doubts = 0;
-    (void)arguments;
-    for (size_t i = 0; i < count; i++) {
-        double x[] = { arguments[0][i] };
-        double size, value = evpi_absolute_quick(x, NULL, &size, 0);
-        value = size < 2 * fabs(value) ? value : NAN;
-        out[i] = value;
-        doubts |= value != value;
-    }
-    return doubts;
-}
-
 static const formula evpi_absolute_formula = {
-    { evpi_absolute_quick }, 0, evpi_absolute_careful, evpi_absolute_block, 1, 800
+    { evpi_absolute_quick_batch }, 0, evpi_absolute_careful, 1, 1, 800
 };
 
 double wang_example2_evpi_absolute(double sigma_2) {
@@ -1316,35 +1149,47 @@ size_t wang_example2_evpi_absolute_array(size_t count, const double *const colum
 /* evsi_absolute */
 #if !defined(DERIVE_ONLY) || defined(DERIVE_ONLY_evsi_absolute)
 
-static inline double evsi_absolute_quick(const double *x, const column *data, double *bound, int alone) {
+static inline int evsi_absolute_quick(int count, const double *const *x, const column *data, double *restrict out, double *bound) {
+    const double *n = x[0];
+    const double *sigma_1 = x[1];
+    const double *sigma_2 = x[2];
     (void)x, (void)data;
-    const double n = x[0];
-    const double sigma_1 = x[1];
-    const double sigma_2 = x[2];
-    const double t1 = 0.7978845608028654 * sigma_2;
-    const double t2 = vector_log1p(n * (sigma_2 * sigma_2) / (sigma_1 * sigma_1));
-    const double t3 = vector_expm1(-(0.5 * t2));
-    const double t4 = t1 * t3;
-    const double value = -t4;
-    const double t5 = fabs(t3 + 1.0000000000000009) * (5.5 * t2) * t1;
-    const double error = t5 - 10.0 * t4;
-    const int accurate = t5 < -(790.0 * t4);
-    const int inside = n >= 1.0;
-    double least = 1, total = 0;
-    least = lesser(least, size_unless_0(n)), total += fabs(n);
-    least = lesser(least, sigma_1), total += sigma_1;
-    least = lesser(least, sigma_2), total += sigma_2;
-    const int usable = inside & (least > 0x1p-146) & (total < 0x1p146);
-    if (alone) *bound = usable ? error : NAN;
-    else *bound = (usable & accurate) ? fabs(value) : NAN;
-    return value;
+    mask doubts = 0;
+    double t1[BATCH], t2[BATCH], t3[BATCH], t4[BATCH], t5[BATCH];
+    mask usable[BATCH];
+    for (int i = 0; i < count; i++) {
+        t1[i] = 0.7978845608028654 * sigma_2[i];
+        t2[i] = n[i] * (sigma_2[i] * sigma_2[i]) / (sigma_1[i] * sigma_1[i]);
+        const mask inside = n[i] >= 1.0;
+        const double least = lesser(sigma_1[i], sigma_2[i]);
+        const double total = n[i] + sigma_1[i] + sigma_2[i];
+        usable[i] = inside & (least > 0x1p-146) & (total < 0x1p146);
+    }
+    vector_log1p_at(count, t2, t3);
+    for (int i = 0; i < count; i++) {
+        t4[i] = -(0.5 * t3[i]);
+    }
+    for (int i = 0; i < count; i++) t5[i] = vector_expm1(t4[i]);
+    for (int i = 0; i < count; i++) {
+        const double t6 = t1[i] * t5[i];
+        const double value = -t6;
+        const double t7 = fabs(t5[i] + 1.0000000000000009) * (5.5 * t3[i]) * t1[i];
+        const double error = t7 - 10.0 * t6;
+        const mask accurate = t7 < -(790.0 * t6);
+        const mask sure = usable[i] & accurate;
+        if (bound) out[i] = value, bound[i] = usable[i] ? error : NAN;
+        else doubts |= !trusted(sure, value, &out[i]);
+    }
+    return doubts != 0;
 }
 
+IN_BATCHES(evsi_absolute_quick)
+
 static ball evsi_absolute_careful(const double *x, const column *data) {
-    (void)x, (void)data;
     const ball n = exactly(x[0]);
     const ball sigma_1 = exactly(x[1]);
     const ball sigma_2 = exactly(x[2]);
+    (void)x, (void)data;
     const truth t1 = ball_and(ball_positive(sigma_1), ball_positive(sigma_2));
     const truth valid = ball_and(t1, ball_nonnegative(ball_sub(n, exactly(1.0))));
     if (valid != HOLDS) return rounded(NAN, NAN);
@@ -1354,21 +1199,8 @@ static ball evsi_absolute_careful(const double *x, const column *data) {
     return value;
 }
 
-VECTORISED static int evsi_absolute_block(size_t count, const double *const *arguments, double *restrict out) {
-    int doubts = 0;
-    (void)arguments;
-    for (size_t i = 0; i < count; i++) {
-        double x[] = { arguments[0][i], arguments[1][i], arguments[2][i] };
-        double size, value = evsi_absolute_quick(x, NULL, &size, 0);
-        value = size < 2 * fabs(value) ? value : NAN;
-        out[i] = value;
-        doubts |= value != value;
-    }
-    return doubts;
-}
-
 static const formula evsi_absolute_formula = {
-    { evsi_absolute_quick }, 0, evsi_absolute_careful, evsi_absolute_block, 3, 800
+    { evsi_absolute_quick_batch }, 0, evsi_absolute_careful, 1, 3, 800
 };
 
 double wang_example2_evsi_absolute(double n, double sigma_1, double sigma_2) {
@@ -1384,49 +1216,56 @@ size_t wang_example2_evsi_absolute_array(size_t count, const double *const colum
 /* frequentist_risk_absolute */
 #if !defined(DERIVE_ONLY) || defined(DERIVE_ONLY_frequentist_risk_absolute)
 
-static inline double frequentist_risk_absolute_quick(const double *x, const column *data, double *bound, int alone) {
+static inline int frequentist_risk_absolute_quick(int count, const double *const *x, const column *data, double *restrict out, double *bound) {
+    const double *n = x[0];
+    const double *sigma_1 = x[1];
+    const double *sigma_2 = x[2];
+    const double *theta = x[3];
+    const double *theta_0 = x[4];
     (void)x, (void)data;
-    const double n = x[0];
-    const double sigma_1 = x[1];
-    const double sigma_2 = x[2];
-    const double theta = x[3];
-    const double theta_0 = x[4];
-    const double t1 = sigma_2 * sigma_2;
-    const double t2 = 0.7978845608028654 * t1;
-    const double t3 = sigma_1 * sigma_1;
-    const double t4 = theta - theta_0;
-    const double t5 = 0.5 * t3 * (t4 * t4) / (n * (t1 * t1));
-    const double t6 = vector_exp(-t5);
-    const double t7 = sqrt(n);
-    const double t8 = t2 * (t6 * t7);
-    const double t9 = sigma_1 * t4 * erf(0.7071067811865476 * sigma_1 * t4 * (1.0 / t7) / t1);
-    const double t10 = t3 + n * t1;
-    const double value = sigma_1 * (t8 + t9) / t10;
-    const double t11 = fabs(value);
-    const double t12 = 13.0 * t8 + (t6 * (11.0 * t5) + 2.409919865102884e-181) * t7 * t2 + 29.0 * fabs(t9);
-    const double t13 = t12 * sigma_1 / t10;
-    const double error = 6.0 * t11 + t13;
-    const int accurate = t13 < 794.0 * t11;
-    const int inside = n >= 1.0;
-    double least = 1, total = 0;
-    least = lesser(least, size_unless_0(n)), total += fabs(n);
-    least = lesser(least, sigma_1), total += sigma_1;
-    least = lesser(least, sigma_2), total += sigma_2;
-    least = lesser(least, size_unless_0(theta)), total += fabs(theta);
-    least = lesser(least, size_unless_0(theta_0)), total += fabs(theta_0);
-    const int usable = inside & (least > 0x1p-80) & (total < 0x1p80);
-    if (alone) *bound = usable ? error : NAN;
-    else *bound = (usable & accurate) ? fabs(value) : NAN;
-    return value;
+    mask doubts = 0;
+    double t2[BATCH], t5[BATCH], t6[BATCH], t7[BATCH], t8[BATCH], t10[BATCH], t11[BATCH];
+    mask usable[BATCH];
+    for (int i = 0; i < count; i++) {
+        const double t1 = sigma_2[i] * sigma_2[i];
+        t2[i] = 0.7978845608028654 * t1;
+        const double t3 = sigma_1[i] * sigma_1[i];
+        const double t4 = theta[i] - theta_0[i];
+        t5[i] = 0.5 * t3 * (t4 * t4) / (n[i] * (t1 * t1));
+        t6[i] = -t5[i];
+        t8[i] = sqrt(n[i]);
+        t10[i] = sigma_1[i] * t4 * erf(0.7071067811865476 * sigma_1[i] * t4 * (1.0 / t8[i]) / t1);
+        t11[i] = t3 + n[i] * t1;
+        const mask inside = n[i] >= 1.0;
+        const double least = lesser(lesser(lesser(sigma_1[i], sigma_2[i]), size_unless_0(theta[i])), size_unless_0(theta_0[i]));
+        const double total = n[i] + sigma_1[i] + sigma_2[i] + fabs(theta[i]) + fabs(theta_0[i]);
+        usable[i] = inside & (least > 0x1p-80) & (total < 0x1p80);
+    }
+    for (int i = 0; i < count; i++) t7[i] = vector_exp(t6[i]);
+    for (int i = 0; i < count; i++) {
+        const double t9 = t2[i] * (t7[i] * t8[i]);
+        const double value = sigma_1[i] * (t9 + t10[i]) / t11[i];
+        const double t12 = fabs(value);
+        const double t13 = 13.0 * t9 + (t7[i] * (11.0 * t5[i]) + 2.409919865102884e-181) * t8[i] * t2[i] + 29.0 * fabs(t10[i]);
+        const double t14 = t13 * sigma_1[i] / t11[i];
+        const double error = 6.0 * t12 + t14;
+        const mask accurate = t14 < 794.0 * t12;
+        const mask sure = usable[i] & accurate;
+        if (bound) out[i] = value, bound[i] = usable[i] ? error : NAN;
+        else doubts |= !trusted(sure, value, &out[i]);
+    }
+    return doubts != 0;
 }
 
+IN_BATCHES(frequentist_risk_absolute_quick)
+
 static ball frequentist_risk_absolute_careful(const double *x, const column *data) {
-    (void)x, (void)data;
     const ball n = exactly(x[0]);
     const ball sigma_1 = exactly(x[1]);
     const ball sigma_2 = exactly(x[2]);
     const ball theta = exactly(x[3]);
     const ball theta_0 = exactly(x[4]);
+    (void)x, (void)data;
     const truth t1 = ball_and(ball_positive(sigma_1), ball_positive(sigma_2));
     const truth valid = ball_and(t1, ball_nonnegative(ball_sub(n, exactly(1.0))));
     if (valid != HOLDS) return rounded(NAN, NAN);
@@ -1444,21 +1283,8 @@ static ball frequentist_risk_absolute_careful(const double *x, const column *dat
     return value;
 }
 
-VECTORISED static int frequentist_risk_absolute_block(size_t count, const double *const *arguments, double *restrict out) {
-    int doubts = 0;
-    (void)arguments;
-    for (size_t i = 0; i < count; i++) {
-        double x[] = { arguments[0][i], arguments[1][i], arguments[2][i], arguments[3][i], arguments[4][i] };
-        double size, value = frequentist_risk_absolute_quick(x, NULL, &size, 0);
-        value = size < 2 * fabs(value) ? value : NAN;
-        out[i] = value;
-        doubts |= value != value;
-    }
-    return doubts;
-}
-
 static const formula frequentist_risk_absolute_formula = {
-    { frequentist_risk_absolute_quick }, 0, frequentist_risk_absolute_careful, frequentist_risk_absolute_block, 5, 800
+    { frequentist_risk_absolute_quick_batch }, 0, frequentist_risk_absolute_careful, 1, 5, 800
 };
 
 double wang_example2_frequentist_risk_absolute(double n, double sigma_1, double sigma_2, double theta, double theta_0) {

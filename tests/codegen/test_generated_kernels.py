@@ -187,7 +187,7 @@ def test_c_functions_keep_within_their_stated_error(tmp_path, flags):
         return f"double {title}(double {', double '.join(arguments)}) {{ return {call}{end}; }}\n"
 
     doubles, balls = ([name for name in DEFINITIONS if name in d.spellings] for d in (target_c.DOUBLES, target_c.BALLS))
-    code = "enum { alone = 1 };\n" + "".join(exported(f"of_{name}", name, target_c.DOUBLES) for name in doubles)
+    code = "".join(exported(f"of_{name}", name, target_c.DOUBLES) for name in doubles)
     for name in balls:
         for part in ("hi", "lo", "error"):
             code += exported(f"{part}_{name}", name, target_c.BALLS, "exactly({})", f".{part}")

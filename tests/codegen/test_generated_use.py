@@ -253,10 +253,11 @@ def test_the_array_loops_are_vectorised(folder):
     asking = "-Rpass=loop-vectorize" if is_clang() else "-fopt-info-vec-optimized"
     command = ["cc", "-std=c99", *FLAGS, "-march=native", *ONLY_ESTIMATOR, asking, "-c", "linex.c"]
     report = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True).stderr
-    lines = (folder / "linex.c").read_text().splitlines()
-    loops = {i for i, line in enumerate(lines, 1) if "size_t i = 0; i < count" in line}
+    source = (folder / "linex.c").read_text()
+    lines = source[: source.index("IN_BATCHES(estimator_quick)")].splitlines()
+    loops = {i for i, line in enumerate(lines, 1) if "i < count" in line}
     found = re.findall(r"linex.c:(\d+):\d+: (?:optimized: loop vectorized|remark: vectorized loop)", report)
-    assert min(loops) in map(int, found)
+    assert len(loops) == 2 and loops <= set(map(int, found))
 
 
 @pytest.mark.c
