@@ -5,7 +5,7 @@ factors of its argument. What is left between them is rational, where SymPy canc
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -149,8 +149,25 @@ def log_of(expr: sp.Expr) -> sp.Expr:
     return sp.Add(*terms)
 
 
-def canonical(expr: sp.Expr, positive: Callable[[sp.Expr], bool]) -> sp.Expr:
-    """`positive` says whether a rule may take an expression to be positive; the program will check that it is."""
+def _below_the_largest(total: sp.Expr, usual: Callable[[Sequence[sp.Expr]], sp.Expr]) -> sp.Expr:
+    """A sum as its largest exponential times terms that cannot overflow. The usual largest stands out on paper."""
+    exponents, weights = zip(*map(split_exp, sp.Add.make_args(total)), strict=True)
+    if len(pivots := list(dict.fromkeys(exponents))) == 1:
+        return exp_of(pivots[0]) * sp.Add(*weights)
+    below = {x: Least(*(x - pivot for pivot in pivots)) for x in pivots}
+    top = usual(pivots)
+    return Exp(top - below[top]) * sp.Add(
+        *(weight * Exp(below[x]) for weight, x in zip(weights, exponents, strict=True))
+    )
+
+
+def canonical(
+    expr: sp.Expr, positive: Callable[[sp.Expr], bool], largest: Callable[[Sequence[sp.Expr]], sp.Expr] | None = None
+) -> sp.Expr:
+    """`positive` says whether a rule may take an expression to be positive; the program will check that it is.
+
+    With `largest`, which picks the exponent that is usually so, no sum overflows. Fewer then cancel on paper.
+    """
 
     def convert(e: sp.Expr) -> sp.Expr:
         if is_rational(e):
@@ -174,7 +191,10 @@ def canonical(expr: sp.Expr, positive: Callable[[sp.Expr], bool]) -> sp.Expr:
         x, last = args[0], args[-1]
         match head:
             case sp.Add:
-                return sp.Add(*args)
+                return _below_the_largest(sp.Add(*args), largest) if largest else sp.Add(*args)
+            case sp.Mul | sp.Pow if largest and (head is sp.Mul or last.is_Integer):
+                exponent, rest = split_exp(head(*args))
+                return exp_of(exponent) * rest
             case sp.Mul:
                 return merged(_scaled(sp.Mul(*args), positive))
             case sp.Pow if last.is_Integer:
@@ -187,6 +207,8 @@ def canonical(expr: sp.Expr, positive: Callable[[sp.Expr], bool]) -> sp.Expr:
                 return log_of(x)
             case sp.gamma if positive(x):
                 return Exp(Lgamma(x))
+            case sp.gamma:
+                return _gamma_of_any_sign(x)
             case sp.loggamma if positive(x):
                 return Lgamma(x)
             case sp.polygamma if x == 0 and positive(last):
@@ -215,6 +237,14 @@ def canonical(expr: sp.Expr, positive: Callable[[sp.Expr], bool]) -> sp.Expr:
 
 def _gamma(x: sp.Expr) -> sp.Expr:
     return sp.gamma(x) if x.is_number else Exp(Lgamma(x))
+
+
+def _gamma_of_any_sign(x: sp.Expr) -> sp.Expr:
+    """By the reflection formula, once at x and once at its fractional part f, so that the sine drops out."""
+    whole = sp.floor(x, evaluate=False)
+    reflected = Lgamma(x - whole) + Lgamma(1 - x + whole) - Lgamma(1 - x)
+    sign = sp.Piecewise((1, x > 0), (1 - 2 * whole + 4 * sp.floor(whole / 2, evaluate=False), True))
+    return sign * Exp(sp.Piecewise((Lgamma(x), x > 0), (reflected, True)))
 
 
 def _beta_between(p: sp.Expr, q: sp.Expr, low: sp.Expr, high: sp.Expr) -> sp.Expr:

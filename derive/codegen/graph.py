@@ -18,7 +18,7 @@ _SIGN_OF_ARGUMENT = {"log1p", "expm1", "erf", "erfinv", "exact", "floor"}
 SIGN_TESTS = ("positive", "nonnegative", "zero", "nonzero")
 TESTS = (*SIGN_TESTS, "gt", "ge", "lt", "le", "eq", "ne", "and", "or")
 # Each gives a pair, for `first` and `second`.
-METHODS = ("peak", "trapezoid", "series", "largest", "crossing", "lowest")
+METHODS = ("peak", "trapezoid", "series", "largest", "ranked", "crossing", "lowest")
 NOT_NUMBERS = (*TESTS, *METHODS, "closure")
 _PLAIN = {"input", "constant", "neg", "abs", "add", "sub", "mul"}
 
@@ -215,8 +215,12 @@ def in_order(*roots: Node, given: Container[Node] = ()) -> list[Node]:
 
 def operations(*roots: Node) -> set[str]:
     """Those of the bodies too."""
-    nodes = in_order(*roots)
-    return {node.op for node in nodes}.union(*(operations(*node.body.results) for node in nodes if node.body))
+    seen: set[Node] = set()
+    while roots:
+        nodes = [node for node in in_order(*roots, given=seen) if node not in seen]
+        seen.update(nodes)
+        roots = tuple(result for node in nodes if node.body for result in node.body.results)
+    return {node.op for node in seen}
 
 
 def substituted(root: Node, rule: Callable[[Node], Node]) -> Node:

@@ -36,6 +36,11 @@ class Relative(Search):
     times the rest."""
 
 
+class Excess(Relative):
+    """Excess(rest, intervals, kernel, shift, anchor, width, factor, level): the integral of
+    exp(kernel - kernel(anchor)) * rest * (factor*exp(shift - shift(anchor)) - level)."""
+
+
 class RelativeSum(Search):
     """RelativeSum(rest, intervals, kernel, centre): the sum of exp(kernel - kernel(centre)) * rest."""
 

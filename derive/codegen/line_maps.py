@@ -9,6 +9,7 @@ from sympy.codegen.cfunctions import expm1, log1p
 from sympy.core.relational import Relational
 
 from derive.codegen.canonical import StirlingRest
+from derive.codegen.methods import Either
 from derive.core.nodes import IMPLICIT, SampleSum, Search, columns_of
 
 _KINKED = (sp.Piecewise, sp.Abs, sp.Max, sp.Min, sp.sign, sp.Heaviside, sp.floor, sp.ceiling, sp.frac)
@@ -94,7 +95,12 @@ class Interval:
                 if len(self.distances) == 1:
                     return step
                 return -log1p((expm1(-step) if self.is_distance_from(e, self.low) else odds * expm1(step)) / (1 + odds))
-            return log1p(of(e) / then(e))
+            near = log1p(of(e) / then(e))
+            return Either(near, sp.log(now(e) / then(e))) if is_steep(e) else near
+
+        def is_steep(e: sp.Expr) -> bool:
+            """Within the peak, a part of it may rise or fall so far that its change is no better known than it is."""
+            return any(p.exp.has(self.x) for p in e.atoms(sp.Pow, sp.exp))
 
         def of(e: sp.Expr) -> sp.Expr:
             constant, varying = e.as_independent(self.x, as_Add=False)
@@ -108,7 +114,8 @@ class Interval:
                 return constant * of(varying)
             if e.is_Mul:
                 first, rest = e.as_two_terms()
-                return of(first) * now(rest) + then(first) * of(rest)
+                by_parts = of(first) * now(rest) + then(first) * of(rest)
+                return Either(by_parts, now(e) - then(e)) if is_steep(e) else by_parts
             if isinstance(e, SampleSum):
                 return SampleSum(of(e.term), e.columns)
             if isinstance(e, sp.log):
@@ -141,6 +148,12 @@ class Interval:
             else:
                 points += [x for x in solutions if not x.has(sp.I, sp.zoo, sp.nan, sp.oo, -sp.oo)]
         return [x for x in dict.fromkeys(points) if x not in (self.low, self.high)], unsolved
+
+    def cuts_at_rows(self, expr: sp.Expr) -> list[SampleSum]:
+        """Where a sum over the observations may jump or bend, as under a Laplace law. Each term is one row's point."""
+        sums = (s for s in sp.ordered(expr.atoms(SampleSum)) if s.term.has(*_KINKED))
+        found = (SampleSum(point, s.columns) for s in sums for point in self.cuts(s.term)[0] if point.has(*s.columns))
+        return [cut for cut in dict.fromkeys(found) if cut.free_symbols <= expr.free_symbols]
 
     def hides_kinks(self, expr: sp.Basic) -> bool:
         """Whether it may have some that `cuts` does not find."""

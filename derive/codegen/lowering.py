@@ -7,6 +7,7 @@ from itertools import permutations
 
 import numpy as np
 import sympy as sp
+from numpy.typing import NDArray
 
 from derive.calculus.facts import Facts
 from derive.codegen import graph, methods
@@ -14,6 +15,7 @@ from derive.codegen.bounds import Bounds
 from derive.codegen.canonical import (
     MOST_BULK,
     Exp,
+    Least,
     Lgamma,
     Log,
     Primitive,
@@ -74,9 +76,29 @@ class Lowering:
         finally:
             self._choosing = kept
 
+    def without_overflow(self, expr: sp.Expr, form: Node) -> Node:
+        """The form of an expression; and where that has no bound, one with the largest term taken out of each sum."""
+        if not (unbounded := self._unbounded(form)).any():
+            return form
+        plain, scaled = (canonical(self._reducer.of(expr), self._take_positive, by) for by in (None, self._largest))
+        if scaled.atoms(Least) <= plain.atoms(Least):
+            return form
+        kept, self.effort_left = self.effort_left, self._effort
+        other, self.effort_left = self._lower(scaled), kept
+        if self._unbounded(other)[unbounded].all():
+            return form
+        return other if self.most_accurate([other, form]) is other else graph.either(form, other)
+
+    def _unbounded(self, form: Node) -> NDArray[np.bool_]:
+        return ~np.isfinite(self.probes(self.bounds.of(form).error))
+
+    def _largest(self, exponents: Sequence[sp.Expr]) -> sp.Expr:
+        values = [self.probes(self.bounds.of(self._lower(x)).value) for x in exponents]
+        return exponents[int(np.bincount(np.argmax(values, axis=0)).argmax())]
+
     def define(self, abbreviation: sp.Symbol, expr: sp.Expr) -> None:
         self._abbreviations[abbreviation] = expr
-        self._known[abbreviation] = self.stable(expr)
+        self._known[abbreviation] = self.without_overflow(expr, self.stable(expr))
         self.labels[self._known[abbreviation]] = abbreviation.name
 
     def move_near(self, symbol: sp.Symbol, centre: sp.Expr) -> None:

@@ -63,6 +63,12 @@ class LargestTerm(Method):
     operation = "largest"
 
 
+class Ranked(Method):
+    """Of the values at 0, 1, 2, ..., the one of a given rank from 0. The settings are their number, and that rank."""
+
+    operation = "ranked"
+
+
 class SignChange(Method):
     """Where a function on the line turns from negative to positive."""
 
@@ -95,6 +101,12 @@ class OrElse(Primitive):
 
 class Refined(Primitive):
     """Refined(rough, fine): the second, where it lies within the error of the first and is known better."""
+
+    is_real = True
+
+
+class Either(Primitive):
+    """Two forms of one value. Each element takes the one that is known better."""
 
     is_real = True
 

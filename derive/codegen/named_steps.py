@@ -20,6 +20,7 @@ class Steps:
         self.final: set[Local] = set()  # definitions that are stable as written
         self._names: dict[sp.Expr, Local] = {}
         self._numbers = count(1)
+        self.row = self.variable("row")  # one for all sums over observations, so that equal sums are one step
 
     def named(self, label: str, expr: sp.Expr, final: bool = True) -> sp.Expr:
         expr = expr if isinstance(expr, Method) else self.reduced(sp.S(expr))

@@ -13,7 +13,7 @@ from derive.codegen.graph import NAN, ONE, ZERO, Inexpressible, Node, call, cons
 
 _OTHER_FUNCTIONS = (
     *("pow", "abs", "max", "min", "sign", "floor", "ceiling", "sign_power", "bessel_rest"),
-    *("exact", "or_else", "refined", "entry", "length"),
+    *("exact", "or_else", "refined", "either", "entry", "length"),
 )
 _RENAMED = {Least: "min", methods.OrElse: "or_else", methods.SignPower: "sign_power"}
 
@@ -29,6 +29,8 @@ def function_node(expr: sp.Expr, lower: Callable[[sp.Expr], Node]) -> Node:
             return call("sqrt", args[0]) ** expr.exp.p
         case "pow":
             return call("exp", args[1] * call("log", args[0]))
+        case "either":
+            return graph.either(*args)
         case "abs":
             return abs(args[0])
         case "sign":

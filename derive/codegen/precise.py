@@ -182,6 +182,8 @@ class _Printer(MpmathPrinter):
         name = type(f).__name__
         if isinstance(f, methods.Exact | methods.Refined):
             return self.parenthesize(f.args[0], PRECEDENCE["Pow"])
+        if isinstance(f, methods.Either):
+            return self.parenthesize(f.args[-1], PRECEDENCE["Pow"])
         codes = [self._print(argument) for argument in f.args]
         if name in _PATTERNS:
             return _PATTERNS[name].format(*codes)

@@ -115,7 +115,11 @@ def routine(name: str, summary: str, derived: Formula, roles: Roles) -> Routine:
 def opened(formula: Formula) -> tuple[sp.Expr, dict[sp.Symbol, sp.Expr]]:
     """The expression and its abbreviations, less those that hide an integral from another with the same kernel."""
     hiding = {name: expr for name, expr in formula.names.items() if expr.has(*IMPLICIT)}
-    return formula.short.xreplace(hiding), {name: expr for name, expr in formula.names.items() if name not in hiding}
+    # An abbreviation's own integral is written in full, so the others must be too.
+    in_full = {part: part.xreplace(formula.names) for part in formula.short.atoms(sp.Integral) if hiding}
+    return formula.short.xreplace(hiding | in_full), {
+        name: expr for name, expr in formula.names.items() if name not in hiding
+    }
 
 
 def conditions_of(formula: Formula) -> list[sp.Basic]:
@@ -194,7 +198,8 @@ def _program(formula: Formula, roles: Roles, reducer: Reducer) -> Program:
             break
     if not forms:
         raise obstacle
-    return _assembled(lowering.most_accurate(forms), lowering, _tolerance(formula))
+    form = lowering.without_overflow(opened(formula)[0], lowering.most_accurate(forms))
+    return _assembled(form, lowering, _tolerance(formula))
 
 
 def _size_of_a_case(expr: sp.Basic) -> int:

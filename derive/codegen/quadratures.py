@@ -1,6 +1,9 @@
 """Integrals and sums as steps. Each change of variable is made here, on paper, so that a method sees only a
 well-scaled function on the line."""
 
+from collections.abc import Collection
+from functools import partial
+
 import sympy as sp
 from sympy.codegen.cfunctions import expm1, log1p
 
@@ -9,6 +12,7 @@ from derive.codegen.canonical import Expm1Rest, Log1pRest
 from derive.codegen.integrands import (
     MOST_TILT,
     Anchor,
+    Excess,
     LogOfSum,
     Relative,
     RelativeSum,
@@ -34,14 +38,35 @@ def peak(steps: Steps, node: Anchor | Spread) -> Frame:
     return odds, steps.exact("spread", sp.Min(width, 1) if interval.distances else width)
 
 
+def as_means(steps: Steps, integrals: Collection[Relative]) -> dict[sp.Basic, sp.Expr]:
+    """Each that is a plainer one times a mean, with that mean taken about the value at the peak.
+
+    The errors of the weights then count only times the spread, so a variance or a LINEX risk keeps its digits.
+    """
+    means = {}
+    plainest = sorted(sp.ordered(integrals), key=lambda each: sp.count_ops(each.objective))
+    for whole in plainest:
+        rest, intervals, kernel, shift, anchor, width = whole.args
+        alike = (each for each in plainest if each.args[1:] == (intervals, kernel, 0, anchor, width))
+        factors = {sp.S.One, *sp.Mul.make_args(rest)}
+        base = next((each for each in alike if factors.issuperset(sp.Mul.make_args(each.objective))), whole)
+        if base != whole and not (factor := rest / base.objective).has(sp.Integral, sp.Sum, Relative, RelativeSum):
+            at_peak = partial(Interval.of(whole).at, odds=steps.exact("anchor", anchor))
+            level = factor if factor == 1 else steps.exact("level", OrElse(at_peak(factor), 0))
+            excess = Excess(base.objective, *whole.args[1:], factor, level)
+            means[whole] = base * sp.exp(at_peak(shift)) * (level + excess / base)
+    return means
+
+
 def integral(steps: Steps, node: Relative, all_digits: bool) -> sp.Expr:
     """A piece between each pair of cuts. A smooth clamp crowds the nodes towards a piece's ends."""
-    rest, _, kernel, shift, anchor, width = node.args
-    interval, whole = Interval.of(node), sp.Tuple(rest, kernel, shift)
+    rest, _, kernel, shift, anchor, width, *about = node.args
+    interval, whole = Interval.of(node), sp.Tuple(rest, kernel, shift, *about[:1])
     anchor, width = steps.exact("anchor", anchor), steps.exact("spread", width)
     points, unsolved = interval.cuts(whole)
     cuts = _cuts(steps, points, unsolved, interval, (anchor, width))
-    reach = _REACH_WITH_CUTS if cuts else _REACH
+    row_cuts = interval.cuts_at_rows(whole)
+    reach = _REACH_WITH_CUTS if cuts or row_cuts else _REACH
     if may_have_several_peaks(kernel + shift, interval.x):
         reach = _REACH_OF_SEVERAL_PEAKS
     elif tilts := tilts_in(kernel + shift, interval.x):
@@ -50,8 +75,9 @@ def integral(steps: Steps, node: Relative, all_digits: bool) -> sp.Expr:
     t, piece = steps.variable("t"), steps.variable("piece", sp.S.Zero)
     growth = steps.named("growth", sp.exp(t))
     z, slope = steps.exact("z", 3 * (growth - 1 / growth)), 3 * (growth + 1 / growth)
-    if cuts:
-        low, high = (steps.named("end", _chosen(piece, ends)) for ends in ([-_FAR, *cuts], [*cuts, _FAR]))
+    if last := len(cuts) + sum(methods.Length(cut.columns[0]) for cut in row_cuts):
+        low, high = _ends(steps, piece, cuts, row_cuts, interval, (anchor, width))
+        z = steps.exact("z", z + sp.Min(sp.Max(0, low, evaluate=False), high, evaluate=False))
         z, slope = _clamped(z, low, high), slope * _slope_of_clamp(z, low, high)
     step = steps.exact("step", width * z)
     odds = steps.exact(interval.x.name, interval.moved(anchor, step))
@@ -60,14 +86,28 @@ def integral(steps: Steps, node: Relative, all_digits: bool) -> sp.Expr:
         term.as_independent(interval.x, as_Add=False)[0].is_number for term in sp.Add.make_args(shift)
     ):
         exponent, scale = _about_its_slope(steps, exponent, (anchor, width), step, odds)
-    exponent += interval.at(shift, interval.moved(anchor, step))
+    if about:
+        rise = steps.named("rise", interval.change(shift, anchor, step, odds))
+        lift, deviation = _deviation(steps, rise, interval.at(about[0], odds), about[1])
+    else:
+        lift, deviation = interval.at(shift, interval.moved(anchor, step)), sp.S.One
+    exponent += lift
     weight = steps.named("weight", sp.exp(steps.named("exponent", exponent)) * Exact(slope))
     factor = steps.named("factor", interval.at(rest, odds), final=False)
     gain = 1 if unsolved or interval.hides_kinks(whole) else sp.Rational(3, 2)
-    area = steps.method("integral", methods.Trapezoid, t, weight * factor, reach, gain)
-    if cuts:
-        area = steps.method("pieces", methods.Series, piece, area, 0, len(cuts), 0, len(cuts) + 1)
+    area = steps.method("integral", methods.Trapezoid, t, weight * factor * deviation, reach, gain)
+    if last:
+        area = steps.method("pieces", methods.Series, piece, area, 0, last, 0, last + 1)
     return steps.named("integral", scale * area)
+
+
+def _deviation(steps: Steps, rise: sp.Expr, factor: sp.Expr, level: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
+    """factor*exp(rise) - level, as exp(lift) times a deviation. The lift goes into the weight, which tames it."""
+    factor = steps.named("factor", factor, final=False)
+    lift = steps.exact("lift", sp.Max(rise, 0, evaluate=False)) if rise != 0 else rise
+    return lift, steps.named(
+        "deviation", factor * (expm1(rise - lift) - expm1(-lift)) + sp.exp(-lift) * (factor - level)
+    )
 
 
 def _about_its_slope(steps: Steps, change: sp.Expr, frame: Frame, step: sp.Expr, odds: sp.Expr) -> tuple[sp.Expr, ...]:
@@ -102,17 +142,39 @@ def _about_its_slope(steps: Steps, change: sp.Expr, frame: Frame, step: sp.Expr,
 def _cuts(
     steps: Steps, points: list[sp.Expr], unsolved: list[sp.Expr], interval: Interval, frame: Frame
 ) -> list[sp.Expr]:
-    """In widths from the peak, and in order. A needless cut does no harm, so an undefined one is put at 0."""
+    """In order."""
     anchor, width = frame
     for function in unsolved:
         rise = interval.at(function, interval.moved(anchor, width)) - interval.at(function, anchor)
         side = steps.exact("side", sp.Piecewise((1, steps.named("rise", rise) > 0), (-1, True)))
         points = [*points, steps.root(side * function, interval, frame)]
-    cuts = [steps.exact("cut", OrElse(interval.step_to(x, anchor) / width, 0)) for x in points]
+    cuts = [_cut(steps, x, interval, frame) for x in points]
     for last in range(len(cuts) - 1, 0, -1):
         for i in range(last):
             cuts[i : i + 2] = [steps.named("cut", f(*cuts[i : i + 2], evaluate=False)) for f in (sp.Min, sp.Max)]
     return cuts
+
+
+def _cut(steps: Steps, point: sp.Expr, interval: Interval, frame: Frame) -> sp.Expr:
+    """In widths from the peak. A needless cut does no harm, so an undefined one is put at 0."""
+    return steps.exact("cut", OrElse(interval.step_to(point, frame[0]) / frame[1], 0))
+
+
+def _ends(
+    steps: Steps, piece: sp.Expr, cuts: list[sp.Expr], row_cuts: list[nodes.SampleSum], interval: Interval, frame: Frame
+) -> list[sp.Expr]:
+    """Of one piece. The order of the observations' cuts is known only when they are given."""
+    if not row_cuts:
+        return [steps.named("end", _chosen(piece, ends)) for ends in ([-_FAR, *cuts], [*cuts, _FAR])]
+    place, count = steps.variable("place", sp.S.Zero), sp.Integer(len(cuts) + 2)
+    cases = [(_chosen(place, [-_FAR, _FAR, *cuts]), place < count)]
+    for cut in row_cuts:
+        size = methods.Length(cut.columns[0])
+        row = steps.exact("row", sp.Max(0, sp.Min(place - count, size - 1, evaluate=False), evaluate=False))
+        count += size
+        cases.append((_cut(steps, _at_row(steps, cut, row), interval, frame), place < steps.exact("count", count)))
+    each = steps.named("cut", sp.Piecewise(*cases[:-1], (cases[-1][0], True)))
+    return [steps.exact("end", steps.method("cut", methods.Ranked, place, each, count, piece + i)) for i in (0, 1)]
 
 
 def total(steps: Steps, node: RelativeSum) -> sp.Expr:
@@ -140,14 +202,17 @@ def log_of_sum(steps: Steps, node: LogOfSum) -> sp.Expr:
 
 
 def summary(steps: Steps, node: nodes.SampleSummary) -> sp.Expr:
-    row, size = steps.variable("row"), methods.Length(node.columns[0])
-    entries = {column: steps.named(column.name, methods.Entry(column, row)) for column in node.columns}
-    inner = {summary: summary for summary in node.term.atoms(nodes.SampleSummary)}
-    term = steps.named("term", node.term.xreplace(entries | inner))
+    row, size = steps.row, methods.Length(node.columns[0])
+    term = steps.named("term", _at_row(steps, node, row))
     if not isinstance(node, nodes.SampleSum):
         side = 1 if isinstance(node, nodes.SampleMax) else -1
         return side * steps.method("extreme", methods.LargestTerm, row, side * term, size)
     return steps.method("total", methods.Series, row, term, 0, size - 1, 0, size)
+
+
+def _at_row(steps: Steps, node: nodes.SampleSummary, row: sp.Expr) -> sp.Expr:
+    entries = {column: steps.named(column.name, methods.Entry(column, row)) for column in node.columns}
+    return node.term.xreplace(entries | {summary: summary for summary in node.term.atoms(nodes.SampleSummary)})
 
 
 def _chosen(index: sp.Expr, values: list[sp.Expr]) -> sp.Expr:

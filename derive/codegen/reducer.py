@@ -3,7 +3,7 @@
 Every step on the way gets a name. The quick, careful and precise forms of a formula are all made from these steps.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 
 import sympy as sp
 
@@ -29,6 +29,7 @@ class Reducer:
         self._facts, self._integrands = facts, Integrands(facts, small)
         self._searches = Searches(self.steps, self._integrands)
         self._known: dict[sp.Basic, sp.Expr] = {}
+        self._separated: dict[sp.Basic, sp.Expr] = {}
         self._wholes: dict[sp.Basic, sp.Basic] = {}
         self._deferred: dict[sp.Basic, int] = {}
 
@@ -52,16 +53,20 @@ class Reducer:
         return expr.xreplace(stand_ins)
 
     def _reduced(self, expr: sp.Basic) -> sp.Basic:
-        outermost = dict.fromkeys(_outermost(expr))
-        integrals = sorted((n for n in outermost if isinstance(n, sp.Integral)), key=self._integrands.steepness)
-        for node in (*integrals, *outermost):
+        integrals = sorted({n for n in _outermost(expr) if isinstance(n, sp.Integral)}, key=self._integrands.steepness)
+        if integrals:
+            self._separated |= {n: self._integrands.separated(n) for n in integrals if n not in self._separated}
+            expr = _replaced(expr, self._separated)
+            means = quadratures.as_means(self.steps, {n for n in _outermost(expr) if type(n) is Relative})
+            return self._reduced(_replaced(expr, means))
+        for node in dict.fromkeys(_outermost(expr)):
             if node not in self._known:
                 self._known[node] = self._node(node)
-        return expr.xreplace({node: self._known[node] for node in outermost})
+        return _replaced(expr, self._known)
 
     def _node(self, node: sp.Basic) -> sp.Expr:
         match node:
-            case sp.Integral() | sp.Sum():
+            case sp.Sum():
                 return self._reduced(self._integrands.separated(node))
             case Deferred(args=(values, _, number)):
                 search = list(self._deferred)[number]
@@ -93,6 +98,11 @@ class Reducer:
             case nodes.AtMaximum():
                 return self.of(self._searches.at_maximum(node))
         raise Inexpressible(f"a search of the kind {type(node).__name__}")
+
+
+def _replaced(expr: sp.Basic, known: Mapping[sp.Basic, sp.Expr]) -> sp.Basic:
+    """With its outermost nodes replaced, where they are known. What lies inside any node stays."""
+    return expr.xreplace({n: known.get(n, n) for n in _outermost(expr)})
 
 
 def _outermost(expr: sp.Basic) -> Iterator[sp.Basic]:

@@ -93,7 +93,8 @@ class Searches:
         def at(point: sp.Expr) -> sp.Expr:
             return interval.put(height, point)
 
-        rise = at(quantile(mass)) - at(quantile(mass + level))
+        first, last = quantile(mass), quantile(mass + level)
+        rise = _at_a_root(height, interval, first, last) - _at_a_root(height, interval, last, first)
         below = steps.root(rise, Interval(mass, sp.S.Zero, 1 - level), (sp.S.One, sp.S.One))
         cases = []
         for end in interval.finite_ends:
@@ -107,10 +108,9 @@ class Searches:
         if plain and interval.x not in rest.free_symbols:  # such a density has at most one turn
             tests = [~(cases[0][1] & cases[1][1])] if cases[2:] else []
         else:  # no point inside may be less dense than the ends, and none outside denser
-            edge = steps.named(
-                "height", sp.Piecewise((at(high), cases[0][1]), (at(low), True)) if cases[1:] else at(low)
-            )
-            inside = (interval.x > Exact(low)) & (interval.x < Exact(high))
+            first, last = Exact(low), Exact(high)
+            edge = steps.named("height", at(sp.Piecewise((last, cases[0][1]), (first, True)) if cases[1:] else first))
+            inside = (interval.x > first) & (interval.x < last)
             margin = sp.Piecewise((height - edge, inside), (edge - height, True))
             tests = [self._least(margin, interval, f) > -sp.Rational(1, 10**6) for f in self._frames(node)]
         return tuple(steps.named("end", sp.Piecewise((end, sp.And(*tests)), (sp.nan, True))) for end in (low, high))
@@ -185,3 +185,13 @@ class Searches:
             values = [*(interval.at(e, anchor) for e in values), interval.at(values[0], interval.moved(anchor, width))]
             density = constant * sp.exp(interval.at(kernel, anchor))
         return values
+
+
+def _at_a_root(height: sp.Expr, interval: Interval, root: sp.Expr, other: sp.Expr) -> sp.Expr:
+    """A log density at an inexact point. Its terms have slopes of size n that cancel, so the point's error is counted
+    once, by twice the slope of a short chord towards another point."""
+    point, origin = Exact(root), interval.odds(sp.S.Zero)
+    here, there = (interval.step_to(Exact(x), origin) for x in (root, other))
+    beside = Exact(interval.at(interval.x, interval.odds(here + (there - here) / 1000)))
+    chord = (interval.put(height, beside) - interval.put(height, point)) / (beside - point)
+    return interval.put(height, point) + Exact(2 * chord) * (root - point)

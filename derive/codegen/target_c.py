@@ -76,6 +76,7 @@ BALLS = Dialect(
         "trapezoid": "trapezoid({}, {}.hi, {}.hi)",
         "series": "series({}, {}.hi, {}.hi, {}.hi, {}.hi)",
         "largest": "largest({}, {}.hi)",
+        "ranked": "ranked({}, {}.hi, {}.hi)",
         "first": "{}",
         "second": "exactly({}.error)",
         "entry": "exactly(entry(data, {}.hi, {}.hi))",

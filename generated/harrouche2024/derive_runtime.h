@@ -13,6 +13,7 @@
 #include <math.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdlib.h>
 #include <string.h>
 
 #if defined(__FAST_MATH__) || defined(__ASSOCIATIVE_MATH__) || defined(__RECIPROCAL_MATH__) || __FINITE_MATH_ONLY__ + 0
@@ -640,6 +641,21 @@ APART ball largest(body f, double count) {
     ball top = count > 0 ? at_point(f, 0) : exactly(-INFINITY);
     for (double k = 1; k < count; k++) top = ball_max(top, at_point(f, k));
     return top;
+}
+
+APART int in_rising_order(const void *x, const void *y) {
+    return (*(const double *)x > *(const double *)y) - (*(const double *)x < *(const double *)y);
+}
+
+/* Of the finite values at 0, 1, ..., count - 1, the one of a given rank from 0. It only places nodes. */
+APART ball ranked(body f, double count, double rank) {
+    double *values = malloc((size_t)count * sizeof *values), value;
+    if (!values) return rounded(NAN, NAN);
+    for (size_t k = 0; k < count; k++) values[k] = at_point(f, (double)k).hi;
+    qsort(values, (size_t)count, sizeof *values, in_rising_order);
+    value = values[(size_t)rank];
+    free(values);
+    return exactly(value);
 }
 
 /* Where f turns from negative to positive, by Chandrupatla's method. Sure signs either side prove the bound. */

@@ -555,6 +555,17 @@ Ops.derive_ball <- function(e1, e2) {
   result
 }
 
+# Of the finite values at 0, 1, ..., count - 1, the one of a given rank from 0. It only places nodes.
+.ranked <- function(body, count, rank) {
+  points <- seq_len(max(.high(count))) - 1
+  value <- rank <- rep_len(.high(rank), .count(body, rank))
+  for (cases in .batches(seq_along(rank), length(points))) {
+    y <- .tabulate(body, outer(0 * cases, points, `+`), cases)$hi
+    value[cases] <- y[order(row(y), y)][(seq_along(cases) - 1) * length(points) + rank[cases] + 1]
+  }
+  .ball(value, 0 * value, 0 * value)
+}
+
 # Where f turns from negative to positive, by Chandrupatla's method. Sure signs either side prove the bound.
 .crossing <- function(body) {
   everyone <- seq_len(.count(body))

@@ -388,6 +388,15 @@ def largest(f: Body, count: ArrayLike) -> tuple[Array, Array]:
     return value.reshape(shape), error.reshape(shape)
 
 
+def ranked(f: Body, count: ArrayLike, rank: ArrayLike) -> tuple[Array, Array]:
+    """Of the finite values at 0, 1, ..., count - 1, the one of a given rank from 0. It only places nodes."""
+    shape, f, rank = f.flattened(rank)
+    value, points = f.zeros(shape), np.arange(np.max(count), dtype=float)[:, None]
+    for cases in _batches(np.arange(value.size), points.size):
+        value[cases] = np.sort(f(points, cases)[0], axis=0)[rank[cases].astype(int), np.arange(cases.size)]
+    return value.reshape(shape), np.zeros(shape)
+
+
 def entry(column: list[Array], row: Array) -> Array:
     """A column of observations travels in a list, so that it is not taken for an array of cases."""
     return column[0][row.astype(int)]
