@@ -66,6 +66,10 @@ class Infimum(Search):
     """Infimum(objective, intervals): as Supremum."""
 
 
+class Margin(Infimum):
+    """Margin(objective, intervals): an Infimum over any open box, of which only the sign is computed reliably."""
+
+
 class GuidedSearch(Search):
     """A search along one interval. Its last argument holds Guides, which say where the estimand is likely."""
 

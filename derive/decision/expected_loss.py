@@ -25,6 +25,7 @@ from derive.model.probability_law import ProbabilityLaw
 from derive.syntax import to_text
 
 BY_NUMBERS = phrase("this is checked numerically")
+FINITE_LOSS = phrase("the expected loss must be finite")
 SHORT, LONG = 12, 120  # by symbols.size: between these, other forms of a result are worth trying
 
 
@@ -143,7 +144,7 @@ class ExpectedLoss:
             if whole is not None and not (
                 rule is not None and all(r is not None and facts.given(whole).implies(r) for r in finite)
             ):
-                return Expansion(essential([Condition(whole, phrase("the expected loss must be finite"))], facts))
+                return Expansion(essential([Condition(whole, FINITE_LOSS)], facts))
         needed = (measure.necessary(m.body, facts) if r is None else r for r, m in zip(finite, moments, strict=True))
         known = [Condition(r, phrase("{} must be finite", m)) for r, m in zip(needed, moments, strict=True)]
         conditions = essential(known, facts)
@@ -200,10 +201,14 @@ class ExpectedLoss:
 
     def _by_tails(self) -> Expansion:
         """Where algebra cannot judge a kinked loss, numbers judge the means of its tails."""
+        facts = self._defined
         if self._tail_terms is None or not self._tail_terms[1]:
-            return Expansion((), judged=False)
-        means = {Expect(body, self.under): self.measure.stated(body, self._defined) for body in self._tail_terms[0]}
-        return Expansion(tuple(Condition(Finite(mean, value), BY_NUMBERS) for mean, value in means.items()))
+            needed = Condition(self.measure.necessary(self.loss, facts), FINITE_LOSS)
+            return Expansion(essential([needed], facts), judged=False)
+        means = [Expect(body, self.under) for body in self._tail_terms[0]]
+        known = (Condition(self.measure.necessary(m.body, facts), phrase("{} must be finite", m)) for m in means)
+        by_numbers = (Condition(Finite(m, self.measure.stated(m.body, facts)), BY_NUMBERS) for m in means)
+        return Expansion((*essential(known, facts), *by_numbers))
 
     def _infinite(self) -> DomainError:
         return DomainError(

@@ -10,11 +10,14 @@ from typing import NamedTuple
 
 import sympy as sp
 
+from derive.calculus.conditions import simplified
 from derive.calculus.convergence import convergence
-from derive.calculus.facts import NONZERO, Facts
+from derive.calculus.facts import NONNEGATIVE, NONZERO, Facts, relation_of
+from derive.calculus.growth import limit_at
 from derive.calculus.kernels import Gauss
 from derive.calculus.products import separate
-from derive.core.nodes import IMPLICIT
+from derive.core.nodes import IMPLICIT, Margin, SampleSummary
+from derive.core.symbols import bound, substitute
 from derive.model.bounded import is_bounded
 from derive.model.cases import cases_of
 from derive.model.components import Component
@@ -30,11 +33,8 @@ def existence(expr: sp.Expr, branch: Branch, facts: Facts) -> Finiteness:
     found = _judged(expr, branch.links, facts)
     if found.necessary is sp.false or (found.sufficient is not None and facts.decide(found.sufficient) is not False):
         return found
-    return (
-        Finiteness(sp.false, sp.false)
-        if _diverges_along_a_line(expr, branch, facts)
-        else found._replace(sufficient=None)
-    )
+    necessary = sp.And(found.necessary, along_each_line(expr, branch, facts.given(found.necessary)))
+    return Finiteness(sp.false, sp.false) if facts.decide(necessary) is False else Finiteness(necessary, None)
 
 
 def _judged(expr: sp.Expr, links: Sequence[Component], facts: Facts) -> Finiteness:
@@ -77,8 +77,10 @@ def _by_innermost(expr: sp.Expr, links: Sequence[Component], facts: Facts) -> Fi
     factor, varying = expr.as_independent(x, as_Add=False)
     finite = link.finite(varying, inside) if varying != 1 else sp.true
     own = throughout(finite, outer, facts)
-    if own is None or facts.decide(own) is False:
-        return Finiteness(sp.true, None) if own is None else Finiteness(sp.false, sp.false)
+    if own is None:
+        return Finiteness(_almost_surely(_beyond_propriety(finite, link.kernel, link, inside), outer, facts), None)
+    if facts.decide(own) is False:
+        return Finiteness(sp.false, sp.false)
     if not needed_for(sp.Tuple(expr, link.kernel, link.low, link.high), outer):
         return Finiteness(own, own)
     facts, inside = facts.given(own), inside.given(own, finite)
@@ -127,20 +129,69 @@ def _all(relations: Iterable[sp.Basic | None]) -> sp.Basic | None:
     return None if any(relation is None for relation in found) else sp.And(*found)
 
 
-def _diverges_along_a_line(expr: sp.Expr, branch: Branch, facts: Facts) -> bool:
-    """Whether the integral over one variable is infinite for a range of values of the others."""
+def along_each_line(expr: sp.Expr, branch: Branch, facts: Facts) -> sp.Basic:
+    """That the integral over each variable is finite for almost all values of the others, as Tonelli's theorem asks."""
     links, variables = branch.links, [link.variable for link in branch.links]
     if branch.kernel is None or expr.has(*IMPLICIT) or not all(link.continuous for link in links):
-        return False
+        return sp.true
     if any(sp.Tuple(link.low, link.high).has(*variables) for link in links):
-        return False
+        return sp.true
+    needs = []
     for link in links:
         others = [other for other in links if other is not link]
-        finite = convergence(expr * branch.kernel, link.variable, link.low, link.high, placed(others, facts))
-        everywhere = throughout(finite, others, facts)
-        if everywhere is not None and facts.decide(everywhere) is False:
-            return True
-    return False
+        inside = placed(others, facts)
+        finite = convergence(expr * branch.kernel, link.variable, link.low, link.high, inside)
+        finite = finite if expr == 1 else _beyond_propriety(finite, branch.kernel, link, inside)
+        needs.append(_almost_surely(finite, others, facts))
+    return sp.And(*needs)
+
+
+def _beyond_propriety(finite: sp.Basic | None, kernel: sp.Expr, link: Component, inside: Facts) -> sp.Basic | None:
+    """The relation less what makes the kernel's own integral finite, since the law is known to be proper."""
+    if finite in (None, sp.true, sp.false) or not link.continuous:
+        return finite
+    proper = convergence(kernel, link.variable, link.low, link.high, inside)
+    return finite if proper is None else simplified(finite, inside.given(proper))
+
+
+def _almost_surely(relation: sp.Basic | None, links: Sequence[Component], facts: Facts) -> sp.Basic:
+    """What the constants must satisfy for the relation to hold with probability 1.
+
+    Where algebra cannot say, its margin must not be negative: by limits at the ends, and by a search between them.
+    Quadrature would pass over a failure where the weight is slight, though any weight makes the integral infinite.
+    """
+    if relation is None or (everywhere := throughout(relation, links, facts)) is not None:
+        return sp.true if relation is None else everywhere
+    if isinstance(relation, sp.And):
+        return sp.And(*(_almost_surely(part, links, facts) for part in relation.args))
+    used: list[Component] = []
+    for link in reversed(links):
+        if sp.Tuple(relation, *_ends(used).values()).has(link.variable):
+            used.insert(0, link)
+    if (margin := _margin(relation)).is_infinite or not all(link.continuous for link in used):
+        return sp.true
+    inner = {link.variable: bound(link.variable.name) for link in used}
+    box = sp.Tuple(*((link.variable, link.low, link.high) for link in used))
+    needs = [sp.Ge(Margin(substitute(margin, inner), substitute(box, inner)), 0, evaluate=False)]
+    for link in [] if margin.has(SampleSummary) else used:  # a power of an observation settles within the search
+        others = [other for other in links if other is not link]
+        if not sp.Tuple(*_ends(others).values()).has(link.variable):
+            ends = (link.low, 1), (link.high, -1)
+            limits = (limit_at(margin, link.variable, *end, placed(others, facts)) for end in ends)
+            needs += [_almost_surely(relation_of(x, NONNEGATIVE), others, facts) for x in limits if x is not None]
+    # Without its terms that are never negative, the margin may be a constant. That spares most values the search.
+    inside = placed(links, facts)
+    least = sp.Add(*(t for t in sp.Add.make_args(margin) if not (t.has(*inner) and inside.nonnegative(t))))
+    return sp.Or(sp.false if least.has(*inner) else relation_of(least, NONNEGATIVE), sp.And(*needs))
+
+
+def _margin(relation: sp.Basic) -> sp.Expr:
+    """A function that is negative only where the relation fails."""
+    if isinstance(relation, sp.And | sp.Or):
+        return (sp.Min if isinstance(relation, sp.And) else sp.Max)(*map(_margin, relation.args))
+    if isinstance(relation, sp.Eq):
+        return -sp.Abs(relation.lhs - relation.rhs)
+    return relation.gts - relation.lts if hasattr(relation, "gts") else sp.oo
 
 
 def _ends(links: Sequence[Component]) -> dict[sp.Symbol, tuple[sp.Expr, sp.Expr]]:

@@ -16,9 +16,10 @@ from derive.core.nodes import IMPLICIT, SampleSummary
 from derive.core.symbols import substitute
 from derive.errors import DomainError
 from derive.model.chain import MOST_DIMENSIONS, Chain, TooManyDimensions
-from derive.model.components import Component, is_opaque_in
+from derive.model.components import Component, is_implicit_in, is_opaque_in
 from derive.model.counts import count_law, panjer_counts
 from derive.model.elimination import Term, integrated_out, is_recognised, separated, with_rates_named
+from derive.model.existence import along_each_line
 from derive.model.measure import Measure, in_own_symbols, normalised, with_shares
 from derive.model.normalising import ConstantNames, conditional_of
 from derive.model.probability_law import Branch, placed
@@ -92,6 +93,10 @@ class JointKernel:
                     link, term = integrated_out(term, variable, self.facts, names, suffix(variable), self.subject)
                 links.insert(0, link)
             conditions += self._conditions_of(term, term.needs)
+            if any(is_implicit_in(link.kernel, link.variable) for link in links):
+                known_so_far = knowing(names.definitions, self.facts).given(*term.needs)
+                proper = along_each_line(sp.S.One, Branch(tuple(links), kernel=whole.kernel), known_so_far)
+                conditions += self._conditions_of(term, [proper])
             links += self._further_links(links, names)
             kernel = whole.kernel * sp.Mul(*(law.density for law in self.observations))
             branches.append(Branch(tuple(links), weight=whole.weight, kernel=kernel))

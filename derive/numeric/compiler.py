@@ -16,7 +16,7 @@ import sympy as sp
 from sympy.core.relational import Relational
 
 from derive.core.finite import Finite
-from derive.core.nodes import Search
+from derive.core.nodes import IMPLICIT, Search
 from derive.errors import DeriveError
 from derive.numeric import closures
 from derive.numeric.arithmetic.ball_functions import FUNCTIONS
@@ -274,7 +274,8 @@ class Compiler:
             value = self.code(relation.value)
             return lambda frame: frame.arithmetic.finiteness(value(frame))
         if isinstance(relation, sp.And | sp.Or):
-            return reduce(partial(closures.connected, isinstance(relation, sp.Or)), map(self.test, relation.args))
+            parts = sorted(relation.args, key=lambda part: part.has(*IMPLICIT))  # a cheap test may spare a costly one
+            return reduce(partial(closures.connected, isinstance(relation, sp.Or)), map(self.test, parts))
         if isinstance(relation, sp.Not | sp.ITE | sp.Implies | sp.Xor) and relation.to_nnf() != relation:
             return self.test(relation.to_nnf())
         if isinstance(relation, sp.Not):

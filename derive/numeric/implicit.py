@@ -18,6 +18,7 @@ from derive.numeric.features import features
 from derive.numeric.guides import Guides, Likely, LikelyValue
 from derive.numeric.methods import minimum
 from derive.numeric.methods.axis import CutInterval
+from derive.numeric.methods.crossings import least_seen
 from derive.numeric.methods.densest import Densest
 from derive.numeric.methods.maximum import inner_maximum
 from derive.numeric.methods.quadrature import integrate
@@ -116,6 +117,19 @@ class _Extreme(Scope):
         interval, hints = self.range.interval(cases, likely), self.range.hints(cases, likely, self.body.costly)
         least = minimum.infimum((lambda *at: -f(*at)) if self.highest else f, None, interval, hints)
         return -least if self.highest else least
+
+
+class _Margin(Scope):
+    def __init__(self, expr: nodes.Margin) -> None:
+        super().__init__(bind)
+        limits, *inner = expr.intervals
+        objective = nodes.Margin(expr.objective, sp.Tuple(*inner)) if inner else expr.objective
+        self.range = Range(self, objective, limits)
+        self.body = self.range.body(objective)
+
+    def over(self, cases: Cases) -> Enclosures:
+        hints = self.range.hints(cases, np.empty((0, cases.count)), self.body.costly)
+        return least_seen(self.body.of(cases), self.range.interval(cases), hints)
 
 
 class _Minimum(Scope):
@@ -262,6 +276,7 @@ def _shared(scope: type, expr: sp.Basic) -> Scope:
 _KINDS: list[tuple[Any, Any]] = [
     (sp.Integral, _Integral),
     (sp.Sum, _Sum),
+    (nodes.Margin, _Margin),
     (nodes.Supremum | nodes.Infimum, _Extreme),
     (nodes.Minimum, _Minimum),
     (nodes.Mode, _Mode),

@@ -8,6 +8,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 import sympy as sp
 
+from derive.core.nodes import SampleSummary
 from derive.core.symbols import Bound
 from derive.errors import DeriveError
 from derive.numeric.arithmetic.balls import NonFinite
@@ -193,6 +194,7 @@ class BoundFunction:
                 given.setdefault(edge - variable, partial(_beyond, number, position, False))
         self._code = self._compiler.compiled(expr)
         self.costly = is_costly(expr, variable)
+        self.cheap = not (self.costly or expr.has(SampleSummary))
 
     def of(self, cases: Cases, shortcuts: Sequence[Function] = ()) -> Function:
         def function(point: Point, which: Array) -> Enclosures:
@@ -310,9 +312,8 @@ class Range:
             interval, none = self.uncut(cases), np.empty((0, cases.count))
             signs = np.array([cases[slot].sign() for slot in constants])
             if not (constants and (abs(signs.sum(0)) == len(signs)).all() and (interval.low.doubles() >= 0).all()):
-                roots += all_roots(
-                    body.of(cases), interval, Hints(none if likely is None else likely, none, body.costly)
-                )
+                hints = Hints(none if likely is None else likely, none, body.costly)
+                roots += all_roots(body.of(cases), interval, hints, body.cheap)
         return roots
 
 

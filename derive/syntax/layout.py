@@ -13,7 +13,7 @@ from derive.syntax.names import GREEK
 
 _LARGEST_EXPONENT = 10**6  # binary, of a Float that is written in digits
 _NAMES = {"Abs": "abs", "Max": "max", "Min": "min"}
-_SEARCHES = {"Minimiser": "argmin", "Minimum": "min", "Supremum": "sup", "Infimum": "inf"}
+_SEARCHES = {"Minimiser": "argmin", "Minimum": "min", "Supremum": "sup", "Infimum": "inf", "Margin": "inf"}
 _SUMMARIES = {"SampleSum": "sum", "SampleMax": "max", "SampleMin": "min"}
 
 

@@ -165,3 +165,8 @@ def test_divergence_is_found(expr):
 
 def test_just_inside_the_boundary_of_convergence():
     assert abs(evaluate(integral(x ** (-A), 1), {A: 1.0000001}) / mpf(10**7) - 1) < 1e-15
+
+
+@pytest.mark.parametrize("scale", [1e-140, 1e25, 1e60, 1e140, 1e200])
+def test_a_break_is_found_at_any_scale(scale):
+    check(integral(indicator(16 * x / (x**2 / A + A) > 7) / x), 2 * sp.acosh(Rational(8, 7)), {A: scale}, digits=12)

@@ -17,6 +17,7 @@ ROUNDING = {np.dtype(kind): float(np.finfo(kind).eps) / 2 for kind in (np.float6
 MODERATE = 200.0  # the exponential of a smaller scale can be taken safely
 TINY, HUGE = 1e-300, 1e300
 BLOCK = 64
+EXTREME = 256  # the binary exponent of a mantissa
 FAINT = -500.0  # a term further below the largest counts as this far, since subnormal numbers are slow
 NO_SCALE = -2 * HUGE
 SMALL_DRIFT = 1e-3  # below it, exp(drift) - 1 is taken as linear
@@ -101,7 +102,8 @@ class Scaled(Enclosures):
         return Scaled(mantissa, x.error + y.error + self.rounding * abs(mantissa))
 
     def _plus_scaled(self, other: "Scaled") -> "Scaled":
-        pair = self, other
+        # Terms are ranked by their scales, so an extreme mantissa would make one that matters seem faint.
+        pair = [x._normalised() if (abs(np.frexp(x.mantissa)[1]) > EXTREME).any() else x for x in (self, other)]
         if not all(x.scale is None or x.drift.max(initial=0) < SMALL_DRIFT for x in pair):
             return stacked(pair).total()  # type: ignore[return-value]
         scales = [x._scale_of_term() for x in pair]

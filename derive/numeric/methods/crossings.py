@@ -1,12 +1,13 @@
-"""All the roots of a function on an interval."""
+"""All the roots of a function on an interval, and whether it is negative anywhere."""
 
 import numpy as np
 
 from derive.numeric.arithmetic.base import Array, Enclosures, by_case, stacked
-from derive.numeric.methods.axis import CutInterval, Function
-from derive.numeric.methods.descent import bottoms
+from derive.numeric.methods.axis import Axis, CutInterval, Function
+from derive.numeric.methods.descent import bottoms, lowest_row
+from derive.numeric.methods.grids import mapped, sorted_places
 from derive.numeric.methods.roots import find_root
-from derive.numeric.methods.scan import Hints, Scan, first_places
+from derive.numeric.methods.scan import CROWD, Hints, Scan, first_places
 
 
 def turning_points(
@@ -60,12 +61,39 @@ def roots_of(scan: Scan, with_turns: bool) -> tuple[Array, Enclosures]:
     )
 
 
-def all_roots(f: Function, interval: CutInterval, hints: Hints) -> list[Enclosures]:
+def all_roots(f: Function, interval: CutInterval, hints: Hints, cheap: bool) -> list[Enclosures]:
     """The first root of each case, then the second, and so on. A case that has no more gives undefined."""
     if not len(axis := interval.pieces()):
         return []
-    cases, roots = roots_of(Scan(f, axis, first_places(axis, hints)), with_turns=not hints.costly)
+    places = first_places(axis, hints)
+    if cheap and len(axis) <= CROWD:
+        places = _with_every_scale(places, axis, 4)
+    cases, roots = roots_of(Scan(f, axis, places), with_turns=not hints.costly)
     if not len(cases):
         return []
     table = by_case(cases, roots, interval.count, np.nan)
     return [table[row] for row in range(table.shape[0])]
+
+
+def least_seen(f: Function, interval: CutInterval, hints: Hints) -> Enclosures:
+    """The least of the values that have a sign and of the bottoms of all valleys; infinite if there is none.
+
+    So a function that only tends to 0 at an end, where rounding hides its sign, counts as positive. One that touches
+    0 inside is left unknown, since an integral that needs it to be positive has a pole of unknown order there.
+    """
+    if not len(axis := interval.pieces()):
+        return interval.checked(interval.arithmetic.number(np.full(interval.count, np.inf)))
+    step = 6 if hints.costly or len(axis) > CROWD else 2
+    scan = Scan(f, axis, _with_every_scale(first_places(axis, hints), axis, step))
+    signed, (pieces, _, _, depths) = scan.y.unless(scan.signs == 0, np.inf), turning_points(scan, 1, False, False)
+    cases = np.concatenate([axis.cases, axis.cases[pieces]])
+    values = by_case(cases, signed.picked(lowest_row(signed)).joined([depths]), interval.count, np.inf)
+    least = values.picked(lowest_row(values))
+    doubtful = (least.sign() >= 0) & (values.sign() == 0).any(0)
+    return interval.checked(interval.arithmetic.doubted(least, doubtful, "an integral is on the border of diverging"))
+
+
+def _with_every_scale(places: Array, axis: Axis, step: int) -> Array:
+    """With a ladder to each end, as far as doubles reach. Each rung is exp(step) times the last."""
+    low, high = axis.low.doubles(), axis.high.doubles()
+    return sorted_places([places, mapped(np.arange(-690.0, 691, step)[:, None], low, high)], low, high)

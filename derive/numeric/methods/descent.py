@@ -73,7 +73,8 @@ def _narrowed(
 ) -> tuple[Enclosures, Enclosures]:
     """Try the bottom of a parabola, that of a V, and both midpoints at once, until the value can fall no further."""
     count, active, places, values = len(cases), np.arange(len(cases)), [], []
-    guard, size = np.full(count, 1 / 16), (x[3] - x[1]).log_size()
+    # A bottom at 0 has no size of its own, so it is judged by that of its bracket.
+    guard, size = np.full(count, 1 / 16), np.where(x[1].sign() * x[3].sign() > 0, -np.inf, (x[3] - x[1]).log_size())
     for _ in range(4 * arithmetic.goal):
         width = (x[3] - x[1]).midpoint()
         at, rises = ((x - x[2]) / width).doubles(), y - y[2]
