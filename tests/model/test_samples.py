@@ -156,3 +156,10 @@ def test_a_stated_tail_does_not_run_over_a_name_that_the_law_uses():
     tail = Problem(likelihood=law, prior="Beta(2, 2)", loss="squared", scheme="type-1").sample.tails.survival
     printed = sp.sympify(str(tail)).subs({"u": 3, "theta": 0.4, "x": 2}).doit()
     assert float(printed) == pytest.approx(stats.nbinom.sf(2, 3, 0.4))
+
+
+def test_a_size_must_be_whole_but_a_sum_of_counts_need_not():
+    estimator = Problem("poisson-gamma", "squared").estimator
+    assert estimator(alpha=2, beta=1, n=3, s=2.5) == 4.5 / 4
+    with pytest.raises(DeriveError, match="n to be a whole number"):
+        estimator(alpha=2, beta=1, n=3.5, s=2)
