@@ -1,7 +1,6 @@
 """A study of one class: its ranges, how the prior moves them, the prior that meets a target, and what that costs."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +8,7 @@ import sympy as sp
 
 from derive.core.progress import Progress, silent
 from derive.core.symbols import by_name
-from derive.errors import DeriveError, DomainError
+from derive.errors import DeriveError
 from derive.formula import Formula
 from derive.numeric.evaluate import evaluate, exact
 from derive.problem import Problem
@@ -34,17 +33,17 @@ class Target:
 
 @dataclass(frozen=True)
 class Profile:
-    """The range at multiples of one hyperparameter's value. A pair's second entry is None where there is no range."""
+    """The range at multiples of one hyperparameter's value."""
 
     sensitivity: Sensitivity
-    points: tuple[tuple[sp.Expr, Any], ...]
+    points: tuple[tuple[sp.Expr, Result], ...]
 
 
 @dataclass(frozen=True)
 class Price:
     """What a robust prior costs: how far it pulls the estimates from that of the data alone."""
 
-    estimates: tuple[tuple[dict[sp.Symbol, sp.Expr], Any], ...]  # a corner of the class, and its Bayes estimate
+    estimates: tuple[tuple[dict[sp.Symbol, sp.Expr], Result], ...]  # a corner of the class, and its Bayes estimate
     data_alone: Any  # the maximum-likelihood estimate; None if that has no formula
 
 
@@ -102,8 +101,8 @@ def hyperparameters(problem: Problem) -> list[sp.Symbol]:
     return [s for s in by_name(sp.Tuple(*stated, *bounds)) if s not in problem.statement.parameters] if stated else []
 
 
-def _at(formula: Formula, values: Mapping[str, Any]) -> Any:
-    return formula.evaluate(own_values(formula, values), NUMERIC_DIGITS)
+def _at(formula: Formula, values: Mapping[str, Any]) -> Result:
+    return Result(formula).at(values, NUMERIC_DIGITS)
 
 
 def _number(expr: sp.Expr, values: Mapping[str, sp.Expr]) -> sp.Expr | None:
@@ -126,16 +125,11 @@ def _choose(
     return chosen | {name: number for name, number in numbers.items() if number is not None}
 
 
-def _points(formula: Formula, name: str, values: Mapping[str, sp.Expr]) -> tuple[tuple[sp.Expr, Any], ...]:
+def _points(formula: Formula, name: str, values: Mapping[str, sp.Expr]) -> tuple[tuple[sp.Expr, Result], ...]:
     if name not in formula.symbols or not formula.symbols.keys() <= values.keys() or values[name] == 0:
         return ()
-    points = []
-    for value in (values[name] * factor for factor in (FACTORS if formula.closed_form else FACTORS[1:-1])):
-        try:
-            points.append((value, _at(formula, {**values, name: value})))
-        except DomainError:
-            points.append((value, None))
-    return tuple(points)
+    places = (values[name] * factor for factor in (FACTORS if formula.closed_form else FACTORS[1:-1]))
+    return tuple((place, _at(formula, {**values, name: place})) for place in places)
 
 
 def price_of(problem: Problem, ends: list[dict[sp.Symbol, sp.Expr]], values: Mapping[str, sp.Expr]) -> Price | None:
@@ -145,7 +139,5 @@ def price_of(problem: Problem, ends: list[dict[sp.Symbol, sp.Expr]], values: Map
         if any(member.get(name) is None for name in (*problem.estimator.symbols, *(v.name for v in corner))):
             return None
         estimates.append((corner, _at(problem.estimator, member)))
-    data_alone = None
-    with suppress(DeriveError):  # the likelihood may have no maximum, or none in closed form
-        data_alone = _at(problem.maximum_likelihood, values)
-    return Price(tuple(estimates), data_alone)
+    data_alone = Result.of(lambda: problem.maximum_likelihood).at(values, NUMERIC_DIGITS)
+    return Price(tuple(estimates), data_alone.value)

@@ -1,3 +1,4 @@
+import math
 from pathlib import Path
 
 import pytest
@@ -42,3 +43,16 @@ def test_the_text_says_which_range_is_which(cli):
 )
 def test_refusals(cli, words, message):
     assert message in " ".join(cli("range", *words, status=2).err.split())
+
+
+def test_one_refused_cell_leaves_the_rest(cli):
+    """At h = 100 the sine's argument has 10^43 digits."""
+    prior, values = "Gamma(shape=2, rate=2 + sin(exp(exp(h))))", "h=1,n=5,s=4"
+    words = ("range", "--likelihood", "Exponential(rate=theta)", "--prior", prior, "--loss", "linex", "--over", "c=1,2")
+    (found,) = cli(*words, "--set", values, "--of", "estimator_range", "--json").json["results"]
+    *_, given, _, last = found["sensitivity"]["h"]["points"]
+    rate = 6 + math.sin(math.exp(math.e))
+    assert given["value"] == pytest.approx(7 * math.log1p(1 / rate) - 3.5 * math.log1p(2 / rate), rel=1e-11)
+    assert last["value"] is None
+    assert "reliably" in last["refused"]
+    assert "100 unknown" in " ".join(cli(*words, "--set", values).out.split())

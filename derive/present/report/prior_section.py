@@ -38,9 +38,9 @@ def write_price(w: Writer, analysis: Analysis) -> None:
         found = price_of(problem, corners(problem.over(**over).box), analysis.file.values)
     except DeriveError:  # the table has said why there are no estimates
         return
-    if found is None or found.data_alone is None:
+    if found is None or found.data_alone is None or any(estimate.refusal for _, estimate in found.estimates):
         return
-    low, high = (number_latex(pick(value for _, value in found.estimates)) for pick in (min, max))
+    low, high = (number_latex(pick(estimate.value for _, estimate in found.estimates)) for pick in (min, max))
     w.say("At the ends of the class, the Bayes estimates", [" under ", analysis.title] if analysis.letters else [])
     w.sentence(
         " run from ",

@@ -20,6 +20,7 @@ from derive.present.document.blocks import (
 from derive.present.summary.formula_summary import formula_blocks, result_blocks, step_list
 from derive.present.summary.json_records import formula_json, loss_json, result_json
 from derive.present.summary.problem_summary import class_items, loss_section
+from derive.study.results import Result
 from derive.study.robustness import Price, Profile, Robustness, Target
 from derive.syntax import to_text
 
@@ -52,26 +53,29 @@ def _profile_section(profile: Profile, studied: Term) -> Section:
     found = profile.sensitivity
     blocks: list[Block] = [InlineList("In the case", found.case)]
     blocks += [Paragraph([finding, "."]) for finding in found.findings]
-    if rows := [(Number(x, 6), "undefined" if y is None else Number(y, 6)) for x, y in profile.points]:
+    if rows := [(Number(x, 6), y.in_place_of_value or Number(y.value, 6)) for x, y in profile.points]:
         blocks.append(Details([Table((found.hyperparameter, studied), rows, "rr")]))
     return Section(["How ", studied, " moves with ", found.hyperparameter], blocks)
 
 
 def _price_table(found: Robustness, price: Price) -> Table:
     rows: list[tuple[Any, Any]] = []
-    for corner, value in price.estimates:
+    for corner, estimate in price.estimates:
         ends = [piece for variable, end in corner.items() for piece in (", ", variable, EQUALS, end)]
-        rows.append((["Bayes, at ", ends[1:]], value))
-    rows.append(("least worst regret (prgm)", found.results["prgm"].value))
-    rows.append(("the data alone (maximum likelihood)", price.data_alone))
-    return Table(("estimate", "value"), [(label, Number(value)) for label, value in rows if value is not None])
+        rows.append((["Bayes, at ", ends[1:]], estimate.in_place_of_value or Number(estimate.value)))
+    others = {
+        "least worst regret (prgm)": found.results["prgm"].value,
+        "the data alone (maximum likelihood)": price.data_alone,
+    }
+    rows += [(label, Number(value)) for label, value in others.items() if value is not None]
+    return Table(("estimate", "value"), rows)
 
 
 def range_json(found: Robustness, steps: bool) -> dict[str, Any]:
     price = found.price and {
         "estimates": [
-            {"member": {v.name: to_text(end) for v, end in corner.items()}, "value": value}
-            for corner, value in found.price.estimates
+            {"member": {v.name: to_text(end) for v, end in corner.items()}, **_cell_json(estimate)}
+            for corner, estimate in found.price.estimates
         ],
         "data_alone": found.price.data_alone,
     }
@@ -93,5 +97,9 @@ def _profile_json(profile: Profile) -> dict[str, Any]:
         "direction": {1: "rises", -1: "falls", 0: "constant", None: None}[found.direction],
         "limits": [{"at": to_text(end), "limit": to_text(limit)} for end, limit in found.limits],
         "conditions": [to_text(relation) for relation in found.formula.conditions],
-        "points": [{"at": x, "value": y} for x, y in profile.points],
+        "points": [{"at": x, **_cell_json(y)} for x, y in profile.points],
     }
+
+
+def _cell_json(result: Result) -> dict[str, Any]:
+    return {"value": result.value} | ({"refused": str(result.refusal)} if result.refusal else {})
