@@ -46,7 +46,9 @@ def _judge_part(case: Case, relation: sp.Basic) -> Judgement:
 
     words = _Words(phrase("{} fails.", relation), ("what should be smaller is", "and what should be larger is"))
     proves = partial(_has_signs, high - low, POSITIVE if strict else NONNEGATIVE, case.region.facts)
-    return _judged(case, low, high, case.region, strict, words, confirmed, proves)
+    quantities = [case.derived(part).expr for part in case.quantities.open_parts(relation)]
+    survey = Survey(low, high, case.region, partial(_ordered, strict), quantities=quantities)
+    return _judged(case, survey, strict, words, confirmed, proves)
 
 
 def judge_shape(case: Case) -> Judgement:
@@ -79,7 +81,8 @@ def judge_shape(case: Case) -> Judgement:
         smooth = _is_smooth(value, x, facts) and _is_unbroken(facts, x)
         return smooth and _has_signs(order * value.diff(x, 1 + bends), signs, facts)
 
-    return _judged(case, low, high, region, not bends, words, confirmed, proves)
+    survey = Survey(low, high, region, partial(_ordered, not bends), quantities=sides)
+    return _judged(case, survey, not bends, words, confirmed, proves)
 
 
 def _is_smooth(value: sp.Expr, x: sp.Symbol, facts: Facts) -> bool:
@@ -107,28 +110,27 @@ def _has_signs(expr: sp.Expr, signs: Signs, facts: Facts) -> bool:
     return facts.signs(expr) <= signs or signs_by_slope(tidy(expr, facts), facts, anchors) <= signs
 
 
+def _ordered(strict: bool, left: mpf, right: mpf, digits: int) -> bool | None:
+    return (None if strict else True) if equal(left, right, digits) else left < right
+
+
 def _judged(
     case: Case,
-    low: sp.Expr,
-    high: sp.Expr,
-    region: Region,
+    survey: Survey,
     strict: bool,
     words: _Words,
     confirmed: Callable[[Trial], bool],
     proves: Callable[[], bool],
 ) -> Judgement:
-    def ordered(left: mpf, right: mpf, digits: int) -> bool | None:
-        return (None if strict else True) if equal(left, right, digits) else left < right
-
-    survey = Survey(low, high, region, ordered)
     failure = survey.failure()
     proved = failure is None and proves()
     if failure is None and not proved:
         failure = survey.failure_at_the_ends() or hunted(survey)
     trial = survey.simplest(failure) if failure else _tie(survey) if strict and not proved else None
     if trial is not None:
-        point, sure = case.shown(trial.point, survey.both), trial.right is not None and confirmed(trial)
-        found = Counterexample(point, trial.left, trial.right, sure, words.sides, survey.certifies(trial))
+        point, sure = case.shown(trial.point, survey.both), trial.outcome is not Outcome.NO_CLAIM and confirmed(trial)
+        lacking = f"{words.sides[0]} undefined", f"{words.sides[1]} undefined"
+        found = Counterexample(point, trial.left, trial.right, sure, words.sides, survey.certifies(trial), lacking)
         return Judgement("refuted", words.reason, found)
     if proved and survey.count(Outcome.HOLDS):
         return Judgement(

@@ -1,6 +1,6 @@
 """Two expressions compared by their values, at seeded points all over a region."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -76,7 +76,10 @@ def values_at(expr: sp.Expr, points: Iterable[Point], digits: int = 20) -> Itera
 
 
 class Survey:
-    """`left` is the derived side. `relation` compares two values to so many digits, and is None if it cannot."""
+    """`relation` compares two values to so many digits, and is None if it cannot.
+
+    A point counts only where the `quantities` have values. By default that is `left`, the derived side.
+    """
 
     def __init__(
         self,
@@ -85,7 +88,9 @@ class Survey:
         region: Region,
         relation: Callable[[mpf, mpf, int], bool | None] = equal,
         remembered: dict[tuple, mpf] | None = None,
+        quantities: Sequence[sp.Expr] | None = None,
     ) -> None:
+        self.quantities = (left,) if quantities is None else quantities
         self.left, self.right, self.region, self.relation = left, right, region, relation
         self.both = sp.Tuple(left, right)
         self.implicit = self.both.has(*IMPLICIT)
@@ -96,7 +101,7 @@ class Survey:
         self.timed_out = 0
 
     def against(self, right: sp.Expr, region: Region | None = None) -> "Survey":
-        return Survey(self.left, right, region or self.region, self.relation, self.remembered)
+        return Survey(self.left, right, region or self.region, self.relation, self.remembered, self.quantities)
 
     @cached_property
     def points(self) -> list[Point]:
@@ -121,16 +126,21 @@ class Survey:
         return self.remembered[key]
 
     def trial(self, point: Point) -> Trial:
-        values: list[mpf] = []
-        for side, lacking in ((self.left, Outcome.NO_TRUTH), (self.right, Outcome.NO_CLAIM)):
-            try:
-                values.append(self.value(side, point))
-            except DomainError:
-                return Trial(point, lacking, *values)
-            except DeriveError:
-                return Trial(point, Outcome.UNKNOWN)
-        verdict = self.relation(values[0], values[1], self.digits)
-        return Trial(point, {True: Outcome.HOLDS, False: Outcome.FAILS, None: Outcome.UNKNOWN}[verdict], *values)
+        def value_if_any(expr: sp.Expr) -> mpf | None:
+            with suppress(DomainError):
+                return self.value(expr, point)
+            return None
+
+        try:
+            if (left := value_if_any(self.left)) is None and self.left in self.quantities:
+                return Trial(point, Outcome.NO_TRUTH)
+            if (right := value_if_any(self.right)) is None or left is None:
+                exists = all(value_if_any(quantity) is not None for quantity in self.quantities)
+                return Trial(point, Outcome.NO_CLAIM if exists else Outcome.NO_TRUTH, left, right)
+        except DeriveError:
+            return Trial(point, Outcome.UNKNOWN)
+        verdict = self.relation(left, right, self.digits)
+        return Trial(point, {True: Outcome.HOLDS, False: Outcome.FAILS, None: Outcome.UNKNOWN}[verdict], left, right)
 
     def failure(self) -> Trial | None:
         """The first trial that refutes. A simple point may be a removable singularity, so only its values count."""

@@ -45,6 +45,7 @@ class Counterexample:
     confirmed: bool = False  # by quadrature from the raw definitions, with no use of the algebra
     sides: tuple[str, str] = ("the true value is", "and the claim gives")  # the words before each value
     certified: bool = False  # both sides are closed forms, and their balls do not meet
+    lacking: tuple[str, str] = ("the quantity does not exist", "and the claim has no real value")  # for no value
 
     @property
     def digits(self) -> int:
@@ -61,8 +62,8 @@ class Counterexample:
 
         parts = [
             at(self.point),
-            value(f"{self.sides[0]} {{}}", self.true_value, "the quantity does not exist"),
-            value(f"{self.sides[1]} {{}}", self.claimed_value, "and the claim has no real value"),
+            value(f"{self.sides[0]} {{}}", self.true_value, self.lacking[0]),
+            value(f"{self.sides[1]} {{}}", self.claimed_value, self.lacking[1]),
         ]
         checked = "confirmed by quadrature" if self.confirmed else "from the derived formula alone"
         if self.certified:

@@ -226,6 +226,11 @@ def test_a_bare_decimal_is_a_number_only_where_there_are_values():
         ({"inequality": "estimator < E[theta]", "assume": "c > 0"}, "proved"),
         ({"inequality": "estimator < E[theta]"}, "refuted"),
         ({"inequality": "0 < posterior_risk <= expected_loss"}, "proved agrees"),
+        ({"inequality": "-sqrt(s - 1) < estimator"}, "refuted"),
+        ({"inequality": "-estimator < sqrt(s - 1)"}, "refuted"),
+        ({"inequality": "-sqrt(s - 1) < estimator", "assume": ["s > 1", "c > 0"]}, "proved"),
+        ({"quantity": "sqrt(E[theta] - 1)", "decreasing": "s"}, "proved agrees"),
+        ({"quantity": "-sqrt(E[theta] - 1)", "increasing": "s"}, "proved agrees"),
         ({"inequality": "E[(theta - a)^2] > E[(theta - E[theta])^2]"}, "refuted"),
     ],
 )
