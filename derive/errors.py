@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from pathlib import Path
 
 
 class DeriveError(Exception):
@@ -10,6 +11,24 @@ class DeriveError(Exception):
 
 class DomainError(DeriveError):
     """The quantity does not exist: at these values, or anywhere."""
+
+
+class MissingFile(DeriveError, FileNotFoundError):
+    """A file to be read is not there. It may be caught as either."""
+
+
+def file_content(path: str | Path, most: int = -1) -> bytes:
+    """The bytes of a file that the user has named, or the first so many."""
+    try:
+        with open(path, "rb") as file:
+            return file.read(most)
+    except FileNotFoundError:
+        place = Path(path).absolute()
+        beside = (other.name for other in place.parent.glob("*") if other.suffix == place.suffix)
+        advice = nearest(place.name, beside) or f" Check the name: it was sought in {place.parent}."
+        raise MissingFile(f"{path}: No such file.{advice}") from None
+    except OSError as error:
+        raise DeriveError(f"Cannot read {path}: {error.strerror}.") from error
 
 
 def nearest(name: str, known: Iterable[str]) -> str:

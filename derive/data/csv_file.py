@@ -19,7 +19,7 @@ from ftfy import guess_bytes
 
 from derive.data import doubts
 from derive.data.cells import Column, is_number, marks_shown
-from derive.errors import DeriveError
+from derive.errors import DeriveError, file_content
 
 _HEAD_LINES = 500  # the header is looked for in these
 _DELIMITERS = "\t;|, "
@@ -68,7 +68,7 @@ def read_csv(
     if decimal not in (None, "point", "comma"):
         raise DeriveError(f"The decimal mark is 'point' or 'comma', not {decimal!r}.")
     source = "standard input" if path == "-" else str(path)
-    lines = _open(sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes(), source)
+    lines = _open(sys.stdin.buffer.read() if path == "-" else file_content(path), source)
     layout = _find_table(list(islice(lines, _HEAD_LINES)), wanted, decimal, source)
     layout = _with_numeric_header(layout, header, source)
     positions = _positions(layout, wanted, source)

@@ -6,7 +6,7 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
-from derive.errors import DeriveError
+from derive.errors import DeriveError, file_content
 
 MAX_BYTES = 1_000_000
 
@@ -18,8 +18,7 @@ _TOML_ESCAPE = re.compile(r"[btfr]|n(?!(?:u|e|eq|ot|abla)$).*")
 
 def read_toml(path: str | Path) -> dict[str, Any]:
     """The TOML of a file. A decimal is a Decimal, which keeps its printed digits."""
-    with open(path, "rb") as file:
-        content = file.read(MAX_BYTES + 1)
+    content = file_content(path, MAX_BYTES + 1)
     if len(content) > MAX_BYTES:
         raise DeriveError(f"{path} is larger than a problem file may be ({MAX_BYTES:,} bytes).")
     try:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ftfy import guess_bytes
 
-from derive.errors import DeriveError
+from derive.errors import DeriveError, file_content
 from derive.syntax.patterns import Cursor
 
 MOST_BYTES = 1_000_000  # of all the files together
@@ -95,8 +95,7 @@ class _Expander:
         self.bytes_read = self.length = self.expansions = 0
 
     def read(self, path: Path, name: str, depth: int) -> None:
-        with open(path, "rb") as file:
-            content = file.read(MOST_BYTES + 1)
+        content = file_content(path, MOST_BYTES + 1)
         self.bytes_read += len(content) + 100  # so that the limit also bounds the number of empty files
         if self.bytes_read > MOST_BYTES:
             raise DeriveError(
