@@ -16,13 +16,14 @@ from derive.calculus.products import linear_in, powers_in, split_log
 from derive.calculus.tidy import tidy
 from derive.core.explanation import Condition, Phrase, Step, phrase
 from derive.core.nodes import DensestLower, DensestUpper, Mode
-from derive.core.symbols import bound, names_in, symbol
+from derive.core.symbols import bound, names_in, substitute, symbol
 from derive.decision.crossing import crossing
 from derive.decision.quantiles import density_of, distribution_function, is_spread, marginalised, quantile, value_symbol
 from derive.decision.shapes import symmetric_peak
 from derive.errors import DeriveError
 from derive.formula import Formula
-from derive.model.components import Component, is_opaque_in
+from derive.model.components import Component, closed_range, is_opaque_in
+from derive.model.counts import CountLaw, mass_ratio
 from derive.model.measure import sole_density
 from derive.model.probability_law import Branch, ProbabilityLaw
 from derive.syntax import to_text
@@ -111,7 +112,30 @@ class EstimandLaw:
 
     @cached_property
     def mode(self) -> Formula:
+        (count, *others) = (link for branch in self.law.branches for link in branch.links)
+        if isinstance(count, CountLaw) and not others and self.estimand == count.variable and count.step == 1:
+            return self._likeliest(count)
         return self.formula("posterior_mode", self._mode(), phrase("The density of {} is greatest at", self.shown))
+
+    def _likeliest(self, count: CountLaw) -> Formula:
+        """For the usual laws 1 - p(x + 1)/p(x) has the sign of a line, so the masses rise up to its root."""
+        x, low, high, line = count.variable, count.low, count.high, None
+        if high - low == 1:  # only the sign at the first value matters
+            first, second = (substitute(count.kernel, {x: end}) for end in (low, high))
+            line = (1 - low - tidy(second / first, self.facts), sp.S.One)
+        elif not is_opaque_in(count.kernel, x):
+            top, bottom = factored(x + 1 - mass_ratio(count, count.kernel, self.facts)).as_numer_denom()
+            sign = self.facts.given(*closed_range(low, x, high - 1)).sign(bottom)
+            line = linear_in(sign * top, x) if sign else None
+        if line is None:
+            raise DeriveError(f"No formula was found for the mode of {to_text(self.shown)}. Its median can be had.")
+        root = tidy(factored(-line[0] / line[1]), self.facts)
+        value = sp.Max(low, sp.Min(high, sp.ceiling(root)))
+        one_peak = Condition(line[1] > 0, phrase("the masses must rise and then fall"), of_method=True)
+        untied = Condition(sp.Ne(value, root) | (root >= high), phrase("one value must be likeliest"), tacit=True)
+        return self.formula(
+            "posterior_mode", value, phrase("The likeliest value of {} is", self.shown), [one_peak, untied]
+        )
 
     def _mode(self) -> sp.Expr:
         (low, high), y, facts = self.range, self.variable, self.facts

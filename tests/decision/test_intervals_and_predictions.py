@@ -3,6 +3,7 @@
 import mpmath as mp
 import numpy as np
 import pytest
+from scipy import stats
 from scipy.special import gammaln
 
 from derive import DeriveError, DomainError, Problem
@@ -206,3 +207,23 @@ def test_an_inner_peak_beyond_every_probe_is_not_taken_for_divergence():
 
     variance = moment(2) / moment(0) - (moment(1) / moment(0)) ** 2
     assert problem.posterior_risk(n=12, s_1=-5.8, s_2=9.4) == pytest.approx(variance, rel=1e-10)
+
+
+@pytest.mark.parametrize(
+    ("likelihood", "prior", "predictive"),
+    [
+        ("Poisson(theta)", "Gamma(shape=2, rate=1)", lambda s: stats.nbinom(2 + s, 8 / 9)),
+        ("Bernoulli(theta)", "Beta(2, 1)", lambda s: stats.betabinom(1, 2 + s, 8 - s)),
+        ("Binomial(10, theta)", "Beta(2, 1)", lambda s: stats.betabinom(10, 2 + s, 71 - s)),
+        ("NegativeBinomial(3, theta)", "Beta(2, 1)", lambda s: stats.betanbinom(3, 23, 1 + s)),
+    ],
+)
+def test_the_mode_of_a_further_count(likelihood, prior, predictive):
+    mode = Problem(likelihood=likelihood, prior=prior, estimand="x_new", loss="squared").posterior_mode
+    for s in range(8) if "Bernoulli" in likelihood else range(0, 71, 3):
+        masses = predictive(s).pmf(np.arange(60))
+        if np.isclose(*np.sort(masses)[-2:], rtol=1e-10):
+            with pytest.raises(DomainError, match="one value must be likeliest"):
+                mode(n=7, s=s)
+        else:
+            assert mode(n=7, s=s) == masses.argmax()
