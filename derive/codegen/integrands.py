@@ -17,7 +17,7 @@ import sympy as sp
 from derive.calculus.facts import Facts
 from derive.calculus.kernels import complete_beta
 from derive.codegen.canonical import GAMMA_RATIOS, in_gammas
-from derive.codegen.line_maps import Interval
+from derive.codegen.line_maps import Interval, is_notch
 from derive.codegen.methods import Exact, Nonempty, SignPower
 from derive.codegen.splitting import between_fixed_kinks, between_rises, rises_in, with_tail_integrated
 from derive.core.nodes import Integral, Search, Sum
@@ -161,7 +161,7 @@ class Integrands:
     def _components(self, body: sp.Expr, interval: Interval) -> list[sp.Expr]:
         """The terms of a mixture, each of which has a peak of its own."""
         for factor in sp.Mul.make_args(body):
-            if factor.is_Add and any(_has_a_peak(term, interval.x) for term in factor.args):
+            if factor.is_Add and any(_has_a_peak(term, interval.x) for term in factor.args) and not is_notch(factor):
                 others = sp.Mul(*(f for f in sp.Mul.make_args(body) if f != factor))
                 return [part for term in sp.ordered(factor.args) for part in self._components(others * term, interval)]
         return [body]
@@ -170,12 +170,17 @@ class Integrands:
         """An earlier kernel that peaks at about the same place, or else this one."""
         for earlier in self._kernels[interval]:
             shift = _collected(kernel - earlier, interval.x)
-            weights = [weight for weight, _ in _weighted(shift, interval.x)]
+            weights = [weight for weight, f in _weighted(shift, interval.x) if not self._is_slight(f)]
             slight = all(s.name in self._small for w in weights for s in w.free_symbols)
             if slight and all(abs(w) <= 8 for w in weights if w.is_number) and not _has_square(shift, interval.x):
                 return earlier
         self._kernels[interval].append(kernel)
         return kernel
+
+    def _is_slight(self, f: sp.Expr) -> bool:
+        """It vanishes with the small symbols, as log(1 + c/B) does."""
+        vanishing = {s: sp.S.Zero for s in f.free_symbols if s.name in self._small}
+        return isinstance(f, sp.log) and f.args[0].xreplace(vanishing) == 1
 
 
 def _is_gentle(kernel: sp.Expr, x: sp.Symbol) -> bool:

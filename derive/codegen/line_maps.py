@@ -189,6 +189,8 @@ class Interval:
             found = [p - q for p, q in combinations(expr.args, 2)]
         elif isinstance(expr, sp.log) or (expr.is_Pow and not (expr.exp.is_Integer and expr.exp > 0)):
             found = [p.base for p in sp.ordered(expr.args[0].atoms(sp.Pow)) if p.exp.is_even and p.base.is_Add]
+        elif is_notch(expr):
+            found = [p.base for p in sp.ordered(expr.atoms(sp.Pow)) if p.exp.is_even]
         yield from (function for function in found if self.x in function.free_symbols)
         for part in expr.args:
             yield from self._switches(part)
@@ -209,6 +211,15 @@ class Interval:
         if len(self.distances) == 1:
             return (-1 if self.low.is_infinite else 1) * odds * expm1(step)
         return (self.high - self.low) * odds * expm1(step) / ((1 + odds) * (1 + odds * sp.exp(step)))
+
+
+def is_notch(expr: sp.Basic) -> bool:
+    """As 1 - exp(-x^2) is. It raises no peak, and its two terms would cancel if they were integrated apart."""
+    if not expr.is_Add:
+        return False
+    number, rest = expr.as_coeff_Add()
+    bump = -rest / number if number else None
+    return isinstance(bump, sp.exp) and bump.exp.could_extract_minus_sign()
 
 
 def solutions_of(f: sp.Expr, target: sp.Expr, x: sp.Symbol) -> list[sp.Expr] | None:

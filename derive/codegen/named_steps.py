@@ -50,9 +50,9 @@ class Steps:
         odds = interval.moved(frame[0], frame[1] * z)
         return self.named(interval.x.name, Exact(odds) if exact else odds)
 
-    def root(self, function: sp.Expr, interval: Interval, frame: Frame) -> sp.Expr:
-        """Where the function turns from negative to positive."""
+    def root(self, function: Callable[[sp.Expr], sp.Expr], interval: Interval, frame: Frame) -> sp.Expr:
+        """Where a function of the odds turns from negative to positive."""
         z = self.variable("z")
-        miss = self.named("miss", interval.at(function, self.point(interval, frame, z)), final=False)
+        miss = self.named("miss", function(self.point(interval, frame, z)), final=False)
         odds = self.point(interval, frame, self.method("crossing", SignChange, z, miss), exact=False)
         return self.named("root", interval.at(interval.x, odds))

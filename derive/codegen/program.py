@@ -18,7 +18,7 @@ from derive.codegen.moment_series import with_series_in_cases
 from derive.codegen.reducer import Reducer
 from derive.core.explanation import Condition, phrase
 from derive.core.finite import Finite
-from derive.core.nodes import IMPLICIT, SampleSum, SampleSummary, columns_of
+from derive.core.nodes import IMPLICIT, Margin, SampleSum, SampleSummary, columns_of
 from derive.core.symbols import by_name, size
 from derive.formula import Formula
 from derive.numeric.symbolic import hyperu
@@ -130,6 +130,9 @@ def conditions_of(formula: Formula) -> list[sp.Basic]:
         if isinstance(relation, Finite):  # the difference is 0, but its bound is small only if the integral converges
             value = relation.value
             relation = (1 + sp.Abs(value, evaluate=False)) / 10**6 + value - Exact(value) > 0
+        if isinstance(relation, sp.Or):  # a search is spared where a plain alternative holds
+            plain = [part for part in relation.args if not part.has(*IMPLICIT)]
+            relation = relation.xreplace({m: Margin(*m.args, *plain) for m in relation.atoms(Margin)})
         summaries = relation.xreplace(dict.fromkeys(relation.atoms(SampleSummary), sp.Dummy()))
         if bare := [symbol for symbol in by_name(summaries) if symbol in columns]:
             relation = SampleSum(sp.Piecewise((0, relation), (1, True)), bare) < sp.S.Half

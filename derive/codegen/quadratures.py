@@ -20,7 +20,7 @@ from derive.codegen.integrands import (
     may_have_several_peaks,
     tilts_in,
 )
-from derive.codegen.line_maps import Interval
+from derive.codegen.line_maps import Interval, is_notch
 from derive.codegen.methods import Exact, OrElse
 from derive.codegen.named_steps import Frame, Steps
 from derive.core import nodes
@@ -54,7 +54,8 @@ def as_means(steps: Steps, integrals: Collection[Relative]) -> dict[sp.Basic, sp
             at_peak = partial(Interval.of(whole).at, odds=steps.exact("anchor", anchor))
             level = factor if factor == 1 else steps.exact("level", OrElse(at_peak(factor), 0))
             excess = Excess(base.objective, *whole.args[1:], factor, level)
-            means[whole] = base * sp.exp(at_peak(shift)) * (level + excess / base)
+            mean = steps.named("mean", level + excess / base)
+            means[whole] = base * sp.exp(_near_one(at_peak(shift))) * mean
     return means
 
 
@@ -93,7 +94,7 @@ def integral(steps: Steps, node: Relative, all_digits: bool) -> sp.Expr:
         lift, deviation = interval.at(shift, interval.moved(anchor, step)), sp.S.One
     exponent += lift
     weight = steps.named("weight", sp.exp(steps.named("exponent", exponent)) * Exact(slope))
-    factor = steps.named("factor", interval.at(rest, odds), final=False)
+    factor = steps.named("factor", _near_one(interval.at(rest, odds)), final=False)
     gain = 1 if unsolved or interval.hides_kinks(whole) else sp.Rational(3, 2)
     area = steps.method("integral", methods.Trapezoid, t, weight * factor * deviation, reach, gain)
     if last:
@@ -101,9 +102,24 @@ def integral(steps: Steps, node: Relative, all_digits: bool) -> sp.Expr:
     return steps.named("integral", scale * area)
 
 
+def _near_one(expr: sp.Expr) -> sp.Expr:
+    """With each 1 + x under a logarithm or a power, and each notch, written so that a small x keeps its digits."""
+
+    def written(e: sp.Expr) -> sp.Expr:
+        if is_notch(e):
+            number, bump = e.as_coeff_Add()
+            return -number * expm1((-bump / number).exp)
+        if (isinstance(e, sp.log) or (e.is_Pow and not e.exp.is_number)) and e.args[0].as_coeff_Add()[0] == 1:
+            logarithm = log1p(e.args[0] - 1)
+            return sp.exp(e.exp * logarithm) if e.is_Pow else logarithm
+        return e
+
+    return expr.replace(lambda e: written(e) is not e, written)
+
+
 def _deviation(steps: Steps, rise: sp.Expr, factor: sp.Expr, level: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
     """factor*exp(rise) - level, as exp(lift) times a deviation. The lift goes into the weight, which tames it."""
-    factor = steps.named("factor", factor, final=False)
+    factor = steps.named("factor", _near_one(factor), final=False)
     lift = steps.exact("lift", sp.Max(rise, 0, evaluate=False)) if rise != 0 else rise
     return lift, steps.named(
         "deviation", factor * (expm1(rise - lift) - expm1(-lift)) + sp.exp(-lift) * (factor - level)
@@ -147,7 +163,7 @@ def _cuts(
     for function in unsolved:
         rise = interval.at(function, interval.moved(anchor, width)) - interval.at(function, anchor)
         side = steps.exact("side", sp.Piecewise((1, steps.named("rise", rise) > 0), (-1, True)))
-        points = [*points, steps.root(side * function, interval, frame)]
+        points = [*points, steps.root(partial(interval.at, side * function), interval, frame)]
     cuts = [_cut(steps, x, interval, frame) for x in points]
     for last in range(len(cuts) - 1, 0, -1):
         for i in range(last):

@@ -89,6 +89,8 @@ class Reducer:
                 return self._searches.whole_root(node)
             case nodes.Minimum():
                 return self._searches.minimum(node)
+            case nodes.Margin():
+                return self._searches.margin(node)
             case nodes.Supremum() | nodes.Infimum():
                 return self._searches.extreme(node)
             case nodes.Mode():

@@ -1,6 +1,7 @@
 """Roots, minima, modes and densest intervals as steps."""
 
 from collections.abc import Iterable
+from functools import partial
 
 import sympy as sp
 
@@ -14,6 +15,7 @@ from derive.core.symbols import bound
 
 _TIE = sp.Rational(1, 10**24)  # what 32 digits cannot tell from 0 counts as 0
 _NOT_DIFFERENTIATED = (sp.Derivative, sp.Subs, sp.meijerg)
+_EVEN = sp.Rational(4, 3)  # a stretch of the logit under which a scan is nearly even
 _NEAR_AN_END = 600  # on the line: a distance of 1e-260
 
 
@@ -22,7 +24,8 @@ class Searches:
         self._steps, self._integrands = steps, integrands
 
     def root(self, node: nodes.Root) -> sp.Expr:
-        return self._steps.root(node.objective, Interval.of(node), self._frames(node)[0])
+        interval = Interval.of(node)
+        return self._steps.root(partial(interval.at, node.objective), interval, self._frames(node)[0])
 
     def whole_root(self, node: nodes.WholeRoot) -> sp.Expr:
         """The function is joined up between whole numbers. The answer is the one nearest its root, or the next."""
@@ -48,33 +51,41 @@ class Searches:
 
     def minimum(self, node: nodes.Minimum) -> sp.Expr:
         """Each guide has a scan of its own, so that no component of a mixture is passed over."""
-        interval, named = Interval.of(node), self._steps.named
-        places = [self._minimiser(node.objective, node.slopes, interval, frame) for frame in self._frames(node)]
-        if len(places) == 1 and isinstance(node, nodes.Minimiser):
+        interval, named, frames = Interval.of(node), self._steps.named, self._frames(node)
+        if not isinstance(node, nodes.Minimiser):
+            values = [self._least(node.objective, interval, frame, attained=True) for frame in frames]
+            return named("least", sp.Min(*values, evaluate=False))
+        slopes = node.slopes or _slopes(node.objective, interval.x)
+        places = [self._minimiser(node.objective, slopes, interval, frame) for frame in frames]
+        if len(places) == 1:
             return places[0]
         values = [named("least", interval.put(node.objective, x), final=False) for x in places]
-        if not isinstance(node, nodes.Minimiser):
-            return named("least", sp.Min(*values, evaluate=False))
         best = [sp.And(*(value <= other for other in values[i + 1 :])) for i, value in enumerate(values)]
         return named("best", sp.Piecewise(*zip(places, best, strict=True)))
 
-    def extreme(self, node: nodes.Search) -> sp.Expr:
-        """The scan is nearly even over the interval, and goes to within 1e-16 of each end."""
+    def extreme(self, node: nodes.Search, stretch: sp.Expr = _EVEN) -> sp.Expr:
+        """By default the scan is nearly even over the interval, and goes to within 1e-16 of each end."""
         interval, t, side = Interval.of(node), self._steps.variable("t"), -1 if isinstance(node, nodes.Supremum) else 1
         objective = node.func(node.objective, node.intervals[1:]) if node.intervals[1:] else node.objective
 
         def at(t: sp.Expr) -> sp.Expr:
-            odds = self._steps.point(interval, (sp.S.One, sp.Rational(4, 3)), sp.sinh(t))
+            place = stretch * sp.sinh(t)
+            odds = self._steps.exact(interval.x.name, interval.odds(place) if interval.distances else sp.sinh(place))
             point = self._steps.exact(interval.x.name, interval.at(interval.x, odds))
             return self._steps.named("value", interval.put(objective, point), final=False)
 
         return at(self._steps.method("lowest", methods.AnyLowest, t, side * at(t)))
 
+    def margin(self, node: nodes.Margin) -> sp.Expr:
+        """Two scans, of which the second reaches 1e±296. A third argument says where neither is needed."""
+        scan = self._steps.variable("scan", sp.S.Zero)
+        count = self._steps.exact("scans", sp.Piecewise((0, sp.Or(*node.args[2:])), (2, True)))
+        least = self.extreme(node, self._steps.exact("stretch", _EVEN + scan * (25 - _EVEN)))
+        return -self._steps.method("margin", methods.LargestTerm, scan, -least, count)
+
     def mode(self, node: nodes.Mode) -> sp.Expr:
         interval, depth = Interval.of(node), -self._log_density(node)
-        slope = depth.diff(interval.x)
-        slopes = () if slope.has(*_NOT_DIFFERENTIATED, *nodes.IMPLICIT) else (slope,)
-        inside = self.minimum(nodes.Minimiser(depth, node.intervals, sp.Tuple(*slopes), node.guides))
+        inside = self.minimum(nodes.Minimiser(depth, node.intervals, sp.Tuple(), node.guides))
         if not interval.distances:
             return inside
         least = sp.Min(*(self._least(depth, interval, frame) for frame in self._frames(node)), evaluate=False)
@@ -85,20 +96,23 @@ class Searches:
     def densest_ends(self, node: nodes.DensestEnd) -> tuple[sp.Expr, sp.Expr]:
         """The mass below the interval is raised until the densities at its ends are equal, unless one end is stuck."""
         interval, height, level = Interval.of(node), self._log_density(node), node.level
-        steps, mass = self._steps, bound("mass")
+        steps, masses = self._steps, Interval(bound("mass"), sp.S.Zero, 1 - level)
 
         def quantile(probability: sp.Expr) -> sp.Expr:
-            return nodes.Root(node.distribution_function - probability, node.intervals, node.guides)
+            return steps.reduced(nodes.Root(node.distribution_function - probability, node.intervals, node.guides))
 
         def at(point: sp.Expr) -> sp.Expr:
             return interval.put(height, point)
 
-        first, last = quantile(mass), quantile(mass + level)
-        rise = _at_a_root(height, interval, first, last) - _at_a_root(height, interval, last, first)
-        below = steps.root(rise, Interval(mass, sp.S.Zero, 1 - level), (sp.S.One, sp.S.One))
+        def rise(odds: sp.Expr) -> sp.Expr:
+            mass = masses.at(masses.x, odds)
+            first, last = quantile(mass), quantile(mass + level)
+            return self._at_a_root(height, interval, first, last) - self._at_a_root(height, interval, last, first)
+
+        below = steps.root(rise, masses, (sp.S.One, sp.S.One))
         cases = []
         for end in interval.finite_ends:
-            other = steps.reduced(quantile(level if end == interval.low else 1 - level))
+            other = quantile(level if end == interval.low else 1 - level)
             stuck = self._near(height, interval, end) > steps.named("height", at(other))
             cases.append(((end, other) if end == interval.low else (other, end), stuck))
         cases.append(((quantile(below), quantile(below + level)), sp.true))
@@ -131,6 +145,16 @@ class Searches:
         constant, kernel, rest = self._integrands.parts(node.objective, interval := Interval.of(node))
         return kernel + sp.log(constant * rest) if interval.x in rest.free_symbols else kernel
 
+    def _at_a_root(self, height: sp.Expr, interval: Interval, root: sp.Expr, other: sp.Expr) -> sp.Expr:
+        """A log density at an inexact point. Its terms have slopes of size n that cancel, so the point's error is
+        counted once, by twice the slope of a short chord towards another point."""
+        steps, origin = self._steps, interval.odds(sp.S.Zero)
+        point = steps.exact("point", root)
+        here, there = (interval.step_to(x, origin) for x in (point, other))
+        beside = steps.exact("beside", interval.at(interval.x, interval.odds(here + (there - here) / 1000)))
+        value, next_value = (steps.named("height", interval.put(height, x)) for x in (point, beside))
+        return steps.named("height", value + Exact(2 * (next_value - value) / (beside - point)) * (root - point))
+
     def _near(self, height: sp.Expr, interval: Interval, end: sp.Expr) -> sp.Expr:
         """A log density just inside a finite end. Where it underflows it is very low."""
         towards = 1 if end == interval.high and len(interval.distances) == 2 else -1
@@ -141,12 +165,17 @@ class Searches:
         """A scan reaches two million widths. Its points are 6% apart, or 0.03 widths near the centre."""
         return self._steps.point(interval, frame, sp.sinh(4 * t) / 2, exact)
 
-    def _least(self, objective: sp.Expr, interval: Interval, frame: Frame) -> sp.Expr:
+    def _least(self, objective: sp.Expr, interval: Interval, frame: Frame, attained: bool = False) -> sp.Expr:
+        """The value hardly depends on the place, whose error says only whether the scan has found one bottom."""
+
         def at(t: sp.Expr) -> sp.Expr:
             return self._steps.named("value", interval.at(objective, self._scanned(interval, frame, t)), final=False)
 
         t = self._steps.variable("t")
-        return at(self._steps.method("lowest", methods.AnyLowest, t, at(t)))
+        if not attained:
+            return at(self._steps.method("lowest", methods.AnyLowest, t, at(t)))
+        place = self._steps.method("lowest", methods.Lowest, t, at(t))
+        return sp.Piecewise((at(Exact(place)), place < 8), (sp.nan, True))
 
     def _minimiser(self, objective: sp.Expr, slopes: Iterable[sp.Expr], interval: Interval, frame: Frame) -> sp.Expr:
         """A scan finds the deepest dip. Values place it to half the digits, and a slope to all."""
@@ -157,7 +186,9 @@ class Searches:
         place = steps.named("place", interval.at(interval.x, rough))
         for slope in slopes:
             near = steps.exact("near", rough), frame[1] / 1000
-            place = steps.named("place", methods.Refined(place, steps.root(slope, interval, near)))
+            place = steps.named(
+                "place", methods.Refined(place, steps.root(partial(interval.at, slope), interval, near))
+            )
         return place
 
     def _frames(self, node: nodes.GuidedSearch) -> list[Frame]:
@@ -187,11 +218,9 @@ class Searches:
         return values
 
 
-def _at_a_root(height: sp.Expr, interval: Interval, root: sp.Expr, other: sp.Expr) -> sp.Expr:
-    """A log density at an inexact point. Its terms have slopes of size n that cancel, so the point's error is counted
-    once, by twice the slope of a short chord towards another point."""
-    point, origin = Exact(root), interval.odds(sp.S.Zero)
-    here, there = (interval.step_to(Exact(x), origin) for x in (root, other))
-    beside = Exact(interval.at(interval.x, interval.odds(here + (there - here) / 1000)))
-    chord = (interval.put(height, beside) - interval.put(height, point)) / (beside - point)
-    return interval.put(height, point) + Exact(2 * chord) * (root - point)
+def _slopes(objective: sp.Expr, x: sp.Symbol) -> list[sp.Expr]:
+    """Its derivative between its kinks, if that is a closed form."""
+    if objective.has(*nodes.IMPLICIT):
+        return []
+    slope = objective.diff(x).replace(sp.Heaviside, lambda gap, _: sp.Piecewise((1, gap > 0), (0, True)))
+    return [] if slope.has(*_NOT_DIFFERENTIATED, sp.DiracDelta) else [slope]

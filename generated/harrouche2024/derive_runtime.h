@@ -660,7 +660,7 @@ APART ball ranked(body f, double count, double rank) {
 
 /* Where f turns from negative to positive, by Chandrupatla's method. Sure signs either side prove the bound. */
 APART ball crossing(body f) {
-    double a = -1, b = 1, fa = at_point(f, a).hi, fb = at_point(f, b).hi, share = 0.5, radius = 0;
+    double a = -1, b = 1, fa = at_point(f, a).hi, fb = at_point(f, b).hi, share = 0.5, radius = 0, noise = 0;
     for (int i = 0; i < 70 && (fa > 0 || fb < 0); i++) {
         if (fa > 0) b = a, fb = fa, a *= 2.5, fa = at_point(f, a).hi;
         else a = b, fa = fb, b *= 2.5, fb = at_point(f, b).hi;
@@ -671,16 +671,22 @@ APART ball crossing(body f) {
         double x = a + share * (b - a), c = a, fc = fa;
         ball y = at_point(f, x);
         if ((y.hi > 0) != (fa > 0)) c = b, fc = fb, b = a, fb = fa;
-        a = x, fa = y.hi;
-        radius = fabs(fa) > y.error ? fabs(b - a) : 4 * UNIT * fabs(a) + fmin(2 * (fabs(fa) + y.error) / slope, 1e-6);
+        if (fabs(y.hi - fa) > 16 * y.error) slope = fabs((y.hi - fa) / (x - a));
+        a = x, fa = y.hi, noise = y.error;
+        radius = fabs(fa) > y.error ? fabs(b - a) : 4 * UNIT * fabs(a) + fmin(1.25 * (fabs(fa) + y.error) / slope, 1e-6);
         if (!(fabs(fa) > y.error && fabs(b - a) > 8 * UNIT * (fabs(a) + UNIT))) break;
         double xi = (a - b) / (c - b), phi = (fa - fb) / (fc - fb), margin = 2 * UNIT * fabs(a / (b - a));
         share = fa / (fb - fa) * fc / (fb - fc) + (c - a) / (b - a) * fa / (fc - fa) * fb / (fc - fb);
         share = phi * phi < xi && (1 - phi) * (1 - phi) < 1 - xi ? fmin(fmax(share, margin), 1 - margin) : 0.5;
     }
-    for (int i = 0; i < 14; i++, radius = radius * 6 + UNIT * UNIT) {
-        ball left = at_point(f, a - radius), right = at_point(f, a + radius);
-        if (-left.hi > left.error && right.hi > right.error) return (ball){a, 0, radius};
+    for (int i = 0; i < 23; i++, radius = radius * 3 + UNIT * UNIT) {
+        double down = a - (a - radius), up = (a + radius) - a;
+        ball left = at_point(f, a - down), right = at_point(f, a + up);
+        if (!(-left.hi > left.error && right.hi > right.error)) continue;
+        /* Where three values lie on a line, its root has more digits than a double. */
+        double rise = right.hi - left.hi, bend = fabs(left.hi + rise * (down / (down + up)) - fa);
+        double doubt = 4 * (bend + noise + left.error + right.error) / rise + 16 * UNIT;
+        return f.unit < UNIT && doubt < 0.1 ? two_sum(a, -fa / rise * (down + up), radius * 4 * doubt) : (ball){a, 0, radius};
     }
     return rounded(NAN, NAN);
 }
@@ -721,7 +727,7 @@ APART ball lowest(body f) {
     for (int i = 0; i <= LAST; i++) y[i] = height(f, i / 64. - 4).hi, least = fmin(least, y[i]);
     for (int i = 0; i <= LAST; i++) {
         double left = y[i - (i > 0)], right = y[i + (i < LAST)];
-        is_dip[i] = y[i] <= fmin(left, right) && y[i] < INFINITY && 2 * y[i] - fmax(left, right) <= least;
+        is_dip[i] = y[i] <= fmin(left, right) && y[i] < INFINITY && 2 * y[i] - or_else(fmax(left, right), fmin(left, right)) <= least;
     }
     for (; found < MOST_DIPS; found++) {
         int j = -1;

@@ -226,18 +226,20 @@ bayes_risk <- base::local(envir = base::new.env(parent = .derive_runtime), {
     step <- spread * z
     s <- anchor * exp(step)
     t4 <- c / (s + beta)
-    factor <- .log1p_rest(t4)
-    t5 <- t1 + t3
-    t6 <- step * n
-    t7 <- anchor * expm1(step) / t2
-    t8 <- A * log1p(t7)
-    exponent <- t6 - t8
-    t9 <- exp(exponent)
-    weight <- t5 * t9
+    t5 <- log1p(t4)
+    factor <- t4 - t5
+    t6 <- t1 + t3
+    t7 <- step * n
+    t8 <- anchor * expm1(step) / t2
+    t9 <- A * log1p(t8)
+    exponent <- t7 - t9
+    t10 <- exp(exponent)
+    weight <- t6 * t10
     value <- factor * weight
-    t10 <- abs(t6) + (9 / (t7 + 1) + 17) * abs(t8)
-    t11 <- (t9 * ((abs(exponent) + t10) / pmax(1 - 0x1.0p-53 * t10, 0)) + 0x1.0p-600) * t5 * factor
-    error <- 0x1.0p-53 * ((4 / (t4 + 1) + 44) * value + t11)
+    t11 <- abs(t7) + (9 / (t8 + 1) + 17) * abs(t9)
+    t12 <- (t10 * ((abs(exponent) + t11) / pmax(1 - 0x1.0p-53 * t11, 0)) + 0x1.0p-600) * t6
+    t13 <- (2 * abs(t4) + (2 / (t4 + 1) + 8) * abs(t5)) * (weight + 0x1.0p-53 * t12)
+    error <- 0x1.0p-53 * (9 * abs(value) + (t13 + t12 * abs(factor)))
     .ball(value, 0, error)
   }
   .careful_1 <- function(u, n, A, beta) {
@@ -252,7 +254,8 @@ bayes_risk <- base::local(envir = base::new.env(parent = .derive_runtime), {
     z2 <- .ball_exact(z)
     step <- .ball_exact(spread * z2)
     s <- .ball_exact(anchor * .ball_exp(step))
-    factor <- .log1p_rest(c / (s + beta))
+    t4 <- c / (s + beta)
+    factor <- t4 - .log1p(t4)
     exponent <- step * n - A * .log1p(anchor * .ball_expm1(step) / t3)
     weight <- .ball_exact(t1 + t2) * .ball_exp(exponent)
     value <- factor * weight
@@ -357,18 +360,20 @@ information_gain <- base::local(envir = base::new.env(parent = .derive_runtime),
     step <- spread * z
     s <- anchor * exp(step)
     t4 <- c / (s + beta)
-    factor <- .log1p_rest(t4)
-    t5 <- t1 + t3
-    t6 <- step * n
-    t7 <- anchor * expm1(step) / t2
-    t8 <- A * log1p(t7)
-    exponent <- t6 - t8
-    t9 <- exp(exponent)
-    weight <- t5 * t9
+    t5 <- log1p(t4)
+    factor <- t4 - t5
+    t6 <- t1 + t3
+    t7 <- step * n
+    t8 <- anchor * expm1(step) / t2
+    t9 <- A * log1p(t8)
+    exponent <- t7 - t9
+    t10 <- exp(exponent)
+    weight <- t6 * t10
     value <- factor * weight
-    t10 <- abs(t6) + (9 / (t7 + 1) + 17) * abs(t8)
-    t11 <- (t9 * ((abs(exponent) + t10) / pmax(1 - 0x1.0p-53 * t10, 0)) + 0x1.0p-600) * t5 * factor
-    error <- 0x1.0p-53 * ((4 / (t4 + 1) + 44) * value + t11)
+    t11 <- abs(t7) + (9 / (t8 + 1) + 17) * abs(t9)
+    t12 <- (t10 * ((abs(exponent) + t11) / pmax(1 - 0x1.0p-53 * t11, 0)) + 0x1.0p-600) * t6
+    t13 <- (2 * abs(t4) + (2 / (t4 + 1) + 8) * abs(t5)) * (weight + 0x1.0p-53 * t12)
+    error <- 0x1.0p-53 * (9 * abs(value) + (t13 + t12 * abs(factor)))
     .ball(value, 0, error)
   }
   .careful_1 <- function(u, n, A, beta) {
@@ -383,7 +388,8 @@ information_gain <- base::local(envir = base::new.env(parent = .derive_runtime),
     z2 <- .ball_exact(z)
     step <- .ball_exact(spread * z2)
     s <- .ball_exact(anchor * .ball_exp(step))
-    factor <- .log1p_rest(c / (s + beta))
+    t4 <- c / (s + beta)
+    factor <- t4 - .log1p(t4)
     exponent <- step * n - A * .log1p(anchor * .ball_expm1(step) / t3)
     weight <- .ball_exact(t1 + t2) * .ball_exp(exponent)
     value <- factor * weight
@@ -522,18 +528,20 @@ evsi <- base::local(envir = base::new.env(parent = .derive_runtime), {
     step <- spread * z
     s <- anchor * exp(step)
     t5 <- c / (s + beta)
-    factor <- .log1p_rest(t5)
-    t6 <- t1 + t3
-    t7 <- step * n
-    t8 <- anchor * expm1(step) / t4
-    t9 <- t2 * log1p(t8)
-    exponent <- t7 - t9
-    t10 <- exp(exponent)
-    weight <- t6 * t10
+    t6 <- log1p(t5)
+    factor <- t5 - t6
+    t7 <- t1 + t3
+    t8 <- step * n
+    t9 <- anchor * expm1(step) / t4
+    t10 <- t2 * log1p(t9)
+    exponent <- t8 - t10
+    t11 <- exp(exponent)
+    weight <- t7 * t11
     value <- factor * weight
-    t11 <- abs(t7) + (9 / (t8 + 1) + 17) * abs(t9)
-    t12 <- (t10 * ((abs(exponent) + t11) / pmax(1 - 0x1.0p-53 * t11, 0)) + 0x1.0p-600) * t6 * factor
-    error <- 0x1.0p-53 * ((4 / (t5 + 1) + 44) * value + t12)
+    t12 <- abs(t8) + (9 / (t9 + 1) + 17) * abs(t10)
+    t13 <- (t11 * ((abs(exponent) + t12) / pmax(1 - 0x1.0p-53 * t12, 0)) + 0x1.0p-600) * t7
+    t14 <- (2 * abs(t5) + (2 / (t5 + 1) + 8) * abs(t6)) * (weight + 0x1.0p-53 * t13)
+    error <- 0x1.0p-53 * (9 * abs(value) + (t14 + t13 * abs(factor)))
     .ball(value, 0, error)
   }
   .careful_1 <- function(u, n, t2, beta) {
@@ -548,7 +556,8 @@ evsi <- base::local(envir = base::new.env(parent = .derive_runtime), {
     z2 <- .ball_exact(z)
     step <- .ball_exact(spread * z2)
     s <- .ball_exact(anchor * .ball_exp(step))
-    factor <- .log1p_rest(c / (s + beta))
+    t5 <- c / (s + beta)
+    factor <- t5 - .log1p(t5)
     exponent <- step * n - t2 * .log1p(anchor * .ball_expm1(step) / t4)
     weight <- .ball_exact(t1 + t3) * .ball_exp(exponent)
     value <- factor * weight
@@ -646,7 +655,7 @@ evsi <- base::local(envir = base::new.env(parent = .derive_runtime), {
 #' Arguments: alpha, beta, c, n, theta.
 #' Conditions: c != 0; alpha > 0; beta > 0; n >= 1; theta > 0; c >= -beta.
 frequentist_risk <- base::local(envir = base::new.env(parent = .derive_runtime), {
-  .quick_1 <- function(t, c, anchor, spread, beta, A, t2, n, t3, t4) {
+  .quick_1 <- function(t, A, c, anchor, spread, beta, t2, n, t3, t4) {
     growth <- exp(t)
     t1 <- 3 * growth
     t5 <- 3 / growth
@@ -654,31 +663,25 @@ frequentist_risk <- base::local(envir = base::new.env(parent = .derive_runtime),
     step <- spread * z
     s <- anchor * exp(step)
     t6 <- c / (s + beta)
-    t7 <- t6 + 1
-    t8 <- 0x1.0p-52 * abs(t6)
-    t9 <- t7 > t8
-    t10 <- A * log1p(t6)
-    t11 <- t10 - t2
-    factor <- .expm1_rest(t11)
-    t12 <- t1 + t5
-    t13 <- step * n
-    t14 <- t3 * expm1(step)
-    exponent <- t13 - t14
-    t15 <- exp(exponent)
-    weight <- t12 * t15
-    t16 <- factor * weight
-    value <- .if(t9, t16, NaN)
-    t17 <- (2 / t7 + 10) * abs(t10) + t4
-    t18 <- abs(t11) + t17
-    t19 <- abs(t13) + 8 * abs(t14)
-    t20 <- (t15 * ((abs(exponent) + t19) / pmax(1 - 0x1.0p-53 * t19, 0)) + 0x1.0p-600) * t12
-    t21 <- (abs(factor + t11) + 0x1.0p-53 * t18) * (t18 / pmax(1 - 0x1.0p-53 * t17, 0))
-    t22 <- t21 * (weight + 0x1.0p-53 * t20) + t20 * factor
-    t23 <- .if(t9, t22, 0) + .if(t9 | (t7 <= -t8), 0, 0x1.0p+53 * abs(t16 - NaN) + (40 * t16 + t22))
-    error <- 0x1.0p-53 * (40 * value + t23)
+    t7 <- A * log1p(t6)
+    t8 <- t7 - t2
+    factor <- .expm1_rest(t8)
+    t9 <- t1 + t5
+    t10 <- step * n
+    t11 <- t3 * expm1(step)
+    exponent <- t10 - t11
+    t12 <- exp(exponent)
+    weight <- t9 * t12
+    value <- factor * weight
+    t13 <- (2 / (t6 + 1) + 10) * abs(t7) + t4
+    t14 <- abs(t8) + t13
+    t15 <- abs(t10) + 8 * abs(t11)
+    t16 <- (t12 * ((abs(exponent) + t15) / pmax(1 - 0x1.0p-53 * t15, 0)) + 0x1.0p-600) * t9
+    t17 <- (abs(factor + t8) + 0x1.0p-53 * t14) * (t14 / pmax(1 - 0x1.0p-53 * t13, 0))
+    error <- 0x1.0p-53 * (40 * value + (t17 * (weight + 0x1.0p-53 * t16) + t16 * factor))
     .ball(value, 0, error)
   }
-  .careful_1 <- function(t, c, anchor2, spread2, beta, A, t3, n, t4) {
+  .careful_1 <- function(t, A, c, anchor2, spread2, beta, t3, n, t4) {
     growth <- .ball_exp(t)
     t1 <- .ball(3) * growth
     t2 <- .ball(3) / growth
@@ -686,22 +689,21 @@ frequentist_risk <- base::local(envir = base::new.env(parent = .derive_runtime),
     z2 <- .ball_exact(z)
     step <- .ball_exact(spread2 * z2)
     s <- .ball_exact(anchor2 * .ball_exp(step))
-    t5 <- c / (s + beta)
-    factor <- .expm1_rest(A * .log1p(t5) - t3)
+    factor <- .expm1_rest(A * .log1p(c / (s + beta)) - t3)
     exponent <- step * n - t4 * .ball_expm1(step)
     weight <- .ball_exact(t1 + t2) * .ball_exp(exponent)
-    value <- .ball_where(.ball_positive(t5 + .ball(1)), factor * weight, .ball(NaN))
+    value <- factor * weight
     value
   }
   .quick <- function(alpha, beta, c, n, theta) {
+    A <- alpha + n
     anchor <- n / theta
     t1 <- sqrt(n)
     spread <- pmin(1, 1 / t1)
-    A <- alpha + n
     t2 <- c * theta
     t3 <- anchor * theta
     t4 <- abs(t2)
-    t5 <- .trapezoid(.body(.unit, .quick_1, c, anchor, spread, beta, A, t2, n, t3, t4), 1.5, 1.5)
+    t5 <- .trapezoid(.body(.unit, .quick_1, A, c, anchor, spread, beta, t2, n, t3, t4), 1.5, 1.5)
     integral <- t5$hi
     integral2 <- integral * spread
     t6 <- .stirling_rest(n)
@@ -726,15 +728,15 @@ frequentist_risk <- base::local(envir = base::new.env(parent = .derive_runtime),
   .careful <- function(alpha, beta, c, n, theta) {
     t1 <- .ball_nonzero(c) & .ball_positive(alpha) & .ball_positive(beta)
     valid <- t1 & .ball_nonnegative(n - .ball(1)) & .ball_positive(theta) & .ball_nonnegative(beta + c)
+    A <- alpha + n
     anchor <- n / theta
     anchor2 <- .ball_exact(anchor)
     t2 <- .ball_sqrt(n)
     spread <- .ball_min(.ball(1), .ball(1) / t2)
     spread2 <- .ball_exact(spread)
-    A <- alpha + n
     t3 <- c * theta
     t4 <- anchor2 * theta
-    t5 <- .trapezoid(.body(.ball_unit, .careful_1, c, anchor2, spread2, beta, A, t3, n, t4), .ball(1.5), .ball(1.5))
+    t5 <- .trapezoid(.body(.ball_unit, .careful_1, A, c, anchor2, spread2, beta, t3, n, t4), .ball(1.5), .ball(1.5))
     integral <- t5 * spread2
     t6 <- .ball_exp(-(.stirling_rest(n) + .ball(0x1.d67f1c864beb5p-1, -0x1.65b5a1b7ff5dfp-55))) * t2
     value <- integral * t6

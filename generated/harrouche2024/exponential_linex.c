@@ -379,38 +379,41 @@ VECTORISED static void bayes_risk_quick_2(int count, const double *restrict t, c
     const double A = ((const double *)captured)[5];
     const double t2 = ((const double *)captured)[6];
     (void)t, (void)captured, (void)data;
-    double growth[BATCH], step[BATCH], t4[BATCH], t5[BATCH], factor[BATCH], t6[BATCH], t7[BATCH], t8[BATCH], t9[BATCH],
-        t10[BATCH], exponent[BATCH], t12[BATCH], t13[BATCH];
+    double growth[BATCH], step[BATCH], t4[BATCH], t5[BATCH], t6[BATCH], factor[BATCH], t7[BATCH], t8[BATCH], t9[BATCH],
+        t10[BATCH], t11[BATCH], exponent[BATCH], t13[BATCH], t14[BATCH], t17[BATCH];
     for (int i = 0; i < count; i++) growth[i] = vector_exp(t[i]);
     for (int i = 0; i < count; i++) {
         const double t1 = 3.0 * growth[i];
         const double t3 = 3.0 / growth[i];
         const double z = t1 - t3;
         step[i] = spread * z;
-        t6[i] = t1 + t3;
-        t7[i] = step[i] * n;
+        t7[i] = t1 + t3;
+        t8[i] = step[i] * n;
     }
     for (int i = 0; i < count; i++) t4[i] = vector_exp(step[i]);
-    for (int i = 0; i < count; i++) t8[i] = vector_expm1(step[i]);
+    for (int i = 0; i < count; i++) t9[i] = vector_expm1(step[i]);
     for (int i = 0; i < count; i++) {
         const double s = anchor * t4[i];
         t5[i] = c / (s + beta);
-        t9[i] = anchor * t8[i] / t2;
+        t10[i] = anchor * t9[i] / t2;
     }
-    log1p_rest_at(count, t5, factor);
-    vector_log1p_at(count, t9, t10);
+    vector_log1p_at(count, t5, t6);
+    vector_log1p_at(count, t10, t11);
     for (int i = 0; i < count; i++) {
-        const double t11 = A * t10[i];
-        exponent[i] = t7[i] - t11;
-        t13[i] = fabs(t7[i]) + (9.0 / (t9[i] + 1.0) + 17.0) * fabs(t11);
+        factor[i] = t5[i] - t6[i];
+        const double t12 = A * t11[i];
+        exponent[i] = t8[i] - t12;
+        t14[i] = fabs(t8[i]) + (9.0 / (t10[i] + 1.0) + 17.0) * fabs(t12);
+        t17[i] = 2.0 * fabs(t5[i]) + (2.0 / (t5[i] + 1.0) + 8.0) * fabs(t6[i]);
     }
-    for (int i = 0; i < count; i++) t12[i] = vector_exp(exponent[i]);
+    for (int i = 0; i < count; i++) t13[i] = vector_exp(exponent[i]);
     for (int i = 0; i < count; i++) {
-        const double weight = t6[i] * t12[i];
+        const double weight = t7[i] * t13[i];
         const double value = factor[i] * weight;
-        const double t14 = t12[i] * ((fabs(exponent[i]) + t13[i]) / larger(1.0 - 1.1102230246251565e-16 * t13[i], 0.0));
-        const double t15 = (4.0 / (t5[i] + 1.0) + 44.0) * value + (t14 + 2.409919865102884e-181) * t6[i] * factor[i];
-        const double error = 1.1102230246251565e-16 * t15;
+        const double t15 = t13[i] * ((fabs(exponent[i]) + t14[i]) / larger(1.0 - 1.1102230246251565e-16 * t14[i], 0.0));
+        const double t16 = (t15 + 2.409919865102884e-181) * t7[i];
+        const double t18 = 9.0 * fabs(value) + (t17[i] * (weight + 1.1102230246251565e-16 * t16) + t16 * fabs(factor[i]));
+        const double error = 1.1102230246251565e-16 * t18;
         out->hi[i] = value, out->error[i] = error;
     }
 }
@@ -520,9 +523,10 @@ static void bayes_risk_careful_2(int count, const double *points, const void *ca
         const ball z2 = ball_exact(z);
         const ball step = ball_exact(ball_mul(spread, z2));
         const ball s = ball_exact(ball_mul(anchor, ball_exp(step)));
-        const ball factor = ball_log1p_rest(ball_div(c, ball_add(s, beta)));
-        const ball t3 = ball_mul(A, ball_log1p(ball_div(ball_mul(anchor, ball_expm1(step)), t4)));
-        const ball exponent = ball_sub(ball_mul(step, n), t3);
+        const ball t3 = ball_div(c, ball_add(s, beta));
+        const ball factor = ball_sub(t3, ball_log1p(t3));
+        const ball t5 = ball_mul(A, ball_log1p(ball_div(ball_mul(anchor, ball_expm1(step)), t4)));
+        const ball exponent = ball_sub(ball_mul(step, n), t5);
         const ball weight = ball_mul(ball_exact(ball_add(t1, t2)), ball_exp(exponent));
         const ball value = ball_mul(factor, weight);
         out->hi[i] = value.hi, out->lo[i] = value.lo, out->error[i] = value.error;
@@ -601,38 +605,41 @@ VECTORISED static void information_gain_quick_2(int count, const double *restric
     const double A = ((const double *)captured)[5];
     const double t2 = ((const double *)captured)[6];
     (void)t, (void)captured, (void)data;
-    double growth[BATCH], step[BATCH], t4[BATCH], t5[BATCH], factor[BATCH], t6[BATCH], t7[BATCH], t8[BATCH], t9[BATCH],
-        t10[BATCH], exponent[BATCH], t12[BATCH], t13[BATCH];
+    double growth[BATCH], step[BATCH], t4[BATCH], t5[BATCH], t6[BATCH], factor[BATCH], t7[BATCH], t8[BATCH], t9[BATCH],
+        t10[BATCH], t11[BATCH], exponent[BATCH], t13[BATCH], t14[BATCH], t17[BATCH];
     for (int i = 0; i < count; i++) growth[i] = vector_exp(t[i]);
     for (int i = 0; i < count; i++) {
         const double t1 = 3.0 * growth[i];
         const double t3 = 3.0 / growth[i];
         const double z = t1 - t3;
         step[i] = spread * z;
-        t6[i] = t1 + t3;
-        t7[i] = step[i] * n;
+        t7[i] = t1 + t3;
+        t8[i] = step[i] * n;
     }
     for (int i = 0; i < count; i++) t4[i] = vector_exp(step[i]);
-    for (int i = 0; i < count; i++) t8[i] = vector_expm1(step[i]);
+    for (int i = 0; i < count; i++) t9[i] = vector_expm1(step[i]);
     for (int i = 0; i < count; i++) {
         const double s = anchor * t4[i];
         t5[i] = c / (s + beta);
-        t9[i] = anchor * t8[i] / t2;
+        t10[i] = anchor * t9[i] / t2;
     }
-    log1p_rest_at(count, t5, factor);
-    vector_log1p_at(count, t9, t10);
+    vector_log1p_at(count, t5, t6);
+    vector_log1p_at(count, t10, t11);
     for (int i = 0; i < count; i++) {
-        const double t11 = A * t10[i];
-        exponent[i] = t7[i] - t11;
-        t13[i] = fabs(t7[i]) + (9.0 / (t9[i] + 1.0) + 17.0) * fabs(t11);
+        factor[i] = t5[i] - t6[i];
+        const double t12 = A * t11[i];
+        exponent[i] = t8[i] - t12;
+        t14[i] = fabs(t8[i]) + (9.0 / (t10[i] + 1.0) + 17.0) * fabs(t12);
+        t17[i] = 2.0 * fabs(t5[i]) + (2.0 / (t5[i] + 1.0) + 8.0) * fabs(t6[i]);
     }
-    for (int i = 0; i < count; i++) t12[i] = vector_exp(exponent[i]);
+    for (int i = 0; i < count; i++) t13[i] = vector_exp(exponent[i]);
     for (int i = 0; i < count; i++) {
-        const double weight = t6[i] * t12[i];
+        const double weight = t7[i] * t13[i];
         const double value = factor[i] * weight;
-        const double t14 = t12[i] * ((fabs(exponent[i]) + t13[i]) / larger(1.0 - 1.1102230246251565e-16 * t13[i], 0.0));
-        const double t15 = (4.0 / (t5[i] + 1.0) + 44.0) * value + (t14 + 2.409919865102884e-181) * t6[i] * factor[i];
-        const double error = 1.1102230246251565e-16 * t15;
+        const double t15 = t13[i] * ((fabs(exponent[i]) + t14[i]) / larger(1.0 - 1.1102230246251565e-16 * t14[i], 0.0));
+        const double t16 = (t15 + 2.409919865102884e-181) * t7[i];
+        const double t18 = 9.0 * fabs(value) + (t17[i] * (weight + 1.1102230246251565e-16 * t16) + t16 * fabs(factor[i]));
+        const double error = 1.1102230246251565e-16 * t18;
         out->hi[i] = value, out->error[i] = error;
     }
 }
@@ -746,9 +753,10 @@ static void information_gain_careful_2(int count, const double *points, const vo
         const ball z2 = ball_exact(z);
         const ball step = ball_exact(ball_mul(spread, z2));
         const ball s = ball_exact(ball_mul(anchor, ball_exp(step)));
-        const ball factor = ball_log1p_rest(ball_div(c, ball_add(s, beta)));
-        const ball t3 = ball_mul(A, ball_log1p(ball_div(ball_mul(anchor, ball_expm1(step)), t4)));
-        const ball exponent = ball_sub(ball_mul(step, n), t3);
+        const ball t3 = ball_div(c, ball_add(s, beta));
+        const ball factor = ball_sub(t3, ball_log1p(t3));
+        const ball t5 = ball_mul(A, ball_log1p(ball_div(ball_mul(anchor, ball_expm1(step)), t4)));
+        const ball exponent = ball_sub(ball_mul(step, n), t5);
         const ball weight = ball_mul(ball_exact(ball_add(t1, t2)), ball_exp(exponent));
         const ball value = ball_mul(factor, weight);
         out->hi[i] = value.hi, out->lo[i] = value.lo, out->error[i] = value.error;
@@ -886,38 +894,41 @@ VECTORISED static void evsi_quick_2(int count, const double *restrict t, const v
     const double t3 = ((const double *)captured)[5];
     const double t5 = ((const double *)captured)[6];
     (void)t, (void)captured, (void)data;
-    double growth[BATCH], step[BATCH], t4[BATCH], t6[BATCH], factor[BATCH], t7[BATCH], t8[BATCH], t9[BATCH],
-        t10[BATCH], t11[BATCH], exponent[BATCH], t13[BATCH], t14[BATCH];
+    double growth[BATCH], step[BATCH], t4[BATCH], t6[BATCH], t7[BATCH], factor[BATCH], t8[BATCH], t9[BATCH],
+        t10[BATCH], t11[BATCH], t12[BATCH], exponent[BATCH], t14[BATCH], t15[BATCH], t18[BATCH];
     for (int i = 0; i < count; i++) growth[i] = vector_exp(t[i]);
     for (int i = 0; i < count; i++) {
         const double t1 = 3.0 * growth[i];
         const double t2 = 3.0 / growth[i];
         const double z = t1 - t2;
         step[i] = spread * z;
-        t7[i] = t1 + t2;
-        t8[i] = step[i] * n;
+        t8[i] = t1 + t2;
+        t9[i] = step[i] * n;
     }
     for (int i = 0; i < count; i++) t4[i] = vector_exp(step[i]);
-    for (int i = 0; i < count; i++) t9[i] = vector_expm1(step[i]);
+    for (int i = 0; i < count; i++) t10[i] = vector_expm1(step[i]);
     for (int i = 0; i < count; i++) {
         const double s = anchor * t4[i];
         t6[i] = c / (s + beta);
-        t10[i] = anchor * t9[i] / t5;
+        t11[i] = anchor * t10[i] / t5;
     }
-    log1p_rest_at(count, t6, factor);
-    vector_log1p_at(count, t10, t11);
+    vector_log1p_at(count, t6, t7);
+    vector_log1p_at(count, t11, t12);
     for (int i = 0; i < count; i++) {
-        const double t12 = t3 * t11[i];
-        exponent[i] = t8[i] - t12;
-        t14[i] = fabs(t8[i]) + (9.0 / (t10[i] + 1.0) + 17.0) * fabs(t12);
+        factor[i] = t6[i] - t7[i];
+        const double t13 = t3 * t12[i];
+        exponent[i] = t9[i] - t13;
+        t15[i] = fabs(t9[i]) + (9.0 / (t11[i] + 1.0) + 17.0) * fabs(t13);
+        t18[i] = 2.0 * fabs(t6[i]) + (2.0 / (t6[i] + 1.0) + 8.0) * fabs(t7[i]);
     }
-    for (int i = 0; i < count; i++) t13[i] = vector_exp(exponent[i]);
+    for (int i = 0; i < count; i++) t14[i] = vector_exp(exponent[i]);
     for (int i = 0; i < count; i++) {
-        const double weight = t7[i] * t13[i];
+        const double weight = t8[i] * t14[i];
         const double value = factor[i] * weight;
-        const double t15 = t13[i] * ((fabs(exponent[i]) + t14[i]) / larger(1.0 - 1.1102230246251565e-16 * t14[i], 0.0));
-        const double t16 = (4.0 / (t6[i] + 1.0) + 44.0) * value + (t15 + 2.409919865102884e-181) * t7[i] * factor[i];
-        const double error = 1.1102230246251565e-16 * t16;
+        const double t16 = t14[i] * ((fabs(exponent[i]) + t15[i]) / larger(1.0 - 1.1102230246251565e-16 * t15[i], 0.0));
+        const double t17 = (t16 + 2.409919865102884e-181) * t8[i];
+        const double t19 = 9.0 * fabs(value) + (t18[i] * (weight + 1.1102230246251565e-16 * t17) + t17 * fabs(factor[i]));
+        const double error = 1.1102230246251565e-16 * t19;
         out->hi[i] = value, out->error[i] = error;
     }
 }
@@ -1031,9 +1042,10 @@ static void evsi_careful_2(int count, const double *points, const void *captured
         const ball z2 = ball_exact(z);
         const ball step = ball_exact(ball_mul(spread, z2));
         const ball s = ball_exact(ball_mul(anchor, ball_exp(step)));
-        const ball factor = ball_log1p_rest(ball_div(c, ball_add(s, beta)));
-        const ball t4 = ball_mul(t3, ball_log1p(ball_div(ball_mul(anchor, ball_expm1(step)), t5)));
-        const ball exponent = ball_sub(ball_mul(step, n), t4);
+        const ball t4 = ball_div(c, ball_add(s, beta));
+        const ball factor = ball_sub(t4, ball_log1p(t4));
+        const ball t6 = ball_mul(t3, ball_log1p(ball_div(ball_mul(anchor, ball_expm1(step)), t5)));
+        const ball exponent = ball_sub(ball_mul(step, n), t6);
         const ball weight = ball_mul(ball_exact(ball_add(t1, t2)), ball_exp(exponent));
         const ball value = ball_mul(factor, weight);
         out->hi[i] = value.hi, out->lo[i] = value.lo, out->error[i] = value.error;
@@ -1088,61 +1100,54 @@ size_t exponential_linex_evsi_array(size_t count, const double *const columns[],
 #if !defined(DERIVE_ONLY) || defined(DERIVE_ONLY_frequentist_risk)
 
 VECTORISED static void frequentist_risk_quick_1(int count, const double *restrict t, const void *captured, const column *data, batch *restrict out) {
-    const double c = ((const double *)captured)[0];
-    const double anchor = ((const double *)captured)[1];
-    const double spread = ((const double *)captured)[2];
-    const double beta = ((const double *)captured)[3];
-    const double A = ((const double *)captured)[4];
+    const double A = ((const double *)captured)[0];
+    const double c = ((const double *)captured)[1];
+    const double anchor = ((const double *)captured)[2];
+    const double spread = ((const double *)captured)[3];
+    const double beta = ((const double *)captured)[4];
     const double t2 = ((const double *)captured)[5];
     const double n = ((const double *)captured)[6];
     const double t3 = ((const double *)captured)[7];
     const double t4 = ((const double *)captured)[8];
     (void)t, (void)captured, (void)data;
-    double growth[BATCH], step[BATCH], t6[BATCH], t7[BATCH], t8[BATCH], t9[BATCH], t11[BATCH], t13[BATCH],
-        factor[BATCH], t14[BATCH], t15[BATCH], t16[BATCH], exponent[BATCH], t18[BATCH], weight[BATCH], t21[BATCH],
-        t22[BATCH], t23[BATCH], t25[BATCH];
-    mask t10[BATCH];
+    double growth[BATCH], step[BATCH], t6[BATCH], t7[BATCH], t8[BATCH], t10[BATCH], factor[BATCH], t11[BATCH],
+        t12[BATCH], t13[BATCH], exponent[BATCH], t15[BATCH], weight[BATCH], t17[BATCH], t18[BATCH], t19[BATCH], t21[BATCH];
     for (int i = 0; i < count; i++) growth[i] = vector_exp(t[i]);
     for (int i = 0; i < count; i++) {
         const double t1 = 3.0 * growth[i];
         const double t5 = 3.0 / growth[i];
         const double z = t1 - t5;
         step[i] = spread * z;
-        t14[i] = t1 + t5;
-        t15[i] = step[i] * n;
+        t11[i] = t1 + t5;
+        t12[i] = step[i] * n;
     }
     for (int i = 0; i < count; i++) t6[i] = vector_exp(step[i]);
-    for (int i = 0; i < count; i++) t16[i] = vector_expm1(step[i]);
+    for (int i = 0; i < count; i++) t13[i] = vector_expm1(step[i]);
     for (int i = 0; i < count; i++) {
         const double s = anchor * t6[i];
         t7[i] = c / (s + beta);
-        t8[i] = t7[i] + 1.0;
-        t9[i] = 2.220446049250313e-16 * fabs(t7[i]);
-        t10[i] = t8[i] > t9[i];
-        const double t17 = t3 * t16[i];
-        exponent[i] = t15[i] - t17;
-        t23[i] = fabs(t15[i]) + 8.0 * fabs(t17);
+        const double t14 = t3 * t13[i];
+        exponent[i] = t12[i] - t14;
+        t19[i] = fabs(t12[i]) + 8.0 * fabs(t14);
     }
-    vector_log1p_at(count, t7, t11);
-    for (int i = 0; i < count; i++) t18[i] = vector_exp(exponent[i]);
+    vector_log1p_at(count, t7, t8);
+    for (int i = 0; i < count; i++) t15[i] = vector_exp(exponent[i]);
     for (int i = 0; i < count; i++) {
-        const double t12 = A * t11[i];
-        t13[i] = t12 - t2;
-        weight[i] = t14[i] * t18[i];
-        const double t20 = (2.0 / t8[i] + 10.0) * fabs(t12) + t4;
-        t21[i] = fabs(t13[i]) + t20;
-        t22[i] = t21[i] / larger(1.0 - 1.1102230246251565e-16 * t20, 0.0);
-        const double t24 = t18[i] * ((fabs(exponent[i]) + t23[i]) / larger(1.0 - 1.1102230246251565e-16 * t23[i], 0.0));
-        t25[i] = (t24 + 2.409919865102884e-181) * t14[i];
+        const double t9 = A * t8[i];
+        t10[i] = t9 - t2;
+        weight[i] = t11[i] * t15[i];
+        const double t16 = (2.0 / (t7[i] + 1.0) + 10.0) * fabs(t9) + t4;
+        t17[i] = fabs(t10[i]) + t16;
+        t18[i] = t17[i] / larger(1.0 - 1.1102230246251565e-16 * t16, 0.0);
+        const double t20 = t15[i] * ((fabs(exponent[i]) + t19[i]) / larger(1.0 - 1.1102230246251565e-16 * t19[i], 0.0));
+        t21[i] = (t20 + 2.409919865102884e-181) * t11[i];
     }
-    for (int i = 0; i < count; i++) factor[i] = expm1_rest(t13[i]);
+    for (int i = 0; i < count; i++) factor[i] = expm1_rest(t10[i]);
     for (int i = 0; i < count; i++) {
-        const double t19 = factor[i] * weight[i];
-        const double value = ((t10[i]) ? t19 : NAN);
-        const double t26 = (fabs(factor[i] + t13[i]) + 1.1102230246251565e-16 * t21[i]) * t22[i];
-        const double t27 = t26 * (weight[i] + 1.1102230246251565e-16 * t25[i]) + t25[i] * factor[i];
-        const double t28 = ((t10[i] | (t8[i] <= -t9[i])) ? 0.0 : 9007199254740992.0 * fabs(t19 - NAN) + (40.0 * t19 + t27));
-        const double error = 1.1102230246251565e-16 * (40.0 * value + (((t10[i]) ? t27 : 0.0) + t28));
+        const double value = factor[i] * weight[i];
+        const double t22 = (fabs(factor[i] + t10[i]) + 1.1102230246251565e-16 * t17[i]) * t18[i];
+        const double t23 = 40.0 * value + (t22 * (weight[i] + 1.1102230246251565e-16 * t21[i]) + t21[i] * factor[i]);
+        const double error = 1.1102230246251565e-16 * t23;
         out->hi[i] = value, out->error[i] = error;
     }
 }
@@ -1156,14 +1161,14 @@ static inline int frequentist_risk_quick(int count, const double *const *x, cons
     (void)x, (void)data;
     mask doubts = 0;
     for (int i = 0; i < count; i++) {
+        const double A = alpha[i] + n[i];
         const double anchor = n[i] / theta[i];
         const double t1 = sqrt(n[i]);
         const double spread = smaller(1.0, 1.0 / t1);
-        const double A = alpha[i] + n[i];
         const double t2 = c[i] * theta[i];
         const double t3 = anchor * theta[i];
         const double t4 = fabs(t2);
-        const ball t5 = trapezoid((body){frequentist_risk_quick_1, (double[]){c[i], anchor, spread, beta[i], A, t2, n[i], t3, t4}, data, UNIT}, 1.5, 1.5);
+        const ball t5 = trapezoid((body){frequentist_risk_quick_1, (double[]){A, c[i], anchor, spread, beta[i], t2, n[i], t3, t4}, data, UNIT}, 1.5, 1.5);
         const double integral = t5.hi;
         const double integral2 = integral * spread;
         const double t6 = stirling_rest(n[i]);
@@ -1192,11 +1197,11 @@ static inline int frequentist_risk_quick(int count, const double *const *x, cons
 }
 
 static void frequentist_risk_careful_1(int count, const double *points, const void *captured, const column *data, batch *out) {
-    const ball c = ((const ball *)captured)[0];
-    const ball anchor2 = ((const ball *)captured)[1];
-    const ball spread2 = ((const ball *)captured)[2];
-    const ball beta = ((const ball *)captured)[3];
-    const ball A = ((const ball *)captured)[4];
+    const ball A = ((const ball *)captured)[0];
+    const ball c = ((const ball *)captured)[1];
+    const ball anchor2 = ((const ball *)captured)[2];
+    const ball spread2 = ((const ball *)captured)[3];
+    const ball beta = ((const ball *)captured)[4];
     const ball t4 = ((const ball *)captured)[5];
     const ball n = ((const ball *)captured)[6];
     const ball t5 = ((const ball *)captured)[7];
@@ -1211,12 +1216,10 @@ static void frequentist_risk_careful_1(int count, const double *points, const vo
         const ball z2 = ball_exact(z);
         const ball step = ball_exact(ball_mul(spread2, z2));
         const ball s = ball_exact(ball_mul(anchor2, ball_exp(step)));
-        const ball t3 = ball_div(c, ball_add(s, beta));
-        const ball factor = ball_expm1_rest(ball_sub(ball_mul(A, ball_log1p(t3)), t4));
+        const ball factor = ball_expm1_rest(ball_sub(ball_mul(A, ball_log1p(ball_div(c, ball_add(s, beta)))), t4));
         const ball exponent = ball_sub(ball_mul(step, n), ball_mul(t5, ball_expm1(step)));
         const ball weight = ball_mul(ball_exact(ball_add(t1, t2)), ball_exp(exponent));
-        const truth t6 = ball_positive(ball_add(t3, exactly(1.0)));
-        const ball value = ball_where(t6, ball_mul(factor, weight), rounded(NAN, NAN));
+        const ball value = ball_mul(factor, weight);
         out->hi[i] = value.hi, out->lo[i] = value.lo, out->error[i] = value.error;
     }
 }
@@ -1232,15 +1235,15 @@ static ball frequentist_risk_careful(const double *x, const column *data) {
     const truth t2 = ball_and(ball_and(t1, ball_nonnegative(ball_sub(n, exactly(1.0)))), ball_positive(theta));
     const truth valid = ball_and(t2, ball_nonnegative(ball_add(beta, c)));
     if (valid != HOLDS) return rounded(NAN, NAN);
+    const ball A = ball_add(alpha, n);
     const ball anchor = ball_div(n, theta);
     const ball anchor2 = ball_exact(anchor);
     const ball t3 = ball_sqrt(n);
     const ball spread = ball_min(exactly(1.0), ball_div(exactly(1.0), t3));
     const ball spread2 = ball_exact(spread);
-    const ball A = ball_add(alpha, n);
     const ball t4 = ball_mul(c, theta);
     const ball t5 = ball_mul(anchor2, theta);
-    const ball t6 = trapezoid((body){frequentist_risk_careful_1, (ball[]){c, anchor2, spread2, beta, A, t4, n, t5}, data, BALL_UNIT}, exactly(1.5).hi, exactly(1.5).hi);
+    const ball t6 = trapezoid((body){frequentist_risk_careful_1, (ball[]){A, c, anchor2, spread2, beta, t4, n, t5}, data, BALL_UNIT}, exactly(1.5).hi, exactly(1.5).hi);
     const ball integral = ball_mul(t6, spread2);
     const ball t7 = ball_add(ball_stirling_rest(n), rounded(0.9189385332046728, -3.8782941580672414e-17));
     const ball value = ball_mul(integral, ball_mul(ball_exp(ball_neg(t7)), t3));

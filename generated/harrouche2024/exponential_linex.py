@@ -436,19 +436,22 @@ def _bayes_risk_quick_2(t, c, anchor, spread, beta, n, A, t2):
     step = spread * z
     s = anchor * np.exp(step)
     t4 = c / (s + beta)
-    factor = rt.log1p_rest(t4)
+    t5 = np.log1p(t4)
+    factor = t4 - t5
     t3 = t1 + t3
     t1 = step * n
-    t7 = anchor * np.expm1(step) / t2
-    t8 = A * np.log1p(t7)
-    exponent = t1 - t8
-    t9 = np.exp(exponent)
-    weight = t3 * t9
+    t8 = anchor * np.expm1(step) / t2
+    t9 = A * np.log1p(t8)
+    exponent = t1 - t9
+    t10 = np.exp(exponent)
+    weight = t3 * t10
     value = factor * weight
-    t8 = np.abs(t1) + (9.0 / (t7 + 1.0) + 17.0) * np.abs(t8)
-    t8 = t9 * ((np.abs(exponent) + t8) / np.maximum(1.0 - 1.1102230246251565e-16 * t8, 0.0))
-    t8 = (4.0 / (t4 + 1.0) + 44.0) * value + (t8 + 2.409919865102884e-181) * t3 * factor
-    error = 1.1102230246251565e-16 * t8
+    t9 = np.abs(t1) + (9.0 / (t8 + 1.0) + 17.0) * np.abs(t9)
+    t9 = t10 * ((np.abs(exponent) + t9) / np.maximum(1.0 - 1.1102230246251565e-16 * t9, 0.0))
+    t9 = (t9 + 2.409919865102884e-181) * t3
+    t5 = 2.0 * np.abs(t4) + (2.0 / (t4 + 1.0) + 8.0) * np.abs(t5)
+    t5 = 9.0 * np.abs(value) + (t5 * (weight + 1.1102230246251565e-16 * t9) + t9 * np.abs(factor))
+    error = 1.1102230246251565e-16 * t5
     return value, error
 
 
@@ -518,12 +521,11 @@ def _bayes_risk_precise(alpha, beta, c, n):
     growth = rt.lazy(lambda t: mp.exp(t))
     step = rt.lazy(lambda t: (spread()*(rt.add(3*growth(t), -3/growth(t)))))
     s = rt.lazy(lambda t: (anchor()*mp.exp(step(t))))
-    factor = rt.lazy(lambda t: rt.add(c/(rt.add(s(t), beta)), -rt.precise_log(rt.add(c/(rt.add(s(t), beta)), 1))))
     exponent = rt.lazy(lambda t: rt.add(step(t)*n, (-alpha - n)*mp.log1p(anchor()*mp.expm1(step(t))/(rt.add(anchor(), beta)))))
     A = alpha + n
     if not (c != 0 and alpha > 0 and beta > 0 and n >= 1 and c >= -beta):
         return None
-    return (rt.blurred(*rt.in_mpmath(rt.trapezoid, lambda t: factor(t)*((rt.add(3*growth(t), 3/growth(t)))*mp.exp(exponent(t))), mp.mpf(3)/2, mp.mpf(3)/2))*spread())*A*beta**alpha*mp.exp(rt.add(n*rt.precise_log(anchor()), (-alpha - n)*rt.precise_log(rt.add(anchor(), beta))))*mp.gamma(alpha + n)/(mp.gamma(alpha)*mp.gamma(n))
+    return (rt.blurred(*rt.in_mpmath(rt.trapezoid, lambda t: (rt.add(c/(rt.add(s(t), beta)), -mp.log1p(c/(rt.add(s(t), beta)))))*((rt.add(3*growth(t), 3/growth(t)))*mp.exp(exponent(t))), mp.mpf(3)/2, mp.mpf(3)/2))*spread())*A*beta**alpha*mp.exp(rt.add(n*rt.precise_log(anchor()), (-alpha - n)*rt.precise_log(rt.add(anchor(), beta))))*mp.gamma(alpha + n)/(mp.gamma(alpha)*mp.gamma(n))
 
 
 _bayes_risk = rt.Formula(_bayes_risk_precise, [_bayes_risk_quick], span=176, tolerance=800000)
@@ -542,19 +544,22 @@ def _information_gain_quick_2(t, c, anchor, spread, beta, n, A, t2):
     step = spread * z
     s = anchor * np.exp(step)
     t4 = c / (s + beta)
-    factor = rt.log1p_rest(t4)
+    t5 = np.log1p(t4)
+    factor = t4 - t5
     t3 = t1 + t3
     t1 = step * n
-    t7 = anchor * np.expm1(step) / t2
-    t8 = A * np.log1p(t7)
-    exponent = t1 - t8
-    t9 = np.exp(exponent)
-    weight = t3 * t9
+    t8 = anchor * np.expm1(step) / t2
+    t9 = A * np.log1p(t8)
+    exponent = t1 - t9
+    t10 = np.exp(exponent)
+    weight = t3 * t10
     value = factor * weight
-    t8 = np.abs(t1) + (9.0 / (t7 + 1.0) + 17.0) * np.abs(t8)
-    t8 = t9 * ((np.abs(exponent) + t8) / np.maximum(1.0 - 1.1102230246251565e-16 * t8, 0.0))
-    t8 = (4.0 / (t4 + 1.0) + 44.0) * value + (t8 + 2.409919865102884e-181) * t3 * factor
-    error = 1.1102230246251565e-16 * t8
+    t9 = np.abs(t1) + (9.0 / (t8 + 1.0) + 17.0) * np.abs(t9)
+    t9 = t10 * ((np.abs(exponent) + t9) / np.maximum(1.0 - 1.1102230246251565e-16 * t9, 0.0))
+    t9 = (t9 + 2.409919865102884e-181) * t3
+    t5 = 2.0 * np.abs(t4) + (2.0 / (t4 + 1.0) + 8.0) * np.abs(t5)
+    t5 = 9.0 * np.abs(value) + (t5 * (weight + 1.1102230246251565e-16 * t9) + t9 * np.abs(factor))
+    error = 1.1102230246251565e-16 * t5
     return value, error
 
 
@@ -627,12 +632,11 @@ def _information_gain_precise(alpha, beta, c, n):
     growth = rt.lazy(lambda t: mp.exp(t))
     step = rt.lazy(lambda t: (spread()*(rt.add(3*growth(t), -3/growth(t)))))
     s = rt.lazy(lambda t: (anchor()*mp.exp(step(t))))
-    factor = rt.lazy(lambda t: rt.add(c/(rt.add(s(t), beta)), -rt.precise_log(rt.add(c/(rt.add(s(t), beta)), 1))))
     exponent = rt.lazy(lambda t: rt.add(step(t)*n, (-alpha - n)*mp.log1p(anchor()*mp.expm1(step(t))/(rt.add(anchor(), beta)))))
     A = alpha + n
     if not (c != 0 and alpha > 0 and beta > 0 and n >= 1 and c > -beta):
         return None
-    return rt.add(-(rt.blurred(*rt.in_mpmath(rt.trapezoid, lambda t: factor(t)*((rt.add(3*growth(t), 3/growth(t)))*mp.exp(exponent(t))), mp.mpf(3)/2, mp.mpf(3)/2))*spread())*A*beta**alpha*mp.exp(rt.add(n*rt.precise_log(anchor()), (-alpha - n)*rt.precise_log(rt.add(anchor(), beta))))*mp.gamma(alpha + n)/(alpha*(rt.add(-rt.precise_log(rt.add(1, c/beta)), c/beta))*mp.gamma(alpha)*mp.gamma(n)), 1)
+    return rt.add(-(rt.blurred(*rt.in_mpmath(rt.trapezoid, lambda t: (rt.add(c/(rt.add(s(t), beta)), -mp.log1p(c/(rt.add(s(t), beta)))))*((rt.add(3*growth(t), 3/growth(t)))*mp.exp(exponent(t))), mp.mpf(3)/2, mp.mpf(3)/2))*spread())*A*beta**alpha*mp.exp(rt.add(n*rt.precise_log(anchor()), (-alpha - n)*rt.precise_log(rt.add(anchor(), beta))))*mp.gamma(alpha + n)/(alpha*(rt.add(-rt.precise_log(rt.add(1, c/beta)), c/beta))*mp.gamma(alpha)*mp.gamma(n)), 1)
 
 
 _information_gain = rt.Formula(_information_gain_precise, [_information_gain_quick], span=146, tolerance=800000)
@@ -672,19 +676,22 @@ def _evsi_quick_2(t, c, anchor, spread, beta, n, t2, t4):
     step = spread * z
     s = anchor * np.exp(step)
     t5 = c / (s + beta)
-    factor = rt.log1p_rest(t5)
+    t6 = np.log1p(t5)
+    factor = t5 - t6
     t3 = t1 + t3
     t1 = step * n
-    t8 = anchor * np.expm1(step) / t4
-    t9 = t2 * np.log1p(t8)
-    exponent = t1 - t9
-    t10 = np.exp(exponent)
-    weight = t3 * t10
+    t9 = anchor * np.expm1(step) / t4
+    t10 = t2 * np.log1p(t9)
+    exponent = t1 - t10
+    t11 = np.exp(exponent)
+    weight = t3 * t11
     value = factor * weight
-    t9 = np.abs(t1) + (9.0 / (t8 + 1.0) + 17.0) * np.abs(t9)
-    t9 = t10 * ((np.abs(exponent) + t9) / np.maximum(1.0 - 1.1102230246251565e-16 * t9, 0.0))
-    t9 = (4.0 / (t5 + 1.0) + 44.0) * value + (t9 + 2.409919865102884e-181) * t3 * factor
-    error = 1.1102230246251565e-16 * t9
+    t10 = np.abs(t1) + (9.0 / (t9 + 1.0) + 17.0) * np.abs(t10)
+    t10 = t11 * ((np.abs(exponent) + t10) / np.maximum(1.0 - 1.1102230246251565e-16 * t10, 0.0))
+    t10 = (t10 + 2.409919865102884e-181) * t3
+    t6 = 2.0 * np.abs(t5) + (2.0 / (t5 + 1.0) + 8.0) * np.abs(t6)
+    t6 = 9.0 * np.abs(value) + (t6 * (weight + 1.1102230246251565e-16 * t10) + t10 * np.abs(factor))
+    error = 1.1102230246251565e-16 * t6
     return value, error
 
 
@@ -757,18 +764,17 @@ def _evsi_precise(alpha, beta, c, n):
     growth = rt.lazy(lambda t: mp.exp(t))
     step = rt.lazy(lambda t: (spread()*(rt.add(3*growth(t), -3/growth(t)))))
     s = rt.lazy(lambda t: (anchor()*mp.exp(step(t))))
-    factor = rt.lazy(lambda t: rt.add(c/(rt.add(s(t), beta)), -rt.precise_log(rt.add(c/(rt.add(s(t), beta)), 1))))
     exponent = rt.lazy(lambda t: rt.add(step(t)*n, (-alpha - n)*mp.log1p(anchor()*mp.expm1(step(t))/(rt.add(anchor(), beta)))))
     prior_risk = rt.lazy(lambda: alpha*(rt.add(-rt.precise_log(rt.add(1, c/beta)), c/beta)))
     if not (c != 0 and alpha > 0 and beta > 0 and n >= 1 and c > -beta):
         return None
-    return rt.add(-(rt.blurred(*rt.in_mpmath(rt.trapezoid, lambda t: factor(t)*((rt.add(3*growth(t), 3/growth(t)))*mp.exp(exponent(t))), mp.mpf(3)/2, mp.mpf(3)/2))*spread())*beta**alpha*(alpha + n)*mp.exp(rt.add(n*rt.precise_log(anchor()), (-alpha - n)*rt.precise_log(rt.add(anchor(), beta))))*mp.gamma(alpha + n)/(mp.gamma(alpha)*mp.gamma(n)), prior_risk())
+    return rt.add(-(rt.blurred(*rt.in_mpmath(rt.trapezoid, lambda t: (rt.add(c/(rt.add(s(t), beta)), -mp.log1p(c/(rt.add(s(t), beta)))))*((rt.add(3*growth(t), 3/growth(t)))*mp.exp(exponent(t))), mp.mpf(3)/2, mp.mpf(3)/2))*spread())*beta**alpha*(alpha + n)*mp.exp(rt.add(n*rt.precise_log(anchor()), (-alpha - n)*rt.precise_log(rt.add(anchor(), beta))))*mp.gamma(alpha + n)/(mp.gamma(alpha)*mp.gamma(n)), prior_risk())
 
 
 _evsi = rt.Formula(_evsi_precise, [_evsi_quick], span=176, tolerance=800000)
 
 
-def _frequentist_risk_quick_1(t, c, anchor, spread, beta, A, t2, n, t3, t4):
+def _frequentist_risk_quick_1(t, A, c, anchor, spread, beta, t2, n, t3, t4):
     growth = np.exp(t)
     t1 = 3.0 * growth
     t5 = 3.0 / growth
@@ -776,43 +782,37 @@ def _frequentist_risk_quick_1(t, c, anchor, spread, beta, A, t2, n, t3, t4):
     step = spread * z
     s = anchor * np.exp(step)
     t6 = c / (s + beta)
-    t7 = t6 + 1.0
-    t8 = 2.220446049250313e-16 * np.abs(t6)
-    t9 = t7 > t8
-    t6 = A * np.log1p(t6)
-    t11 = t6 - t2
-    factor = rt.expm1_rest(t11)
+    t7 = A * np.log1p(t6)
+    t8 = t7 - t2
+    factor = rt.expm1_rest(t8)
     t5 = t1 + t5
     t1 = step * n
-    t14 = t3 * np.expm1(step)
-    exponent = t1 - t14
-    t15 = np.exp(exponent)
-    weight = t5 * t15
-    t16 = factor * weight
-    value = np.where(t9, t16, np.nan)
-    t6 = (2.0 / t7 + 10.0) * np.abs(t6) + t4
-    t18 = np.abs(t11) + t6
-    t6 = t18 / np.maximum(1.0 - 1.1102230246251565e-16 * t6, 0.0)
-    t14 = np.abs(t1) + 8.0 * np.abs(t14)
-    t14 = t15 * ((np.abs(exponent) + t14) / np.maximum(1.0 - 1.1102230246251565e-16 * t14, 0.0))
-    t14 = (t14 + 2.409919865102884e-181) * t5
-    t6 = (np.abs(factor + t11) + 1.1102230246251565e-16 * t18) * t6
-    t6 = t6 * (weight + 1.1102230246251565e-16 * t14) + t14 * factor
-    t16 = 9007199254740992.0 * np.abs(t16 - np.nan) + (40.0 * t16 + t6)
-    t16 = 40.0 * value + (np.where(t9, t6, 0.0) + np.where(t9 | (t7 <= -t8), 0.0, t16))
-    error = 1.1102230246251565e-16 * t16
+    t11 = t3 * np.expm1(step)
+    exponent = t1 - t11
+    t12 = np.exp(exponent)
+    weight = t5 * t12
+    value = factor * weight
+    t7 = (2.0 / (t6 + 1.0) + 10.0) * np.abs(t7) + t4
+    t6 = np.abs(t8) + t7
+    t7 = t6 / np.maximum(1.0 - 1.1102230246251565e-16 * t7, 0.0)
+    t11 = np.abs(t1) + 8.0 * np.abs(t11)
+    t11 = t12 * ((np.abs(exponent) + t11) / np.maximum(1.0 - 1.1102230246251565e-16 * t11, 0.0))
+    t11 = (t11 + 2.409919865102884e-181) * t5
+    t7 = (np.abs(factor + t8) + 1.1102230246251565e-16 * t6) * t7
+    t7 = 40.0 * value + (t7 * (weight + 1.1102230246251565e-16 * t11) + t11 * factor)
+    error = 1.1102230246251565e-16 * t7
     return value, error
 
 
 def _frequentist_risk_quick(alpha, beta, c, n, theta):
+    A = alpha + n
     anchor = n / theta
     t1 = np.sqrt(n)
     spread = np.minimum(1.0, 1.0 / t1)
-    A = alpha + n
     t2 = c * theta
     t3 = anchor * theta
     t4 = np.abs(t2)
-    t5 = rt.trapezoid(rt.Body(_frequentist_risk_quick_1, [c, anchor, spread, beta, A, t2, n, t3, t4]), 1.5, 1.5)
+    t5 = rt.trapezoid(rt.Body(_frequentist_risk_quick_1, [A, c, anchor, spread, beta, t2, n, t3, t4]), 1.5, 1.5)
     integral = t5[0]
     integral2 = integral * spread
     t6 = rt.stirling_rest(n)
@@ -841,8 +841,8 @@ def _frequentist_risk_precise(alpha, beta, c, n, theta):
     spread = rt.lazy(lambda: mp.mpf(min(1, mp.sqrt(1/n))))
     growth = rt.lazy(lambda t: mp.exp(t))
     step = rt.lazy(lambda t: (spread()*(rt.add(3*growth(t), -3/growth(t)))))
-    s = rt.lazy(lambda t: (anchor()*mp.exp(step(t))))
-    factor = rt.lazy(lambda t: rt.add(-A*rt.precise_log(rt.add(c/(rt.add(s(t), beta)), 1)), c*theta, (rt.add(c/(rt.add(s(t), beta)), 1))**A*mp.exp(-c*theta), -1))
+    part = rt.lazy(lambda t: mp.log1p(c/(rt.add((anchor()*mp.exp(step(t))), beta))))
+    factor = rt.lazy(lambda t: rt.add(-A*part(t), c*theta, mp.exp(A*part(t))*mp.exp(-c*theta), -1))
     if not (c != 0 and alpha > 0 and beta > 0 and n >= 1 and theta > 0 and c >= -beta):
         return None
     return (rt.blurred(*rt.in_mpmath(rt.trapezoid, lambda t: factor(t)*((rt.add(3*growth(t), 3/growth(t)))*mp.exp((rt.add(-anchor()*theta*mp.expm1(step(t)), step(t)*n)))), mp.mpf(3)/2, mp.mpf(3)/2))*spread())*theta**n*mp.exp(rt.add(n*rt.precise_log(n/theta), -n))/mp.gamma(n)

@@ -426,7 +426,9 @@ def crossing(f: Body) -> tuple[Array, Array]:
             break
         x = a + share * (b - a)
         (y,), (noise,) = f(x[None], i)
-        root[i], radius[i] = x, 4 * f.unit * np.abs(x) + np.minimum(2 * (np.abs(y) + noise) / slope[i], 1e-6)
+        steep = np.abs(y - fa) > 16 * noise
+        slope[i[steep]] = np.abs((y - fa)[steep] / (x - a)[steep])
+        root[i], radius[i] = x, 4 * f.unit * np.abs(x) + np.minimum(1.25 * (np.abs(y) + noise) / slope[i], 1e-6)
         same = (y > 0) == (fa > 0)
         a, b, c, fa, fb, fc = x, *np.where(same, [b, a], [a, b]), y, *np.where(same, [fb, fa], [fa, fb])
         going = (np.abs(y) > noise) & (np.abs(b - a) > 8 * f.unit * (np.abs(x) + f.unit))
@@ -434,11 +436,11 @@ def crossing(f: Body) -> tuple[Array, Array]:
         i, a, b, c, fa, fb, fc = (column[going] for column in (i, a, b, c, fa, fb, fc))
         margin = 2 * f.unit * np.abs(a / (b - a))
         share = np.clip(_interpolated(a, b, c, fa, fb, fc), margin, 1 - margin)
-    for _ in range(14):
+    for _ in range(23):
         if found.size:
             y, noise = f(root[found] + sides * radius[found], found)
             found = found[~np.all(y * sides > noise, axis=0)]
-            radius[found] = radius[found] * 6 + f.unit**2
+            radius[found] = radius[found] * 3 + f.unit**2
     radius[found] = np.inf
     return root.reshape(shape), radius.reshape(shape)
 
@@ -466,7 +468,8 @@ def lowest(f: Body) -> tuple[Array, Array]:
     for case in np.arange(place.size)[:, None]:
         y, _ = _profile(f, grid, case)
         around = np.stack([np.r_[y[:1], y[:-1]], np.r_[y[1:], y[-1:]]])
-        dips = np.flatnonzero((y <= around.min(0)) & (y < np.inf) & (2 * y - around.max(0) <= y.min()))
+        higher = np.where(around.max(0) < np.inf, around.max(0), around.min(0))
+        dips = np.flatnonzero((y <= around.min(0)) & (y < np.inf) & (2 * y - higher <= y.min()))
         bottoms = sorted(_bottom(f, grid[j], case) for j in sorted(dips, key=lambda j: y[j])[:MOST_DIPS])
         if not bottoms:
             place[case] = radius[case] = np.nan

@@ -589,21 +589,31 @@ Ops.derive_ball <- function(e1, e2) {
     if (!length(i)) break
     root[i] <- s$a + s$share * (s$b - s$a)
     new <- lapply(.tabulate(body, root[i], i), as.vector)
+    slope[i] <- ifelse(.surely(abs(new$hi - s$fa) > 16 * new$error), abs((new$hi - s$fa) / (root[i] - s$a)), slope[i])
     s <- .narrowed(s, root[i], new$hi)
     sure <- .surely(abs(s$fa) > new$error)
-    radius[i] <- ifelse(sure, abs(s$b - s$a), 4 * .unit * abs(s$a) + pmin(2 * (abs(s$fa) + new$error) / slope[i], 1e-6))
+    radius[i] <- ifelse(sure, abs(s$b - s$a), 4 * .unit * abs(s$a) + pmin(1.25 * (abs(s$fa) + new$error) / slope[i], 1e-6))
     going <- sure & abs(s$b - s$a) > 8 * .unit * (abs(s$a) + .unit)
     i <- i[going]
     s <- lapply(s, `[`, going)
   }
-  for (round in 1:14) {
+  rest <- 0 * root
+  for (round in 1:23) {
     if (!length(found)) break
-    y <- .tabulate(body, root[found] + outer(radius[found], c(-1, 1)), found)
-    found <- found[!.surely(-y$hi[, 1] > y$error[, 1] & y$hi[, 2] > y$error[, 2])]
-    radius[found] <- radius[found] * 6 + .unit^2
+    x <- root[found] + outer(radius[found], -1:1)
+    y <- .tabulate(body, x, found)
+    sure <- .surely(-y$hi[, 1] > y$error[, 1] & y$hi[, 3] > y$error[, 3])
+    # Where three values lie on a line, its root has more digits than a double.
+    rise <- y$hi[, 3] - y$hi[, 1]
+    bend <- abs(y$hi[, 1] + rise * ((x[, 2] - x[, 1]) / (x[, 3] - x[, 1])) - y$hi[, 2])
+    doubt <- 4 * (bend + rowSums(y$error)) / rise + 16 * .unit
+    straight <- sure & .surely(doubt < 0.1) & body$unit < .unit
+    rest[found] <- ifelse(straight, -y$hi[, 2] / rise * (x[, 3] - x[, 1]), 0)
+    radius[found] <- ifelse(sure, radius[found] * ifelse(straight, 4 * doubt, 1), radius[found] * 3 + .unit^2)
+    found <- found[!sure]
   }
   radius[found] <- Inf
-  .ball(root, 0 * root, radius)
+  .ball(root) + .ball(rest, 0, radius)
 }
 
 # The bracket after a new point, and the share of it to go next: by inverse quadratic interpolation where that is safe.
@@ -630,7 +640,7 @@ Ops.derive_ball <- function(e1, e2) {
     y <- .profile(body, grid, case)$hi
     left <- c(y[1], y[-513])
     right <- c(y[-1], y[513])
-    dips <- which(y <= pmin(left, right) & y < Inf & 2 * y - pmax(left, right) <= min(y))
+    dips <- which(y <= pmin(left, right) & y < Inf & 2 * y - .or_else(pmax(left, right), pmin(left, right)) <= min(y))
     if (!length(dips)) return(c(NaN, NaN))
     bottoms <- vapply(grid[utils::head(dips[order(y[dips])], 6)], .bottom, numeric(5), body, case)
     best <- bottoms[, order(bottoms["hi", ], bottoms["lo", ])[1]]

@@ -25,7 +25,7 @@ t, u, a = map(bound, "tua")
 POSITIVE, LINE = sp.Tuple((a, 0, sp.oo)), sp.Tuple((a, -sp.oo, sp.oo))
 KERNEL = t ** (A - 1) * sp.exp(-B * t)
 GUIDES = sp.Tuple(nodes.Guide(t, sp.Tuple((t, 0, sp.oo)), KERNEL))
-ROWS = [0.4, 1.9, 1.1, 30.0]
+ROWS = [0.4, 1.9, 1.1, 30.0, 1.9]
 
 
 def mean_of(g):
@@ -52,9 +52,22 @@ def cauchy_mean(B):
     return moment(1) / moment(0)
 
 
+def laplace_mean(B, c):
+    def moment(k):
+        def density(m):
+            return mp.exp(B * (30 - mp.fsum(max(abs(m - y), c) for y in ROWS)))  # near 1, as quad needs
+
+        return mp.quad(lambda m: m**k * max(m, 1) * density(m), [-mp.inf, *ends, mp.inf])
+
+    ends = sorted({1, *(y + side * c for y in ROWS for side in (-1, 1))})
+    return moment(1) / moment(0)
+
+
 WELLS = ((a - 1) * (a - 30)) ** 2 + c * a
 COMB = (sp.frac(a) - sp.S.Half) ** 2 + c * (a - 20) ** 2  # the scan lands nearer the bottom of many shallower dips
 CAUCHY = sp.exp(-B * t**2 - nodes.SampleSum(sp.log(1 + (t - x) ** 2), [x]))
+LAPLACE = sp.Max(t, 1) * sp.exp(-B * nodes.SampleSum(sp.Max(sp.Abs(t - x), c), [x]))
+NOTCH = nodes.Integral((1 - sp.exp(-c * (a - t) ** 2)) * sp.exp(-B * (t - A) ** 2), (t, -sp.oo, sp.oo))
 BINOMIAL = sp.gamma(A + 1) / (sp.gamma(t + 1) * sp.gamma(A - t + 1)) * c**t * (1 - c) ** (A - t)
 DENSITY, REACHED = KERNEL.subs(t, a), sp.lowergamma(A, B * a) / sp.gamma(A)
 # Each expression with its value, and points that are its arguments in order.
@@ -150,6 +163,28 @@ CASES = {
         lambda B: cauchy_mean(B) - mpf(0.4),
         [(0.01,)],
     ),
+    "kinks_at_rows": (
+        nodes.Integral(t * LAPLACE, (t, -sp.oo, sp.oo)) / nodes.Integral(LAPLACE, (t, -sp.oo, sp.oo)),
+        laplace_mean,
+        [(2, 0.25)],
+    ),
+    "notch": (
+        nodes.Minimum(NOTCH, LINE, sp.Tuple(), sp.Tuple()),
+        lambda A, B, c: mp.sqrt(mp.pi / B) - mp.sqrt(mp.pi / (B + c)),
+        [(0.5, 1e5, 1e-3), (0.5, 1, 1e4)],
+    ),
+    "digits_of_a_root": (nodes.Root(a**3 - A, POSITIVE, sp.Tuple()) ** 3 - A + c, lambda A, c: c, [(2, 1e-12)]),
+    "far_margin": (
+        sp.Piecewise((1, nodes.Margin(c - sp.log(1 + a), POSITIVE) >= 0), (2, True)),
+        lambda c: 2,
+        [(200,)],
+    ),
+    "overflow": (
+        sp.log((sp.exp(A * B) - 1) / (sp.exp(A * (B - c)) - 1)) + 1 / (1 + sp.exp(A * B)),
+        lambda A, B, c: mp.log(mp.expm1(A * B) / mp.expm1(A * (B - c))) + 1 / (1 + mp.exp(A * B)),
+        [(0.2, 1e5, 0.8), (1e-9, 2, 1)],
+    ),
+    "any_gamma": (sp.gamma(A - B), lambda A, B: mp.gamma(A - B), [(5, 1.5), (1, 1.5), (1, 2.25), (0.5, 40.75)]),
     "bessel": (
         sp.besselk(A + 1, B) / sp.besselk(A, B),
         lambda A, B: mp.besselk(A + 1, B) / mp.besselk(A, B),
@@ -172,6 +207,10 @@ def exact(name):
     _, definition, points = CASES[name]
     with mp.workdps(25):
         return [float(definition(*map(mpf, point))) for point in points]
+
+
+def has_rows(name):
+    return CASES[name][0].has(nodes.SampleSummary)
 
 
 def check(name, got):
@@ -201,7 +240,7 @@ def test_numpy(folder, name):
     module = python_module(folder / "methods.py")
     if name in TIMID:
         module.rt.Formula.precisely = lambda *arguments, sample: np.nan
-    check(name, getattr(module, name)(*np.array(CASES[name][2], float).T, *[ROWS] * (name == "sample")))
+    check(name, getattr(module, name)(*np.array(CASES[name][2], float).T, *[ROWS] * has_rows(name)))
 
 
 @pytest.mark.parametrize("name", ["empty", "counts", "alternating", "whole_root", "supremum", "tricomi"])
@@ -217,7 +256,7 @@ def test_c(folder):
     def call(name, point):
         function = getattr(library, f"methods_{name}")
         function.restype = ctypes.c_double
-        rows = [(ctypes.c_double * len(ROWS))(*ROWS), ctypes.c_size_t(len(ROWS))] if name == "sample" else []
+        rows = [(ctypes.c_double * len(ROWS))(*ROWS), ctypes.c_size_t(len(ROWS))] if has_rows(name) else []
         return function(*map(ctypes.c_double, point), *rows)
 
     for name, (_, _, points) in CASES.items():
@@ -228,7 +267,7 @@ def test_c(folder):
 @pytest.mark.r
 def test_r(folder):
     def call(name, points):
-        columns = [*zip(*points, strict=True), *([ROWS] if name == "sample" else [])]
+        columns = [*zip(*points, strict=True), *([ROWS] if has_rows(name) else [])]
         return f"{name}({', '.join(map(r_vector, columns))})"
 
     calls = [call(name, points) for name, (_, _, points) in CASES.items()]
