@@ -210,7 +210,7 @@ def exact(name):
 
 
 def has_rows(name):
-    return CASES[name][0].has(nodes.SampleSummary)
+    return name in ("sample", "kinks_at_rows")
 
 
 def check(name, got):
