@@ -19,9 +19,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from derive.codegen.generate import generate
+    from derive.present.naming import asked_quantities
     from derive.present.summary.code_summary import code_blocks
 
-    done = generate(load(args), args.target, args.out, quantities=args.quantity, templates=args.templates)
+    asked = asked_quantities(args.quantity)
+    done = generate(load(args), args.target, args.out, quantities=asked, templates=args.templates)
     if args.json:
         print_json(vars(done) | {"files": [str(path) for path in done.files]})
     else:

@@ -6,7 +6,8 @@ from itertools import count
 import sympy as sp
 
 from derive.codegen.line_maps import Interval
-from derive.codegen.methods import Exact, Local, Method, SignChange
+from derive.codegen.methods import Entry, Exact, Local, Method, SignChange
+from derive.core.nodes import SampleSummary
 
 Frame = tuple[sp.Expr, sp.Expr]  # the odds of a likely point of an interval, and a likely distance on the line
 
@@ -44,6 +45,11 @@ class Steps:
 
     def method(self, label: str, kind: type[Method], *arguments: sp.Expr) -> sp.Expr:
         return self.named(label, kind(*(self.reduced(sp.S(argument)) for argument in arguments)))
+
+    def at_row(self, summary: SampleSummary, row: sp.Expr) -> sp.Expr:
+        """Its term for one observation."""
+        entries = {column: self.named(column.name, Entry(column, row)) for column in summary.columns}
+        return summary.term.xreplace(entries | {inner: inner for inner in summary.term.atoms(SampleSummary)})
 
     def point(self, interval: Interval, frame: Frame, z: sp.Expr, exact: bool = True) -> sp.Expr:
         """The odds of the point that lies z widths from a frame's centre."""

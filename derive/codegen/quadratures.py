@@ -1,9 +1,6 @@
 """Integrals and sums as steps. Each change of variable is made here, on paper, so that a method sees only a
 well-scaled function on the line."""
 
-from collections.abc import Collection
-from functools import partial
-
 import sympy as sp
 from sympy.codegen.cfunctions import expm1, log1p
 
@@ -12,7 +9,6 @@ from derive.codegen.canonical import Expm1Rest, Log1pRest
 from derive.codegen.integrands import (
     MOST_TILT,
     Anchor,
-    Excess,
     LogOfSum,
     Relative,
     RelativeSum,
@@ -20,14 +16,15 @@ from derive.codegen.integrands import (
     may_have_several_peaks,
     tilts_in,
 )
-from derive.codegen.line_maps import Interval, is_notch
-from derive.codegen.methods import Exact, OrElse
+from derive.codegen.line_maps import Interval
+from derive.codegen.means import deviation, near_one
+from derive.codegen.methods import Exact
 from derive.codegen.named_steps import Frame, Steps
+from derive.codegen.pieces import each_piece
 from derive.core import nodes
 
 # The nodes of an integral lie at 6*sinh(t) widths from the peak. These are the first windows of t.
 _REACH, _REACH_WITH_CUTS, _REACH_OF_SEVERAL_PEAKS = sp.Rational(3, 2), sp.Rational(11, 4), 6
-_FAR = sp.Integer(2) ** 120  # stands for no end
 
 
 def peak(steps: Steps, node: Anchor | Spread) -> Frame:
@@ -38,48 +35,24 @@ def peak(steps: Steps, node: Anchor | Spread) -> Frame:
     return odds, steps.exact("spread", sp.Min(width, 1) if interval.distances else width)
 
 
-def as_means(steps: Steps, integrals: Collection[Relative]) -> dict[sp.Basic, sp.Expr]:
-    """Each that is a plainer one times a mean, with that mean taken about the value at the peak.
-
-    The errors of the weights then count only times the spread, so a variance or a LINEX risk keeps its digits.
-    """
-    means = {}
-    plainest = sorted(sp.ordered(integrals), key=lambda each: sp.count_ops(each.objective))
-    for whole in plainest:
-        rest, intervals, kernel, shift, anchor, width = whole.args
-        alike = (each for each in plainest if each.args[1:] == (intervals, kernel, 0, anchor, width))
-        factors = {sp.S.One, *sp.Mul.make_args(rest)}
-        base = next((each for each in alike if factors.issuperset(sp.Mul.make_args(each.objective))), whole)
-        if base != whole and not (factor := rest / base.objective).has(sp.Integral, sp.Sum, Relative, RelativeSum):
-            at_peak = partial(Interval.of(whole).at, odds=steps.exact("anchor", anchor))
-            level = factor if factor == 1 else steps.exact("level", OrElse(at_peak(factor), 0))
-            excess = Excess(base.objective, *whole.args[1:], factor, level)
-            mean = steps.named("mean", level + excess / base)
-            means[whole] = base * sp.exp(_near_one(at_peak(shift))) * mean
-    return means
-
-
 def integral(steps: Steps, node: Relative, all_digits: bool) -> sp.Expr:
     """A piece between each pair of cuts. A smooth clamp crowds the nodes towards a piece's ends."""
     rest, _, kernel, shift, anchor, width, *about = node.args
     interval, whole = Interval.of(node), sp.Tuple(rest, kernel, shift, *about[:1])
     anchor, width = steps.exact("anchor", anchor), steps.exact("spread", width)
-    points, unsolved = interval.cuts(whole)
-    cuts = _cuts(steps, points, unsolved, interval, (anchor, width))
-    row_cuts = interval.cuts_at_rows(whole)
-    reach = _REACH_WITH_CUTS if cuts or row_cuts else _REACH
+    piece = each_piece(steps, whole, interval, (anchor, width))
+    reach = _REACH_WITH_CUTS if piece else _REACH
     if may_have_several_peaks(kernel + shift, interval.x):
         reach = _REACH_OF_SEVERAL_PEAKS
     elif tilts := tilts_in(kernel + shift, interval.x):
         is_steep = sp.Or(*(tilt > MOST_TILT for tilt in tilts))
         reach = steps.exact("reach", sp.Piecewise((_REACH_OF_SEVERAL_PEAKS, is_steep), (reach, True)))
-    t, piece = steps.variable("t"), steps.variable("piece", sp.S.Zero)
+    t = steps.variable("t")
     growth = steps.named("growth", sp.exp(t))
     z, slope = steps.exact("z", 3 * (growth - 1 / growth)), 3 * (growth + 1 / growth)
-    if last := len(cuts) + sum(methods.Length(cut.columns[0]) for cut in row_cuts):
-        low, high = _ends(steps, piece, cuts, row_cuts, interval, (anchor, width))
-        z = steps.exact("z", z + sp.Min(sp.Max(0, low, evaluate=False), high, evaluate=False))
-        z, slope = _clamped(z, low, high), slope * _slope_of_clamp(z, low, high)
+    if piece:
+        z, damping = piece.clamped(steps.exact("z", z + piece.nearest))
+        slope *= damping
     step = steps.exact("step", width * z)
     odds = steps.exact(interval.x.name, interval.moved(anchor, step))
     exponent, scale = interval.change(kernel, anchor, step, odds), width
@@ -87,43 +60,18 @@ def integral(steps: Steps, node: Relative, all_digits: bool) -> sp.Expr:
         term.as_independent(interval.x, as_Add=False)[0].is_number for term in sp.Add.make_args(shift)
     ):
         exponent, scale = _about_its_slope(steps, exponent, (anchor, width), step, odds)
+    lift, excess = interval.at(shift, interval.moved(anchor, step)), sp.S.One
     if about:
-        rise = steps.named("rise", interval.change(shift, anchor, step, odds))
-        lift, deviation = _deviation(steps, rise, interval.at(about[0], odds), about[1])
-    else:
-        lift, deviation = interval.at(shift, interval.moved(anchor, step)), sp.S.One
-    exponent += lift
-    weight = steps.named("weight", sp.exp(steps.named("exponent", exponent)) * Exact(slope))
-    factor = steps.named("factor", _near_one(interval.at(rest, odds)), final=False)
-    gain = 1 if unsolved or interval.hides_kinks(whole) else sp.Rational(3, 2)
-    area = steps.method("integral", methods.Trapezoid, t, weight * factor * deviation, reach, gain)
-    if last:
-        area = steps.method("pieces", methods.Series, piece, area, 0, last, 0, last + 1)
+        lift, excess = deviation(
+            steps, interval.change(shift, anchor, step, odds), interval.at(about[0], odds), about[1]
+        )
+    weight = steps.named("weight", sp.exp(steps.named("exponent", exponent + lift)) * Exact(slope))
+    factor = steps.named("factor", near_one(interval.at(rest, odds)), final=False)
+    gain = 1 if interval.cuts(whole)[1] or interval.hides_kinks(whole) else sp.Rational(3, 2)
+    area = steps.method("integral", methods.Trapezoid, t, weight * factor * excess, reach, gain)
+    if piece:
+        area = steps.method("pieces", methods.Series, piece.number, area, 0, piece.last, 0, piece.last + 1)
     return steps.named("integral", scale * area)
-
-
-def _near_one(expr: sp.Expr) -> sp.Expr:
-    """With each 1 + x under a logarithm or a power, and each notch, written so that a small x keeps its digits."""
-
-    def written(e: sp.Expr) -> sp.Expr:
-        if is_notch(e):
-            number, bump = e.as_coeff_Add()
-            return -number * expm1((-bump / number).exp)
-        if (isinstance(e, sp.log) or (e.is_Pow and not e.exp.is_number)) and e.args[0].as_coeff_Add()[0] == 1:
-            logarithm = log1p(e.args[0] - 1)
-            return sp.exp(e.exp * logarithm) if e.is_Pow else logarithm
-        return e
-
-    return expr.replace(lambda e: written(e) is not e, written)
-
-
-def _deviation(steps: Steps, rise: sp.Expr, factor: sp.Expr, level: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
-    """factor*exp(rise) - level, as exp(lift) times a deviation. The lift goes into the weight, which tames it."""
-    factor = steps.named("factor", _near_one(factor), final=False)
-    lift = steps.exact("lift", sp.Max(rise, 0, evaluate=False)) if rise != 0 else rise
-    return lift, steps.named(
-        "deviation", factor * (expm1(rise - lift) - expm1(-lift)) + sp.exp(-lift) * (factor - level)
-    )
 
 
 def _about_its_slope(steps: Steps, change: sp.Expr, frame: Frame, step: sp.Expr, odds: sp.Expr) -> tuple[sp.Expr, ...]:
@@ -155,44 +103,6 @@ def _about_its_slope(steps: Steps, change: sp.Expr, frame: Frame, step: sp.Expr,
     return narrow, width * (1 + steps.named("slack", error))
 
 
-def _cuts(
-    steps: Steps, points: list[sp.Expr], unsolved: list[sp.Expr], interval: Interval, frame: Frame
-) -> list[sp.Expr]:
-    """In order."""
-    anchor, width = frame
-    for function in unsolved:
-        rise = interval.at(function, interval.moved(anchor, width)) - interval.at(function, anchor)
-        side = steps.exact("side", sp.Piecewise((1, steps.named("rise", rise) > 0), (-1, True)))
-        points = [*points, steps.root(partial(interval.at, side * function), interval, frame)]
-    cuts = [_cut(steps, x, interval, frame) for x in points]
-    for last in range(len(cuts) - 1, 0, -1):
-        for i in range(last):
-            cuts[i : i + 2] = [steps.named("cut", f(*cuts[i : i + 2], evaluate=False)) for f in (sp.Min, sp.Max)]
-    return cuts
-
-
-def _cut(steps: Steps, point: sp.Expr, interval: Interval, frame: Frame) -> sp.Expr:
-    """In widths from the peak. A needless cut does no harm, so an undefined one is put at 0."""
-    return steps.exact("cut", OrElse(interval.step_to(point, frame[0]) / frame[1], 0))
-
-
-def _ends(
-    steps: Steps, piece: sp.Expr, cuts: list[sp.Expr], row_cuts: list[nodes.SampleSum], interval: Interval, frame: Frame
-) -> list[sp.Expr]:
-    """Of one piece. The order of the observations' cuts is known only when they are given."""
-    if not row_cuts:
-        return [steps.named("end", _chosen(piece, ends)) for ends in ([-_FAR, *cuts], [*cuts, _FAR])]
-    place, count = steps.variable("place", sp.S.Zero), sp.Integer(len(cuts) + 2)
-    cases = [(_chosen(place, [-_FAR, _FAR, *cuts]), place < count)]
-    for cut in row_cuts:
-        size = methods.Length(cut.columns[0])
-        row = steps.exact("row", sp.Max(0, sp.Min(place - count, size - 1, evaluate=False), evaluate=False))
-        count += size
-        cases.append((_cut(steps, _at_row(steps, cut, row), interval, frame), place < steps.exact("count", count)))
-    each = steps.named("cut", sp.Piecewise(*cases[:-1], (cases[-1][0], True)))
-    return [steps.exact("end", steps.method("cut", methods.Ranked, place, each, count, piece + i)) for i in (0, 1)]
-
-
 def total(steps: Steps, node: RelativeSum) -> sp.Expr:
     rest, _, kernel, anchor = node.args
     interval, odds, width = Interval.of(node), steps.reduced(anchor), steps.reduced(Spread(*anchor.args))
@@ -219,27 +129,8 @@ def log_of_sum(steps: Steps, node: LogOfSum) -> sp.Expr:
 
 def summary(steps: Steps, node: nodes.SampleSummary) -> sp.Expr:
     row, size = steps.row, methods.Length(node.columns[0])
-    term = steps.named("term", _at_row(steps, node, row))
+    term = steps.named("term", steps.at_row(node, row))
     if not isinstance(node, nodes.SampleSum):
         side = 1 if isinstance(node, nodes.SampleMax) else -1
         return side * steps.method("extreme", methods.LargestTerm, row, side * term, size)
     return steps.method("total", methods.Series, row, term, 0, size - 1, 0, size)
-
-
-def _at_row(steps: Steps, node: nodes.SampleSummary, row: sp.Expr) -> sp.Expr:
-    entries = {column: steps.named(column.name, methods.Entry(column, row)) for column in node.columns}
-    return node.term.xreplace(entries | {summary: summary for summary in node.term.atoms(nodes.SampleSummary)})
-
-
-def _chosen(index: sp.Expr, values: list[sp.Expr]) -> sp.Expr:
-    return sp.Piecewise(*((value, index <= i) for i, value in enumerate(values[:-1])), (values[-1], True))
-
-
-def _clamped(z: sp.Expr, low: sp.Expr, high: sp.Expr) -> sp.Expr:
-    """A smooth map of the line onto (low, high) that leaves z alone well inside, made of two softplus curves."""
-    rounding = log1p(sp.exp(-sp.Abs(z - low))) - log1p(sp.exp(-sp.Abs(z - high)))
-    return sp.Min(sp.Max(z, low, evaluate=False), high, evaluate=False) + rounding
-
-
-def _slope_of_clamp(z: sp.Expr, low: sp.Expr, high: sp.Expr) -> sp.Expr:
-    return -expm1(low - high) / sp.Mul(*(1 + sp.exp(sp.Min(gap, 300, evaluate=False)) for gap in (low - z, z - high)))

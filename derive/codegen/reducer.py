@@ -12,6 +12,7 @@ from derive.codegen import quadratures
 from derive.codegen.graph import Inexpressible
 from derive.codegen.integrands import Anchor, Integrands, LogOfSum, Relative, RelativeSum, Spread
 from derive.codegen.line_maps import Deferred
+from derive.codegen.means import as_means
 from derive.codegen.named_steps import Steps
 from derive.codegen.representations import REPRESENTED, as_integrals
 from derive.codegen.searches import Searches
@@ -57,7 +58,7 @@ class Reducer:
         if integrals:
             self._separated |= {n: self._integrands.separated(n) for n in integrals if n not in self._separated}
             expr = _replaced(expr, self._separated)
-            means = quadratures.as_means(self.steps, {n for n in _outermost(expr) if type(n) is Relative})
+            means = as_means(self.steps, {n for n in _outermost(expr) if type(n) is Relative}, expr)
             return self._reduced(_replaced(expr, means))
         for node in dict.fromkeys(_outermost(expr)):
             if node not in self._known:

@@ -179,12 +179,10 @@ def _quick(title: str, program: Program, routine: Routine, names: dict[str, str]
         Line("sure", f"usable & {code.results['accurate']}", "test"),
     ]
     results = {"value": code.results["value"], "error": code.results["error"], "usable": "usable", "sure": "sure"}
-    code, is_straight = (
-        replace(code, lines=[*code.lines, *checks], results=results),
-        _is_straight(routine.program or program),
-    )
+    code = replace(code, lines=[*code.lines, *checks], results=results)
+    apart = _COSTLY if _is_straight(program) else ()
     return {
-        "code": staged(code, sizes, lambda line: is_straight and line.operation in _COSTLY),
+        "code": staged(code, sizes, lambda line: line.operation in apart),
         "bodies": [*map(_body, code.bodies)],
     }
 

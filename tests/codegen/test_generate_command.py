@@ -20,7 +20,7 @@ def test_several_losses_share_one_file(cli, tmp_path):
 def test_several_estimands_and_their_intervals_share_one_file(cli, tmp_path):
     words = ("exponential-gamma", "squared", "--estimand", "theta", "--estimand", "1/theta", "--interval", "0.9")
     words += ("--name", "problem")
-    done = cli("generate", *words, "--quantity", "estimator", "--quantity", "upper", "--out", tmp_path, "--json").json
+    done = cli("generate", *words, "--quantity", "Estimator,upper", "--out", tmp_path, "--json").json
     assert list(done["functions"]) == ["estimator_theta", "upper_theta", "estimator_2", "upper_2"]
     module = python_module(tmp_path / "problem.py")
     assert (module.estimator_theta(1, 2, 5, 2), module.estimator_2(1, 2, 5, 2)) == (1.5, 0.8)
