@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import permutations
 
 import sympy as sp
 
@@ -18,10 +19,11 @@ from derive.calculus.facts import (
     Facts,
     Signs,
     relation_of,
+    without,
 )
 from derive.calculus.growth import limit_at
 from derive.calculus.linear import ONE, linear_form, multiply_out
-from derive.calculus.monotone import direction, image
+from derive.calculus.monotone import direction, image, invert
 from derive.calculus.products import separate, split_product
 from derive.calculus.sign_rules import flipped
 from derive.core.explanation import Condition
@@ -164,7 +166,10 @@ def for_all(
         return None if any(part is None for part in parts) else sp.And(*parts)
     if isinstance(relation, sp.Or):
         varying = [part for part in relation.args if part.has(variable)]
-        part = for_all(varying[0], variable, low, high, facts, closed) if len(varying) == 1 else None
+        if len(varying) > 1:
+            pairs = permutations([part for part in varying if part.is_Relational], 2)
+            return sp.true if not closed and any(_cover(*pair, variable, inside) for pair in pairs) else None
+        part = for_all(varying[0], variable, low, high, facts, closed)
         return None if part is None else relation.xreplace({varying[0]: part})
     if not relation.is_Relational:
         return None
@@ -198,6 +203,15 @@ def for_all(
         if not facts.given(*parts).implies(there := relation_of(margin.xreplace({variable: point}), POSITIVE)):
             parts.append(there)
     return sp.And(*parts)
+
+
+def _cover(first: sp.Basic, second: sp.Basic, x: sp.Symbol, inside: Facts) -> bool:
+    """Whether the second holds wherever the first fails, as shown by writing x in the amount by which it fails."""
+    shortfall = bound("shortfall")
+    if not hasattr(first, "gts") or not (solution := invert(first.lts - first.gts, x, shortfall, inside)):
+        return False
+    there = without(inside, x).given(shortfall >= 0, *solution[1])
+    return there.implies(relation_of((second.lhs - second.rhs).xreplace({x: solution[0]}), ALLOWED[second.rel_op]))
 
 
 def _for_all_by_values(

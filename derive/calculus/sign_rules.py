@@ -58,6 +58,8 @@ def _by_logarithms(expr: sp.Expr, signs: SignsOf) -> Signs:
     powers = [factor.as_base_exp() for factor in sp.Mul.make_args(-larger / smaller)]
     if all(exponent.is_Integer for _, exponent in powers) or not all(signs(base) == POSITIVE for base, _ in powers):
         return ANY
+    if len(powers) == 2 and powers[0][1] == -powers[1][1]:  # u^k - v^k
+        return of_product(signs(powers[0][1]), signs(powers[0][0] - powers[1][0]))
     if all(exponent.is_Rational and base is not sp.E for base, exponent in powers):
         degree = sp.ilcm(1, *(exponent.q for _, exponent in powers))
         top, bottom = (sp.Mul(*(b ** abs(e * degree) for b, e in powers if side * e > 0)) for side in (1, -1))

@@ -28,6 +28,8 @@ def facts(*relations):
         ("max(b, m) - m + 1", [], 1),
         ("sqrt(u + v) - sqrt(u)", ["u > 0", "v > 0"], 1),
         ("t^2 - 2*m*t + m^2 + w", ["w > 0"], 1),
+        ("u^k - v^k", ["0 < v < u", "k > 0"], 1),
+        ("u^k - v^k", ["0 < v < u", "k < 0"], -1),
         ("t^2 - 2*m*t + w", ["w > 0"], None),
         ("student_quantile(n, level)", ["level < 1/2"], -1),
         ("hyperu(A, b, z)", ["A > 0"], 1),
@@ -133,3 +135,9 @@ def test_signs_tidy_forms_and_factors_hold_at_random_points(seed):
             assert sp.sign(value) in signs, (expr, point)
             for form in forms:
                 assert abs(form.xreplace(point).evalf(40) - value) <= 1e-30 * (1 + abs(value)), (expr, form)
+
+
+@pytest.mark.parametrize(("known", "everywhere"), [("s < n*m", sp.true), ("s > n*m", None)])
+def test_two_relations_may_cover_an_interval_between_them(known, everywhere):
+    either = sp.Or(read_relation("log(b) < m"), read_relation("n*log(b) > s"))
+    assert for_all(either, symbol("b"), sp.S.Zero, sp.oo, facts("n >= 0", known)) is everywhere
