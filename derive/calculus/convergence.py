@@ -1,16 +1,29 @@
 """When an integral is finite: judged on the whole integrand, at both ends and at every pole between them."""
 
+from collections.abc import Iterable
+
 import sympy as sp
 
-from derive.calculus.asymptotic import Rates, Undecided, combined
+from derive.calculus.asymptotic import Rates, Undecided, combined, rates_of
 from derive.calculus.conditions import simplified
-from derive.calculus.facts import NEGATIVE, NONPOSITIVE, NONZERO, POSITIVE, ZERO, Facts, between, relation_of
+from derive.calculus.facts import (
+    NEGATIVE,
+    NONNEGATIVE,
+    NONPOSITIVE,
+    NONZERO,
+    POSITIVE,
+    ZERO,
+    Facts,
+    between,
+    relation_of,
+)
 from derive.calculus.growth import Growth
 from derive.calculus.linear import ONE
 from derive.calculus.monotone import invert
+from derive.calculus.pieces import has_kink
 from derive.calculus.products import linear_in, split_product
 from derive.core.nodes import SampleSummary, columns_of
-from derive.core.symbols import by_name
+from derive.core.symbols import bound, by_name
 
 MOST_SPLITS = 2  # nested case distinctions on a sign
 _PERIODIC = (sp.tan, sp.cot, sp.sec, sp.csc, sp.coth)
@@ -67,11 +80,8 @@ def converges_at(
     the pivot, each possible sign is judged as a case of its own.
     """
     growth = Growth(facts)
-    # Over d(log T), a term is integrable exactly when it vanishes faster than 1/log(T).
-    measure: Rates = frozenset({(1, ONE if end.is_infinite else -ONE), (2, ONE)})
     try:
-        terms = growth.near(expr, variable, end, side)
-        return sp.And(*(_vanishes([r for _, r in growth.ranked(combined(rates, measure))], facts) for rates in terms))
+        return _integrable(growth.near(expr, variable, end, side), end, growth)
     except Undecided as undecided:
         if undecided.pivot is None or splits == MOST_SPLITS:
             raise
@@ -88,6 +98,51 @@ def converges_at(
         if all(simplified(general, known) == own for own, known in cases):
             return general
     return sp.Or(*(sp.And(relation_of(pivot, case), outcome) for outcome, case in outcomes.items()))
+
+
+def needed_at(
+    expr: sp.Expr, variable: sp.Symbol, end: sp.Expr, side: int, facts: Facts, splits: int = 0
+) -> list[sp.Basic]:
+    """Relations without which expr is not integrable there. Unlike converges_at, it keeps what it can of a verdict."""
+    growth = Growth(facts)
+    if end.is_infinite:
+        expr = sp.Mul(*(factor for factor in sp.Mul.make_args(expr) if not _only_oscillates(factor, variable, facts)))
+    try:
+        return [_integrable(growth.near(expr, variable, end, side), end, growth)]
+    except Undecided as undecided:
+        pivot = undecided.pivot
+    try:  # The leading term of the logarithm may be known where the function has no series.
+        terms = growth.near(sp.log(expr, evaluate=False), variable, end, side)
+        if terms and growth.direction(combined(rates := growth.dominant(terms), rates_of(1), -ONE)) > 0:
+            return [simplified(relation_of(terms[rates], NONPOSITIVE), facts)]
+    except Undecided as undecided:
+        pivot = pivot if undecided.pivot is None else undecided.pivot
+    if pivot is None or splits == MOST_SPLITS:
+        return []
+    cases = [relation_of(pivot, case) for case in (POSITIVE, NEGATIVE) if case <= facts.signs(pivot)]
+    return [
+        sp.Or(~case, need)
+        for case in cases
+        for need in needed_at(expr, variable, end, side, facts.given(case), splits + 1)
+    ]
+
+
+def _only_oscillates(factor: sp.Expr, variable: sp.Symbol, facts: Facts) -> bool:
+    """Whether it keeps away from 0 on a fixed share of every long interval, and so cannot cure a divergence."""
+    found = sorted((f for f in factor.atoms(sp.sin, sp.cos) if f.has(variable)), key=sp.default_sort_key)
+    waves = {wave: bound(f"wave_{i}") for i, wave in enumerate(found)}
+    if not waves or (held := factor.xreplace(waves)).has(variable) or has_kink(factor, variable):
+        return False
+    lines = (linear_in(wave.args[0], variable) for wave in waves)
+    ranges = (relation_of(1 + side * value, NONNEGATIVE) for value in waves.values() for side in (1, -1))
+    return all(line and facts.nonzero(line[1]) for line in lines) or facts.given(*ranges).nonzero(held)
+
+
+def _integrable(terms: Iterable[Rates], end: sp.Expr, growth: Growth) -> sp.Basic:
+    """Over d(log T), a term is integrable exactly when it vanishes faster than 1/log(T)."""
+    measure: Rates = frozenset({(1, ONE if end.is_infinite else -ONE), (2, ONE)})
+    ranked = (growth.ranked(combined(rates, measure)) for rates in terms)
+    return sp.And(*(_vanishes([rate for _, rate in pairs], growth.facts) for pairs in ranked))
 
 
 def _fixing(pivot: sp.Expr, facts: Facts) -> dict[sp.Symbol, sp.Expr]:

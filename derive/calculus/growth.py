@@ -128,9 +128,11 @@ class Growth:
             base, exponent = expr.as_base_exp()
             return self._exp(self._series(exponent * sp.log(base)))
         if isinstance(expr, sp.log):
-            return self._log(self._series(expr.args[0]))
+            return self._log_of(expr.args[0])
         if isinstance(expr, sp.cosh | sp.sinh | sp.tanh):
             return self._series(expr.rewrite(sp.exp, deep=False))
+        if isinstance(expr, sp.acosh | sp.atanh):
+            return self._series(expr.rewrite(sp.log, deep=False))
         if isinstance(expr, sp.Abs | sp.sign | sp.Max | sp.Min | sp.Piecewise):
             return self._series(self._eventual_branch(expr))
         if isinstance(expr, SampleSum):
@@ -205,13 +207,46 @@ class Growth:
             leading, self._taylor(small, lambda k: sp.Mul(*((exponent - i) / (i + 1) for i in range(k))))
         )
 
-    def _log(self, series: Asymptotic) -> Asymptotic:
+    def _log_of(self, expr: sp.Expr, absolute: bool = False) -> Asymptotic:
+        """exp(u) has a series only if u is known to within o(1), but its logarithm has one whenever u has."""
+        try:
+            return self._log(self._series(expr), absolute)
+        except Undecided as undecided:
+            try:
+                return self._log_from_parts(expr)
+            except Undecided:
+                raise undecided from None
+
+    def _log_from_parts(self, expr: sp.Expr) -> Asymptotic:
+        """The series of log|expr|."""
+        if isinstance(expr, sp.cosh | sp.sinh):
+            return self._log_from_parts(expr.rewrite(sp.exp, deep=False))
+        if isinstance(expr, sp.exp):
+            return self._series(expr.exp)
+        if isinstance(expr, sp.gamma) and self._eventual_sign(expr.args[0]) > 0:
+            return self._series(sp.loggamma(expr.args[0]))
+        if expr.is_Pow:
+            return series_product(self._series(expr.exp), self._log_of(expr.base, True))
+        if not (expr.is_Add or expr.is_Mul or isinstance(expr, sp.Abs)):
+            raise Undecided
+        return reduce(self._log_of_sum if expr.is_Add else series_sum, (self._log_of(u, True) for u in expr.args))
+
+    def _log_of_sum(self, left: Asymptotic, right: Asymptotic) -> Asymptotic:
+        """From two logarithms that move apart. The smaller adds about exp(-|gap|), which is below any power of it."""
+        gap = self._settled(series_sum(left, series_product(right, Asymptotic({CONSTANT: -ONE})))).terms
+        if not gap or self.direction(rates := self.dominant(gap)) <= 0:
+            raise Undecided
+        error = Asymptotic({}, (combined(CONSTANT, rates, sp.S(-1 - self._order)),))
+        return series_sum(left if self.sign(gap[rates]) > 0 else right, error)
+
+    def _log(self, series: Asymptotic, absolute: bool) -> Asymptotic:
         rates, coefficient, small = self._factor_out(series)
         scales = Asymptotic(
             {rates_of(scale): rate for scale, rate in sorted(rates, key=lambda pair: sort_key(pair[0]))}
         )
         rest = self._taylor(small, lambda k: -sp.Rational((-1) ** k, k) if k else sp.S.Zero)
-        return series_sum(series_sum(scales, self._series(sp.log(coefficient))), rest)
+        constant = sp.log(sp.Abs(coefficient) if absolute and not self.facts.positive(coefficient) else coefficient)
+        return series_sum(series_sum(scales, self._series(constant)), rest)
 
     def _by_direction(self, series: Asymptotic) -> tuple[Asymptotic, sp.Expr, Asymptotic]:
         """The growing part, the constant and the vanishing part."""

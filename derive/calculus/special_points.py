@@ -143,6 +143,8 @@ def _at_infinity(function: sp.Expr, z: sp.Expr, side: int) -> LocalForm | None:
         )
     if isinstance(function, sp.atan):
         return LocalForm(side * sp.pi / 2 - sp.atan(1 / z))
+    if isinstance(function, sp.asinh):
+        return LocalForm(side * sp.log(2 * side * z), (z**-2,))
     if side < 0:
         return None
     stirling = (z - sp.S.Half) * sp.log(z) - z

@@ -6,18 +6,21 @@ absolute value one that is sufficient. For a function of one sign the two are th
 """
 
 from collections.abc import Iterable, Sequence
+from itertools import permutations
 from typing import NamedTuple
 
 import sympy as sp
 
 from derive.calculus.conditions import simplified
-from derive.calculus.convergence import convergence
+from derive.calculus.convergence import convergence, needed_at
+from derive.calculus.derivatives import derivative
 from derive.calculus.facts import NONNEGATIVE, NONZERO, Facts, relation_of
-from derive.calculus.growth import limit_at
+from derive.calculus.growth import Unknown, limit_at
 from derive.calculus.kernels import Gauss
 from derive.calculus.products import separate
+from derive.calculus.ridges import End, ends_of, ridges
 from derive.core.nodes import IMPLICIT, Margin, SampleSummary
-from derive.core.symbols import bound, substitute
+from derive.core.symbols import bound, conjuncts, names_in, substitute, unused_name
 from derive.model.bounded import is_bounded
 from derive.model.cases import cases_of
 from derive.model.components import Component
@@ -78,7 +81,7 @@ def _by_innermost(expr: sp.Expr, links: Sequence[Component], facts: Facts) -> Fi
     finite = link.finite(varying, inside) if varying != 1 else sp.true
     own = throughout(finite, outer, facts)
     if own is None:
-        return Finiteness(_almost_surely(_beyond_propriety(finite, link.kernel, link, inside), outer, facts), None)
+        return Finiteness(_beyond_propriety(finite, link.kernel, link, outer, facts), None)
     if facts.decide(own) is False:
         return Finiteness(sp.false, sp.false)
     if not needed_for(sp.Tuple(expr, link.kernel, link.low, link.high), outer):
@@ -140,18 +143,77 @@ def along_each_line(expr: sp.Expr, branch: Branch, facts: Facts) -> sp.Basic:
     for link in links:
         others = [other for other in links if other is not link]
         inside = placed(others, facts)
-        finite = convergence(expr * branch.kernel, link.variable, link.low, link.high, inside)
-        finite = finite if expr == 1 else _beyond_propriety(finite, branch.kernel, link, inside)
-        needs.append(_almost_surely(finite, others, facts))
+        kernel = link.kernel if link in innermost(links) else branch.kernel  # so that no condition is stated twice
+        finite = convergence(expr * kernel, link.variable, link.low, link.high, inside)
+        finite = (
+            _needed(expr * kernel, link.variable, ends_of(link.low, link.high), inside) if finite is None else finite
+        )
+        needs.append(
+            _almost_surely(finite, others, facts)
+            if expr == 1
+            else _beyond_propriety(finite, kernel, link, others, facts)
+        )
+    for pair in permutations([link for link in links if not _has_closed_mean(expr, link, links, facts)], 2):
+        if facts.decide(sp.And(*needs)) is not False:
+            needs.append(_along_ridges(expr, branch, *pair, facts.given(*needs)))
     return sp.And(*needs)
 
 
-def _beyond_propriety(finite: sp.Basic | None, kernel: sp.Expr, link: Component, inside: Facts) -> sp.Basic | None:
-    """The relation less what makes the kernel's own integral finite, since the law is known to be proper."""
+def _has_closed_mean(expr: sp.Expr, link: Component, links: Sequence[Component], facts: Facts) -> bool:
+    """That mean shows any ridge across the variable to the integral around it."""
+    if link not in innermost(links) or link.mass.has(*IMPLICIT):
+        return False
+    inside = placed([other for other in links if other is not link], facts)
+    varying = expr.as_independent(link.variable, as_Add=False)[1]
+    finite = link.finite(varying, inside)
+    return varying == 1 or (finite is not None and link.closed(varying, inside.given(finite)) is not None)
+
+
+def _along_ridges(expr: sp.Expr, branch: Branch, across: Component, along: Component, facts: Facts) -> sp.Basic:
+    """Tonelli's theorem holds in any coordinates, so almost every curve of a family must have a finite integral."""
+    x, y, t = across.variable, along.variable, bound(unused_name("t", names_in(expr, branch.kernel)))
+    held = [*(link for link in branch.links if link.variable not in (x, y)), Component(t, sp.S.One, sp.S.Zero, sp.oo)]
+    inside, intervals = placed(held, facts), ((x, across.low, across.high), (y, along.low, along.high))
+    solved, unsolved = [], []
+    for place, end in ridges(expr * branch.kernel, *intervals, t, inside):
+        weight = substitute(branch.kernel, {x: place}) * derivative(place, t)
+        for need in conjuncts(simplified(_needed(substitute(expr, {x: place}) * weight, y, [end], inside), inside)):
+            if (everywhere := throughout(need, held, facts)) is sp.false:
+                return sp.false
+            if everywhere is not None:
+                solved.append(everywhere)
+            elif expr != 1:  # a kernel's own margin is often just 0 on its crest, where a search could not tell
+                unsolved.append((need, _needed(weight, y, [end], inside)))
+    return sp.And(*solved, *(_unless_implied(*pair, held, facts.given(*solved)) for pair in unsolved))
+
+
+def _needed(expr: sp.Expr, variable: sp.Symbol, ends: Iterable[End], inside: Facts) -> sp.Basic:
+    return sp.And(*(need for end in ends for need in needed_at(expr, variable, *end, inside) if not need.has(Unknown)))
+
+
+def _beyond_propriety(
+    finite: sp.Basic | None, kernel: sp.Expr, link: Component, others: Sequence[Component], facts: Facts
+) -> sp.Basic:
+    """As _almost_surely, less what makes the kernel's own integral finite, since the law is known to be proper."""
     if finite in (None, sp.true, sp.false) or not link.continuous:
-        return finite
+        return _almost_surely(finite, others, facts)
+    inside = placed(others, facts)
     proper = convergence(kernel, link.variable, link.low, link.high, inside)
-    return finite if proper is None else simplified(finite, inside.given(proper))
+    proper = _needed(kernel, link.variable, ends_of(link.low, link.high), inside) if proper is None else proper
+    return sp.And(*(_unless_implied(part, proper, others, facts) for part in conjuncts(finite)))
+
+
+def _unless_implied(need: sp.Basic, known: sp.Basic, links: Sequence[Component], facts: Facts) -> sp.Basic:
+    """As _almost_surely. A margin that is known not to be negative is spared the search, which a 0 would defeat."""
+    inside = placed(links, facts)
+    need = simplified(need, inside.given(known))
+    if throughout(need, links, facts) is None and inside.given(_weakened(known)).implies(_weakened(need)):
+        return sp.true
+    return _almost_surely(need, links, facts)
+
+
+def _weakened(relation: sp.Basic) -> sp.Basic:
+    return relation.xreplace({r: sp.Ge(r.gts, r.lts, evaluate=False) for r in relation.atoms(sp.Lt, sp.Gt)})
 
 
 def _almost_surely(relation: sp.Basic | None, links: Sequence[Component], facts: Facts) -> sp.Basic:
@@ -168,7 +230,10 @@ def _almost_surely(relation: sp.Basic | None, links: Sequence[Component], facts:
     for link in reversed(links):
         if sp.Tuple(relation, *_ends(used).values()).has(link.variable):
             used.insert(0, link)
-    if (margin := _margin(relation)).is_infinite or not all(link.continuous for link in used):
+    margin, inside = _margin(relation), placed(links, facts)
+    if margin.is_infinite or margin.has(Unknown) or inside.nonnegative(margin):
+        return sp.true
+    if not all(link.continuous for link in used):
         return sp.true
     inner = {link.variable: bound(link.variable.name) for link in used}
     box = sp.Tuple(*((link.variable, link.low, link.high) for link in used))
@@ -176,11 +241,11 @@ def _almost_surely(relation: sp.Basic | None, links: Sequence[Component], facts:
     for link in [] if margin.has(SampleSummary) else used:  # a power of an observation settles within the search
         others = [other for other in links if other is not link]
         if not sp.Tuple(*_ends(others).values()).has(link.variable):
-            ends = (link.low, 1), (link.high, -1)
-            limits = (limit_at(margin, link.variable, *end, placed(others, facts)) for end in ends)
+            limits = (
+                limit_at(margin, link.variable, *end, placed(others, facts)) for end in ends_of(link.low, link.high)
+            )
             needs += [_almost_surely(relation_of(x, NONNEGATIVE), others, facts) for x in limits if x is not None]
     # Without its terms that are never negative, the margin may be a constant. That spares most values the search.
-    inside = placed(links, facts)
     least = sp.Add(*(t for t in sp.Add.make_args(margin) if not (t.has(*inner) and inside.nonnegative(t))))
     return sp.Or(sp.false if least.has(*inner) else relation_of(least, NONNEGATIVE), sp.And(*needs))
 

@@ -7,6 +7,7 @@ from scipy import optimize, stats
 
 import derive
 from derive import DeriveError, Problem
+from derive.core.nodes import Margin
 from derive.data.preparation import summarised
 from derive.data.sources import observations_for
 from derive.study.problem_file import ProblemFile
@@ -36,6 +37,15 @@ def log_likelihood(law):
         own = law.pdf(low) if low == high else law.sf(max(low, entry)) - law.sf(high)
         total += units * np.log(own) - (units + out) * law.logsf(entry) + (out * law.logsf(high) if out else 0)
     return total
+
+
+@pytest.mark.parametrize("columns", [{"entry": "from", "event": "failed"}, {"event": "failed"}])
+def test_a_fit_is_not_given_a_condition_that_always_holds(columns):
+    rows = pd.DataFrame({"time": [0.5, 1.2, 2.0, 1.5], "from": [0.1, 0.4, 0.2, 1.0], "failed": [1, 1, 0, 0]})
+    keys = {"prior": {"k": GAMMA, "b": GAMMA}, "estimand": "k", "loss": "squared"}
+    file = ProblemFile.of(Problem(likelihood="Weibull(shape=k, scale=b)", **keys))
+    (problem,) = summarised(file, observations_for(file, rows, column="time", **columns)).file.problems
+    assert not any(condition.has(Margin) for condition in problem.estimator.conditions)
 
 
 def test_every_kind_of_row_at_once_with_two_parameters():

@@ -6,6 +6,7 @@ import pytest
 from scipy.integrate import dblquad
 
 from derive import DeriveError, DomainError, Problem
+from derive.core.nodes import Margin
 
 PRIOR = {"r": "Gamma(shape=2, rate=1)", "b": "Gamma(shape=3, rate=2)"}
 DATA = {"n": 5, "s": 4}  # r is Gamma(7, rate=5), and b keeps its prior
@@ -72,3 +73,87 @@ def test_a_joint_kernel_that_is_improper_far_out(exponent):
     keys = {"parameter": ["u", "v"], "support": ["u > 0", "v > 0"], "estimand": "1/(1 + v)", "loss": "squared"}
     with pytest.raises(DomainError, match="must be proper"):
         Problem(likelihood="1", prior=f"exp({exponent})/(1 + u^2 + v*sqrt(u))", **keys).estimator(c=1e-25)
+
+
+def hierarchy(loss, estimand, r, g=PRIOR["b"], **keys):
+    prior = {"r": r, "g": g}
+    return Problem(likelihood="1", parameter=["r", "g"], prior=prior, loss=loss, estimand=estimand, **keys).estimator
+
+
+@pytest.mark.parametrize(
+    ("loss", "estimand", "r"),
+    [
+        ("squared", "exp(r)/(1 + r^2 + g)", "Normal(mean=0, sd=g/10^6)"),
+        ("absolute", "exp(-r)/(1 + r^2 + g)", "Normal(mean=0, sd=g/10^6)"),
+        ("log(cosh(a - theta))", "exp(sqrt(1 + r^2))", "Normal(mean=0, sd=g/10^6)"),
+        ("squared", "exp(r)/(1 + r^2 + g)", "Normal(mean=g^2/10^12, sd=1)"),
+        ("squared", "exp(sqrt(r)*g^(3/4)/10^6)/(1 + r + g)", "Gamma(shape=7, rate=5)"),
+        ("squared", "exp(sqrt(r)/10^9)/(1 + r)", "Gamma(shape=1 + g^4, rate=1)"),
+    ],
+)
+def test_only_the_whole_diverges(loss, estimand, r):
+    """The integral over each parameter is finite, but the conditional mean outgrows exp(2*g)."""
+    with pytest.raises(DomainError, match="infinite for every action"):
+        hierarchy(loss, estimand, r)
+
+
+def test_a_ridge_sets_a_condition_on_the_constants():
+    """E[exp(2*r) | g] is exp(2*g/m^2), against the prior's exp(-2*g)."""
+    squared = hierarchy("squared", "exp(r)/(1 + r^2 + g)", "Normal(mean=0, sd=sqrt(g)/m)", assume=["m > 0"])
+
+    def weighted(z, g):
+        r = z * math.sqrt(g) / 2
+        return math.exp(r - z**2 / 2 - 2 * g) / (1 + r**2 + g) * 4 * g**2 / math.sqrt(2 * math.pi)
+
+    assert squared(m=2) == pytest.approx(dblquad(weighted, 0, 30, -12, 12, epsabs=1e-13)[0], rel=1e-9)
+    with pytest.raises(DomainError, match="needs m >= 1"):
+        squared(m=0.999999999)
+
+
+def test_a_joint_kernel_that_is_improper_only_along_a_ridge():
+    keys = {"parameter": ["u", "v"], "support": ["u > 0", "v > 0"], "estimand": "1/(1 + v)", "loss": "squared"}
+    with pytest.raises(DomainError, match="improper"):
+        Problem(likelihood="1", prior="exp(u*v^(3/4)/10^6 - u^2 - v)/(1 + u + v^2)", **keys).estimator()
+
+
+@pytest.mark.parametrize(
+    ("estimand", "r", "g"),
+    [
+        ("log(1 + r*g)", "Gamma(shape=g, rate=g)", "LogNormal(0, 1)"),
+        ("log(2 + r^2 + g)", "Laplace(mean=g^2, scale=1)", "LogNormal(0, 1)"),
+        ("g^(1/4)*log(1 + r + g)", "Gamma(shape=1 + g, rate=1 + g)", "1/(1 + g)^2"),
+    ],
+)
+def test_the_crest_of_a_proper_law_sets_no_condition(estimand, r, g):
+    conditions = hierarchy("squared", estimand, r, g, support=["g > 0"]).conditions
+    assert conditions and not any(condition.has(Margin) for condition in conditions)
+
+
+@pytest.mark.parametrize(
+    ("loss", "estimand"),
+    [
+        ("log(cosh(a - theta))", f"r^(-16*{BUMP})/(1 + r)"),
+        ("log(cosh(a - theta))", f"exp(12*r*{BUMP})/(1 + r)"),
+        ("log(1 + exp(a - theta)) + log(1 + exp(theta - a))", f"r^(-16*{BUMP})/(1 + r)"),
+        ("squared", f"(2 + sin(r))*r^(-16*{BUMP})"),
+        ("squared", f"asinh(r)*exp(12*r*{BUMP})"),
+        ("squared", f"acosh(2 + r)*exp(12*r*{BUMP})"),
+        ("squared", f"cos(r)*exp(12*r*{BUMP})"),
+        ("squared", f"exp(r^(4*{BUMP})/(1 + sqrt(r))/10^9)"),
+        ("squared", f"gamma(1 + r^(4*{BUMP}))^(1/10^9)"),
+    ],
+)
+def test_an_inner_integrand_that_has_no_plain_series(loss, estimand):
+    with pytest.raises(DomainError, match="must be finite"):
+        estimator(loss, estimand)(m=1e25, **DATA)
+
+
+def test_log_cosh_is_answered_below_the_critical_power():
+    best = float(estimator("log(cosh(a - theta))", f"r^(-4*{BUMP})/(1 + r)")(m=10, **DATA))
+    shifted = mean(lambda r, b: 1 + math.tanh(best - r ** (-0.4 * b / (1 + (b / 10) ** 2)) / (1 + r)))
+    assert shifted == pytest.approx(1, rel=1e-9)  # the slope of the expected loss is 0
+
+
+def test_an_inner_condition_is_stated_once():
+    conditions = estimator("linex", f"sqrt(1 + r^2)*{BUMP}").conditions
+    assert len(set().union(*(condition.atoms(Margin) for condition in conditions))) == 1
