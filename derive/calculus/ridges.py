@@ -27,8 +27,8 @@ def ends_of(low: sp.Expr, high: sp.Expr) -> tuple[End, End]:
 
 def ridges(
     expr: sp.Expr, across: Interval, along: Interval, t: sp.Symbol, facts: Facts
-) -> Iterator[tuple[sp.Expr, End]]:
-    """Families of curves to an end of y. Each is x in terms of y, and of a t > 0 that picks one curve."""
+) -> Iterator[tuple[sp.Expr, sp.Expr, End]]:
+    """Families of curves to an end of y. Each is x and |dx/dt|, in terms of y and of a t > 0 that picks one curve."""
     (x, low, high), y = across, along[0]
     inside = facts.within(*along).given(t > 0)
     peak = _peak(expr, x, inside.within(x, low, high))
@@ -39,11 +39,13 @@ def ridges(
         elif high.is_infinite:
             halves = [low + t, peak + t] if far else [low + t]
         else:
-            halves = [high - t if low.is_infinite else (low + high * t) / (1 + t)]
+            halves = [high - t if low.is_infinite else low + (high - low) * t / (1 + t)]
+        slope = ONE if low.is_infinite or high.is_infinite else (high - low) / (1 + t) ** 2
         for half in halves:
             scales = (_order(scale, y, end, facts) for scale in _balances(expr.xreplace({x: half}), t, y, inside))
-            places = (half.xreplace({t: t * scale}) for scale in dict.fromkeys([ONE, *scales]))
-            yield from ((place, end) for place in places if place.has(y))
+            for scale in dict.fromkeys([ONE, *scales]):
+                if (place := half.xreplace({t: t * scale})).has(y):
+                    yield place, slope.xreplace({t: t * scale}) * scale, end
 
 
 def _peak(expr: sp.Expr, x: sp.Symbol, facts: Facts) -> sp.Expr:

@@ -13,7 +13,6 @@ import sympy as sp
 
 from derive.calculus.conditions import simplified
 from derive.calculus.convergence import convergence, needed_at
-from derive.calculus.derivatives import derivative
 from derive.calculus.facts import NONNEGATIVE, NONZERO, Facts, relation_of
 from derive.calculus.growth import Unknown, limit_at
 from derive.calculus.kernels import Gauss
@@ -134,34 +133,38 @@ def _all(relations: Iterable[sp.Basic | None]) -> sp.Basic | None:
 
 def along_each_line(expr: sp.Expr, branch: Branch, facts: Facts) -> sp.Basic:
     """That the integral over each variable is finite for almost all values of the others, as Tonelli's theorem asks."""
-    links, variables = branch.links, [link.variable for link in branch.links]
+    links = branch.links
     if branch.kernel is None or expr.has(*IMPLICIT) or not all(link.continuous for link in links):
         return sp.true
-    if any(sp.Tuple(link.low, link.high).has(*variables) for link in links):
-        return sp.true
-    needs = []
-    for link in links:
-        others = [other for other in links if other is not link]
-        inside = placed(others, facts)
-        kernel = link.kernel if link in innermost(links) else branch.kernel  # so that no condition is stated twice
-        finite = convergence(expr * kernel, link.variable, link.low, link.high, inside)
-        finite = (
-            _needed(expr * kernel, link.variable, ends_of(link.low, link.high), inside) if finite is None else finite
-        )
-        needs.append(
-            _almost_surely(finite, others, facts)
-            if expr == 1
-            else _beyond_propriety(finite, kernel, link, others, facts)
-        )
-    for pair in permutations([link for link in links if not _has_closed_mean(expr, link, links, facts)], 2):
-        if facts.decide(sp.And(*needs)) is not False:
-            needs.append(_along_ridges(expr, branch, *pair, facts.given(*needs)))
+    needs = [_along_line(expr, branch, link, facts) for link in links if not _bounds_another(link, links)]
+    for across, along in permutations([link for link in links if not _has_closed_mean(expr, link, links, facts)], 2):
+        rest = [link for link in links if link is not across]
+        if not (
+            _bounds_another(across, links) or _bounds_another(along, rest) or facts.decide(sp.And(*needs)) is False
+        ):
+            needs.append(_along_ridges(expr, branch, across, along, facts.given(*needs)))
     return sp.And(*needs)
 
 
+def _bounds_another(link: Component, links: Sequence[Component]) -> bool:
+    """Then it cannot move while that other is held."""
+    return sp.Tuple(*_ends(links).values()).has(link.variable)
+
+
+def _along_line(expr: sp.Expr, branch: Branch, link: Component, facts: Facts) -> sp.Basic:
+    others = [other for other in branch.links if other is not link]
+    inside, x = placed(others, facts), link.variable
+    kernel = link.kernel if link in innermost(branch.links) else branch.kernel  # so that no condition is stated twice
+    if (finite := convergence(expr * kernel, x, link.low, link.high, inside)) is None:
+        finite = _needed(expr * kernel, x, ends_of(link.low, link.high), inside)
+    return (
+        _almost_surely(finite, others, facts) if expr == 1 else _beyond_propriety(finite, kernel, link, others, facts)
+    )
+
+
 def _has_closed_mean(expr: sp.Expr, link: Component, links: Sequence[Component], facts: Facts) -> bool:
-    """That mean shows any ridge across the variable to the integral around it."""
-    if link not in innermost(links) or link.mass.has(*IMPLICIT):
+    """That mean shows any ridge across the variable to the integral around it, unless moving bounds make it cancel."""
+    if link not in innermost(links) or link.mass.has(*IMPLICIT) or any(_bounds_another(x, [link]) for x in links):
         return False
     inside = placed([other for other in links if other is not link], facts)
     varying = expr.as_independent(link.variable, as_Add=False)[1]
@@ -175,8 +178,8 @@ def _along_ridges(expr: sp.Expr, branch: Branch, across: Component, along: Compo
     held = [*(link for link in branch.links if link.variable not in (x, y)), Component(t, sp.S.One, sp.S.Zero, sp.oo)]
     inside, intervals = placed(held, facts), ((x, across.low, across.high), (y, along.low, along.high))
     solved, unsolved = [], []
-    for place, end in ridges(expr * branch.kernel, *intervals, t, inside):
-        weight = substitute(branch.kernel, {x: place}) * derivative(place, t)
+    for place, slope, end in ridges(expr * branch.kernel, *intervals, t, inside):
+        weight = substitute(branch.kernel, {x: place}) * slope
         for need in conjuncts(simplified(_needed(substitute(expr, {x: place}) * weight, y, [end], inside), inside)):
             if (everywhere := throughout(need, held, facts)) is sp.false:
                 return sp.false

@@ -89,6 +89,7 @@ def hierarchy(loss, estimand, r, g=PRIOR["b"], **keys):
         ("squared", "exp(r)/(1 + r^2 + g)", "Normal(mean=g^2/10^12, sd=1)"),
         ("squared", "exp(sqrt(r)*g^(3/4)/10^6)/(1 + r + g)", "Gamma(shape=7, rate=5)"),
         ("squared", "exp(sqrt(r)/10^9)/(1 + r)", "Gamma(shape=1 + g^4, rate=1)"),
+        ("squared", "exp(sqrt(1 + r^2)/10^12)", "Uniform(g^2, g^2 + 1)"),
     ],
 )
 def test_only_the_whole_diverges(loss, estimand, r):
@@ -108,6 +109,12 @@ def test_a_ridge_sets_a_condition_on_the_constants():
     assert squared(m=2) == pytest.approx(dblquad(weighted, 0, 30, -12, 12, epsabs=1e-13)[0], rel=1e-9)
     with pytest.raises(DomainError, match="needs m >= 1"):
         squared(m=0.999999999)
+
+
+def test_a_ridge_beside_an_order_restriction():
+    keys = {"prior": PRIOR, "support": ["r < b"], "loss": "squared", "estimand": "exp(r*b/10^12)/(1 + sqrt(r) + b)"}
+    with pytest.raises(DomainError, match="infinite for every action"):
+        Problem(likelihood="Exponential(rate=r)", **keys).estimator(**DATA)
 
 
 def test_a_joint_kernel_that_is_improper_only_along_a_ridge():
