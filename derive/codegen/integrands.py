@@ -17,7 +17,7 @@ import sympy as sp
 from derive.calculus.facts import Facts
 from derive.calculus.kernels import complete_beta
 from derive.codegen.canonical import GAMMA_RATIOS, in_gammas
-from derive.codegen.line_maps import Interval, is_notch
+from derive.codegen.line_maps import Interval, is_guarded, is_notch
 from derive.codegen.methods import Exact, Nonempty, SignPower
 from derive.codegen.splitting import between_fixed_kinks, between_rises, rises_in, with_tail_integrated
 from derive.core.nodes import Integral, Search, Sum
@@ -145,7 +145,7 @@ class Integrands:
 
     def _factors(self, product: sp.Expr, x: sp.Symbol) -> Iterator[sp.Expr]:
         """With the scale of each inner integral, incomplete function or sum of them set out as factors of its own."""
-        factors = sp.Mul.make_args(product)
+        factors = [part for factor in sp.Mul.make_args(product) for part in _where_finite(factor)]
         inner = [f.as_base_exp()[0] for f in factors if x in f.free_symbols]
         inner = sorted((f for f in inner if isinstance(f, sp.Integral | sp.Sum)), key=self.steepness)
         opened = {node: self.separated(node) for node in inner}
@@ -181,6 +181,14 @@ class Integrands:
         """It vanishes with the small symbols, as log(1 + c/B) does."""
         vanishing = {s: sp.S.Zero for s in f.free_symbols if s.name in self._small}
         return isinstance(f, sp.log) and f.args[0].xreplace(vanishing) == 1
+
+
+def _where_finite(factor: sp.Expr) -> tuple[sp.Expr, ...]:
+    """A factor that is infinite unless a test holds, as its finite value and a guard. That value may join the kernel."""
+    if not is_guarded(factor):
+        return (factor,)
+    value, test = factor.args[0]
+    return *sp.Mul.make_args(value), sp.Piecewise((1, test), (sp.oo, True))
 
 
 def _is_gentle(kernel: sp.Expr, x: sp.Symbol) -> bool:

@@ -180,6 +180,9 @@ class Interval:
                 function for function in inside if function.free_symbols <= expr.free_symbols - columns_of(expr)
             )
             return
+        if is_guarded(expr):
+            yield from self._switches(expr.args[0].expr)
+            return
         found = []
         if isinstance(expr, Relational):
             found = [expr.lhs - expr.rhs]
@@ -211,6 +214,11 @@ class Interval:
         if len(self.distances) == 1:
             return (-1 if self.low.is_infinite else 1) * odds * expm1(step)
         return (self.high - self.low) * odds * expm1(step) / ((1 + odds) * (1 + odds * sp.exp(step)))
+
+
+def is_guarded(expr: sp.Basic) -> bool:
+    """It has one finite case. An integral that meets the other diverges, so the test needs no cut."""
+    return isinstance(expr, sp.Piecewise) and expr.args[1:] == ((sp.oo, sp.true),)
 
 
 def is_notch(expr: sp.Basic) -> bool:

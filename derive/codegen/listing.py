@@ -160,6 +160,7 @@ def listing(
     names = Identifiers(inputs, reserved)
     lines: list[Line] = []
     bodies: list[Listing] = []
+    depths: Counter[Node] = Counter()  # how many operations that are apart lie on the longest way to each node
     spelt = {node: (code, _ATOM) for node, code in inputs.items()}  # code, and how tightly it binds
 
     def store(node: Node) -> None:
@@ -191,8 +192,10 @@ def listing(
         for arg in sorted(node.args, key=lambda arg: -len(spelt[arg][0])):
             if len(_spelt(node, dialect, spelt)[0]) > _LONGEST and not arg.body:
                 store(arg)
-        for arg in node.args if node.op in dialect.apart else ():
-            store(arg)
+        depths[node] = max((depths[arg] for arg in node.args), default=0) + (node.op in dialect.apart)
+        for arg in node.args:  # a quotient that need not wait for such an operation can then be begun before it
+            if node.op in dialect.apart or (arg.op == "div" and depths[arg] < depths[node]):
+                store(arg)
         spelt[node] = _spelt(node, dialect, spelt)
         if uses[node] > 1 or node in wanted or node.op in (*METHODS, *dialect.apart):
             store(node)

@@ -10,7 +10,7 @@ import sympy as sp
 from sympy.codegen.cfunctions import expm1, log1p
 
 from derive.codegen.integrands import Excess, Relative, RelativeSum
-from derive.codegen.line_maps import Interval, is_notch
+from derive.codegen.line_maps import Interval, is_guarded, is_notch
 from derive.codegen.methods import OrElse
 from derive.codegen.named_steps import Steps
 
@@ -29,8 +29,12 @@ def as_means(steps: Steps, integrals: Collection[Relative], formula: sp.Basic) -
         base = next((each for each in alike if factors.issuperset(sp.Mul.make_args(each.objective))), whole)
         if base != whole and not (factor := rest / base.objective).has(sp.Integral, sp.Sum, Relative, RelativeSum):
             at_peak = partial(Interval.of(whole).at, odds=steps.exact("anchor", anchor))
-            level = factor if factor == 1 else steps.exact("level", OrElse(at_peak(factor), 0))
-            mean = steps.named("mean", level + Excess(base.objective, *whole.args[1:], factor, level) / base)
+            level = sp.S.One if factor == 1 or is_guarded(factor) and factor.args[0].expr == 1 else None
+            level = level or steps.exact("level", OrElse(at_peak(factor), 0))
+            excess = Excess(base.objective, *whole.args[1:], factor, level) / base
+            mean = (
+                sp.exp(steps.named("logarithm", log1p(excess))) if level == 1 else steps.named("mean", level + excess)
+            )
             means[whole] = base * sp.exp(near_one(at_peak(shift))) * mean
     return means
 

@@ -176,6 +176,8 @@ class _Printer(MpmathPrinter):
 
     def _print_hyper(self, f: sp.hyper) -> str:
         above, below = (", ".join(map(self._print, row)) for row in (f.ap, f.bq))
+        if len(f.ap) == len(f.bq) == 1:
+            return f"rt.precise_kummer({above}, {below}, {self._print(f.argument)})"
         return f"mp.hyper([{above}], [{below}], {self._print(f.argument)}, maxterms=10**6)"
 
     def _function(self, f: sp.Function) -> str:

@@ -123,7 +123,8 @@ class Searches:
             tests = [~(cases[0][1] & cases[1][1])] if cases[2:] else []
         else:  # no point inside may be less dense than the ends, and none outside denser
             first, last = Exact(low), Exact(high)
-            edge = steps.named("height", at(sp.Piecewise((last, cases[0][1]), (first, True)) if cases[1:] else first))
+            free_end = steps.exact("edge", sp.Piecewise((last, cases[0][1]), (first, True)) if cases[1:] else first)
+            edge = steps.named("height", at(free_end))
             inside = (interval.x > first) & (interval.x < last)
             margin = sp.Piecewise((height - edge, inside), (edge - height, True))
             tests = [self._least(margin, interval, f) > -sp.Rational(1, 10**6) for f in self._frames(node)]

@@ -380,7 +380,7 @@ VECTORISED static void bayes_risk_quick_2(int count, const double *restrict t, c
     const double t2 = ((const double *)captured)[6];
     (void)t, (void)captured, (void)data;
     double growth[BATCH], step[BATCH], t4[BATCH], t5[BATCH], t6[BATCH], factor[BATCH], t7[BATCH], t8[BATCH], t9[BATCH],
-        t10[BATCH], t11[BATCH], exponent[BATCH], t13[BATCH], t14[BATCH], t17[BATCH];
+        t10[BATCH], t11[BATCH], exponent[BATCH], t13[BATCH], t15[BATCH], t17[BATCH];
     for (int i = 0; i < count; i++) growth[i] = vector_exp(t[i]);
     for (int i = 0; i < count; i++) {
         const double t1 = 3.0 * growth[i];
@@ -403,15 +403,15 @@ VECTORISED static void bayes_risk_quick_2(int count, const double *restrict t, c
         factor[i] = t5[i] - t6[i];
         const double t12 = A * t11[i];
         exponent[i] = t8[i] - t12;
-        t14[i] = fabs(t8[i]) + (9.0 / (t10[i] + 1.0) + 17.0) * fabs(t12);
+        const double t14 = fabs(t8[i]) + (9.0 / (t10[i] + 1.0) + 17.0) * fabs(t12);
+        t15[i] = (fabs(exponent[i]) + t14) / larger(1.0 - 1.1102230246251565e-16 * t14, 0.0);
         t17[i] = 2.0 * fabs(t5[i]) + (2.0 / (t5[i] + 1.0) + 8.0) * fabs(t6[i]);
     }
     for (int i = 0; i < count; i++) t13[i] = vector_exp(exponent[i]);
     for (int i = 0; i < count; i++) {
         const double weight = t7[i] * t13[i];
         const double value = factor[i] * weight;
-        const double t15 = t13[i] * ((fabs(exponent[i]) + t14[i]) / larger(1.0 - 1.1102230246251565e-16 * t14[i], 0.0));
-        const double t16 = (t15 + 2.409919865102884e-181) * t7[i];
+        const double t16 = (t13[i] * t15[i] + 2.409919865102884e-181) * t7[i];
         const double t18 = 9.0 * fabs(value) + (t17[i] * (weight + 1.1102230246251565e-16 * t16) + t16 * fabs(factor[i]));
         const double error = 1.1102230246251565e-16 * t18;
         out->hi[i] = value, out->error[i] = error;
@@ -474,8 +474,8 @@ static inline int bayes_risk_quick(int count, const double *const *x, const colu
         const double t38 = t37 / larger(t36 - 1.1102230246251565e-16 * t37, 0.0) * alpha[i];
         const double t39 = fabs(t21) + (fabs(t13) + (fabs(t9) + t31 + (7.0 * fabs(t12) + 1.5)) + t35);
         const double t40 = fabs(t27) + (t39 + ((4.0 / t36 + 11.0) * fabs(t26) + t38)) + 1.8378770664093456;
-        const double t41 = t29 * ((fabs(t28) + t40) / larger(1.0 - 1.1102230246251565e-16 * t40, 0.0));
-        const double t42 = t41 + 2.409919865102884e-181;
+        const double t41 = (fabs(t28) + t40) / larger(1.0 - 1.1102230246251565e-16 * t40, 0.0);
+        const double t42 = t29 * t41 + 2.409919865102884e-181;
         const double t43 = 9007199254740992.0 * t3.error * fabs(spread) * A * (t29 + 1.1102230246251565e-16 * t42);
         const double t44 = t43 + t42 * fabs(t4);
         const double error = 10.0 * t30 + t44;
@@ -606,7 +606,7 @@ VECTORISED static void information_gain_quick_2(int count, const double *restric
     const double t2 = ((const double *)captured)[6];
     (void)t, (void)captured, (void)data;
     double growth[BATCH], step[BATCH], t4[BATCH], t5[BATCH], t6[BATCH], factor[BATCH], t7[BATCH], t8[BATCH], t9[BATCH],
-        t10[BATCH], t11[BATCH], exponent[BATCH], t13[BATCH], t14[BATCH], t17[BATCH];
+        t10[BATCH], t11[BATCH], exponent[BATCH], t13[BATCH], t15[BATCH], t17[BATCH];
     for (int i = 0; i < count; i++) growth[i] = vector_exp(t[i]);
     for (int i = 0; i < count; i++) {
         const double t1 = 3.0 * growth[i];
@@ -629,15 +629,15 @@ VECTORISED static void information_gain_quick_2(int count, const double *restric
         factor[i] = t5[i] - t6[i];
         const double t12 = A * t11[i];
         exponent[i] = t8[i] - t12;
-        t14[i] = fabs(t8[i]) + (9.0 / (t10[i] + 1.0) + 17.0) * fabs(t12);
+        const double t14 = fabs(t8[i]) + (9.0 / (t10[i] + 1.0) + 17.0) * fabs(t12);
+        t15[i] = (fabs(exponent[i]) + t14) / larger(1.0 - 1.1102230246251565e-16 * t14, 0.0);
         t17[i] = 2.0 * fabs(t5[i]) + (2.0 / (t5[i] + 1.0) + 8.0) * fabs(t6[i]);
     }
     for (int i = 0; i < count; i++) t13[i] = vector_exp(exponent[i]);
     for (int i = 0; i < count; i++) {
         const double weight = t7[i] * t13[i];
         const double value = factor[i] * weight;
-        const double t15 = t13[i] * ((fabs(exponent[i]) + t14[i]) / larger(1.0 - 1.1102230246251565e-16 * t14[i], 0.0));
-        const double t16 = (t15 + 2.409919865102884e-181) * t7[i];
+        const double t16 = (t13[i] * t15[i] + 2.409919865102884e-181) * t7[i];
         const double t18 = 9.0 * fabs(value) + (t17[i] * (weight + 1.1102230246251565e-16 * t16) + t16 * fabs(factor[i]));
         const double error = 1.1102230246251565e-16 * t18;
         out->hi[i] = value, out->error[i] = error;
@@ -704,8 +704,8 @@ static inline int information_gain_quick(int count, const double *const *x, cons
         const double t42 = t41 / larger(t40 - 1.1102230246251565e-16 * t41, 0.0) * alpha[i];
         const double t43 = fabs(t21) + (fabs(t13) + (fabs(t9) + t35 + (7.0 * fabs(t12) + 1.5)) + t39);
         const double t44 = fabs(t27) + (t43 + ((4.0 / t40 + 11.0) * fabs(t26) + t42)) + 1.8378770664093456;
-        const double t45 = t29 * ((fabs(t28) + t44) / larger(1.0 - 1.1102230246251565e-16 * t44, 0.0));
-        const double t46 = t45 + 2.409919865102884e-181;
+        const double t45 = (fabs(t28) + t44) / larger(1.0 - 1.1102230246251565e-16 * t44, 0.0);
+        const double t46 = t29 * t45 + 2.409919865102884e-181;
         const double t47 = 9007199254740992.0 * t3.error * fabs(spread) * A * (t29 + 1.1102230246251565e-16 * t46);
         const double t48 = (2.0 / (t30 + 1.0) + 46.0) * fabs(t33) + (t47 + t46 * fabs(t4)) / t32;
         const double error = t34 + t48;
@@ -895,7 +895,7 @@ VECTORISED static void evsi_quick_2(int count, const double *restrict t, const v
     const double t5 = ((const double *)captured)[6];
     (void)t, (void)captured, (void)data;
     double growth[BATCH], step[BATCH], t4[BATCH], t6[BATCH], t7[BATCH], factor[BATCH], t8[BATCH], t9[BATCH],
-        t10[BATCH], t11[BATCH], t12[BATCH], exponent[BATCH], t14[BATCH], t15[BATCH], t18[BATCH];
+        t10[BATCH], t11[BATCH], t12[BATCH], exponent[BATCH], t14[BATCH], t16[BATCH], t18[BATCH];
     for (int i = 0; i < count; i++) growth[i] = vector_exp(t[i]);
     for (int i = 0; i < count; i++) {
         const double t1 = 3.0 * growth[i];
@@ -918,15 +918,15 @@ VECTORISED static void evsi_quick_2(int count, const double *restrict t, const v
         factor[i] = t6[i] - t7[i];
         const double t13 = t3 * t12[i];
         exponent[i] = t9[i] - t13;
-        t15[i] = fabs(t9[i]) + (9.0 / (t11[i] + 1.0) + 17.0) * fabs(t13);
+        const double t15 = fabs(t9[i]) + (9.0 / (t11[i] + 1.0) + 17.0) * fabs(t13);
+        t16[i] = (fabs(exponent[i]) + t15) / larger(1.0 - 1.1102230246251565e-16 * t15, 0.0);
         t18[i] = 2.0 * fabs(t6[i]) + (2.0 / (t6[i] + 1.0) + 8.0) * fabs(t7[i]);
     }
     for (int i = 0; i < count; i++) t14[i] = vector_exp(exponent[i]);
     for (int i = 0; i < count; i++) {
         const double weight = t8[i] * t14[i];
         const double value = factor[i] * weight;
-        const double t16 = t14[i] * ((fabs(exponent[i]) + t15[i]) / larger(1.0 - 1.1102230246251565e-16 * t15[i], 0.0));
-        const double t17 = (t16 + 2.409919865102884e-181) * t8[i];
+        const double t17 = (t14[i] * t16[i] + 2.409919865102884e-181) * t8[i];
         const double t19 = 9.0 * fabs(value) + (t18[i] * (weight + 1.1102230246251565e-16 * t17) + t17 * fabs(factor[i]));
         const double error = 1.1102230246251565e-16 * t19;
         out->hi[i] = value, out->error[i] = error;
@@ -993,8 +993,8 @@ static inline int evsi_quick(int count, const double *const *x, const column *da
         const double t42 = t41 / larger(t40 - 1.1102230246251565e-16 * t41, 0.0) * alpha[i];
         const double t43 = fabs(t24) + (fabs(t16) + (fabs(t12) + t35 + (7.0 * fabs(t15) + 1.5)) + t39);
         const double t44 = fabs(t30) + (t43 + ((4.0 / t40 + 11.0) * fabs(t29) + t42)) + 1.8378770664093456;
-        const double t45 = t32 * ((fabs(t31) + t44) / larger(1.0 - 1.1102230246251565e-16 * t44, 0.0));
-        const double t46 = t45 + 2.409919865102884e-181;
+        const double t45 = (fabs(t31) + t44) / larger(1.0 - 1.1102230246251565e-16 * t44, 0.0);
+        const double t46 = t32 * t45 + 2.409919865102884e-181;
         const double t47 = 9007199254740992.0 * t6.error * fabs(spread) * t3 * (t32 + 1.1102230246251565e-16 * t46);
         const double t48 = (2.0 / (t1 + 1.0) + 35.0) * prior_risk + (10.0 * fabs(t33) + (t47 + t46 * fabs(t7)));
         const double error = t34 + t48;
@@ -1111,7 +1111,7 @@ VECTORISED static void frequentist_risk_quick_1(int count, const double *restric
     const double t4 = ((const double *)captured)[8];
     (void)t, (void)captured, (void)data;
     double growth[BATCH], step[BATCH], t6[BATCH], t7[BATCH], t8[BATCH], t10[BATCH], factor[BATCH], t11[BATCH],
-        t12[BATCH], t13[BATCH], exponent[BATCH], t15[BATCH], weight[BATCH], t17[BATCH], t18[BATCH], t19[BATCH], t21[BATCH];
+        t12[BATCH], t13[BATCH], exponent[BATCH], t15[BATCH], weight[BATCH], t17[BATCH], t18[BATCH], t20[BATCH], t21[BATCH];
     for (int i = 0; i < count; i++) growth[i] = vector_exp(t[i]);
     for (int i = 0; i < count; i++) {
         const double t1 = 3.0 * growth[i];
@@ -1128,7 +1128,8 @@ VECTORISED static void frequentist_risk_quick_1(int count, const double *restric
         t7[i] = c / (s + beta);
         const double t14 = t3 * t13[i];
         exponent[i] = t12[i] - t14;
-        t19[i] = fabs(t12[i]) + 8.0 * fabs(t14);
+        const double t19 = fabs(t12[i]) + 8.0 * fabs(t14);
+        t20[i] = (fabs(exponent[i]) + t19) / larger(1.0 - 1.1102230246251565e-16 * t19, 0.0);
     }
     vector_log1p_at(count, t7, t8);
     for (int i = 0; i < count; i++) t15[i] = vector_exp(exponent[i]);
@@ -1139,8 +1140,7 @@ VECTORISED static void frequentist_risk_quick_1(int count, const double *restric
         const double t16 = (2.0 / (t7[i] + 1.0) + 10.0) * fabs(t9) + t4;
         t17[i] = fabs(t10[i]) + t16;
         t18[i] = t17[i] / larger(1.0 - 1.1102230246251565e-16 * t16, 0.0);
-        const double t20 = t15[i] * ((fabs(exponent[i]) + t19[i]) / larger(1.0 - 1.1102230246251565e-16 * t19[i], 0.0));
-        t21[i] = (t20 + 2.409919865102884e-181) * t11[i];
+        t21[i] = (t15[i] * t20[i] + 2.409919865102884e-181) * t11[i];
     }
     for (int i = 0; i < count; i++) factor[i] = expm1_rest(t10[i]);
     for (int i = 0; i < count; i++) {
@@ -1179,8 +1179,8 @@ static inline int frequentist_risk_quick(int count, const double *const *x, cons
         const double value = integral2 * t10;
         const double t11 = fabs(value);
         const double t12 = 16.0 * fabs(t6) + 65.83787706640935;
-        const double t13 = t9 * ((fabs(t7) + t12) / larger(1.0 - 1.1102230246251565e-16 * t12, 0.0));
-        const double t14 = (t13 + 2.409919865102884e-181) * t1;
+        const double t13 = (fabs(t7) + t12) / larger(1.0 - 1.1102230246251565e-16 * t12, 0.0);
+        const double t14 = (t9 * t13 + 2.409919865102884e-181) * t1;
         const double t15 = 9007199254740992.0 * t5.error * spread * (t10 + 1.1102230246251565e-16 * t14);
         const double t16 = t15 + t14 * fabs(integral2);
         const double error = 10.0 * t11 + t16;
@@ -1277,50 +1277,50 @@ static inline int loss_range_case_1(int count, const double *const *x, const col
     const double *s = x[6];
     (void)x, (void)data;
     mask doubts = 0;
-    double A[BATCH], t1[BATCH], B[BATCH], t2[BATCH], t3[BATCH], t4[BATCH], t5[BATCH], t6[BATCH], t7[BATCH], t9[BATCH],
-        t10[BATCH], t12[BATCH], t13[BATCH], t14[BATCH], t16[BATCH], t17[BATCH], t20[BATCH], t21[BATCH], t23[BATCH],
-        t24[BATCH];
+    double A[BATCH], t3[BATCH], t4[BATCH], t5[BATCH], t6[BATCH], t7[BATCH], t8[BATCH], t10[BATCH], t11[BATCH],
+        t13[BATCH], t14[BATCH], t15[BATCH], t17[BATCH], t18[BATCH], t21[BATCH], t22[BATCH], t24[BATCH], t25[BATCH];
     mask usable[BATCH];
     for (int i = 0; i < count; i++) {
         A[i] = alpha[i] + n[i];
-        t1[i] = c_U[i] - c_L[i];
-        B[i] = beta[i] + s[i];
-        t2[i] = B[i] + c_L[i];
-        t3[i] = t1[i] / t2[i];
-        t5[i] = a[i] * c_U[i];
-        t6[i] = c_U[i] / B[i];
-        t12[i] = a[i] * c_L[i];
-        t13[i] = c_L[i] / B[i];
+        const double t1 = c_U[i] - c_L[i];
+        const double B = beta[i] + s[i];
+        const double t2 = B + c_L[i];
+        t3[i] = t1 / t2;
+        t5[i] = A[i] * c_L[i] * t1 / (B * t2);
+        t6[i] = a[i] * c_U[i];
+        t7[i] = c_U[i] / B;
+        t13[i] = a[i] * c_L[i];
+        t14[i] = c_L[i] / B;
         const mask inside = (c_U[i] > c_L[i]) & (n[i] >= 1.0);
         const double least = lesser(lesser(lesser(lesser(lesser(a[i], alpha[i]), beta[i]), c_L[i]), size_unless_0(c_U[i])), s[i]);
         const double total = a[i] + alpha[i] + beta[i] + c_L[i] + fabs(c_U[i]) + n[i] + s[i];
         usable[i] = inside & (least > 0x1p-146) & (total < 0x1p146);
     }
     log1p_rest_at(count, t3, t4);
-    vector_log1p_at(count, t6, t7);
-    vector_log1p_at(count, t13, t14);
+    vector_log1p_at(count, t7, t8);
+    vector_log1p_at(count, t14, t15);
     for (int i = 0; i < count; i++) {
-        const double t8 = A[i] * t7[i];
-        t9[i] = t5[i] - t8;
-        const double t15 = A[i] * t14[i];
-        t16[i] = t12[i] - t15;
-        const double t19 = t5[i] + 10.0 * t8;
-        t20[i] = fabs(t9[i]) + t19;
-        t21[i] = t20[i] / larger(1.0 - 1.1102230246251565e-16 * t19, 0.0);
-        const double t22 = t12[i] + 10.0 * t15;
-        t23[i] = fabs(t16[i]) + t22;
-        t24[i] = t23[i] / larger(1.0 - 1.1102230246251565e-16 * t22, 0.0);
+        const double t9 = A[i] * t8[i];
+        t10[i] = t6[i] - t9;
+        const double t16 = A[i] * t15[i];
+        t17[i] = t13[i] - t16;
+        const double t20 = t6[i] + 10.0 * t9;
+        t21[i] = fabs(t10[i]) + t20;
+        t22[i] = t21[i] / larger(1.0 - 1.1102230246251565e-16 * t20, 0.0);
+        const double t23 = t13[i] + 10.0 * t16;
+        t24[i] = fabs(t17[i]) + t23;
+        t25[i] = t24[i] / larger(1.0 - 1.1102230246251565e-16 * t23, 0.0);
     }
-    for (int i = 0; i < count; i++) t10[i] = expm1_rest(t9[i]);
-    for (int i = 0; i < count; i++) t17[i] = expm1_rest(t16[i]);
+    for (int i = 0; i < count; i++) t11[i] = expm1_rest(t10[i]);
+    for (int i = 0; i < count; i++) t18[i] = expm1_rest(t17[i]);
     for (int i = 0; i < count; i++) {
-        const double t11 = A[i] * c_L[i] * t1[i] / (B[i] * t2[i]) + A[i] * t4[i] + t10[i];
-        const double value = t11 - t17[i];
-        const double t18 = fabs(value);
-        const double t25 = 32.0 * t17[i] + (fabs(t17[i] + t16[i]) + 1.1102230246251565e-16 * t23[i]) * t24[i];
-        const double t26 = 44.0 * t11 + (fabs(t10[i] + t9[i]) + 1.1102230246251565e-16 * t20[i]) * t21[i] + t25;
-        const double error = t18 + t26;
-        const mask accurate = t26 < 799.0 * t18;
+        const double t12 = t5[i] + A[i] * t4[i] + t11[i];
+        const double value = t12 - t18[i];
+        const double t19 = fabs(value);
+        const double t26 = 44.0 * t12 + (fabs(t11[i] + t10[i]) + 1.1102230246251565e-16 * t21[i]) * t22[i];
+        const double t27 = t26 + (32.0 * t18[i] + (fabs(t18[i] + t17[i]) + 1.1102230246251565e-16 * t24[i]) * t25[i]);
+        const double error = t19 + t27;
+        const mask accurate = t27 < 799.0 * t19;
         const mask sure = usable[i] & accurate;
         if (bound) out[i] = value, bound[i] = usable[i] ? error : NAN;
         else doubts |= !trusted(sure, value, &out[i]);
@@ -1554,14 +1554,15 @@ static inline int risk_range_case_1(int count, const double *const *x, const col
     const double *s = x[5];
     (void)x, (void)data;
     mask doubts = 0;
-    double A[BATCH], t1[BATCH], B[BATCH], t2[BATCH], t3[BATCH], t4[BATCH];
+    double A[BATCH], t3[BATCH], t4[BATCH], t5[BATCH];
     mask usable[BATCH], sure[BATCH];
     for (int i = 0; i < count; i++) {
         A[i] = alpha[i] + n[i];
-        t1[i] = c_U[i] - c_L[i];
-        B[i] = beta[i] + s[i];
-        t2[i] = B[i] + c_L[i];
-        t3[i] = t1[i] / t2[i];
+        const double t1 = c_U[i] - c_L[i];
+        const double B = beta[i] + s[i];
+        const double t2 = B + c_L[i];
+        t3[i] = t1 / t2;
+        t5[i] = c_L[i] * t1 / (B * t2);
         const mask inside = (c_U[i] > c_L[i]) & (n[i] >= 1.0);
         const double least = lesser(lesser(lesser(lesser(alpha[i], beta[i]), c_L[i]), size_unless_0(c_U[i])), s[i]);
         const double total = alpha[i] + beta[i] + c_L[i] + fabs(c_U[i]) + n[i] + s[i];
@@ -1570,7 +1571,7 @@ static inline int risk_range_case_1(int count, const double *const *x, const col
     }
     log1p_rest_at(count, t3, t4);
     for (int i = 0; i < count; i++) {
-        const double value = A[i] * (c_L[i] * t1[i] / (B[i] * t2[i]) + t4[i]);
+        const double value = A[i] * (t5[i] + t4[i]);
         const double error = 43.0 * value;
         if (bound) out[i] = value, bound[i] = usable[i] ? error : NAN;
         else doubts |= !trusted(sure[i], value, &out[i]);
@@ -1753,28 +1754,30 @@ static inline int estimator_range_quick(int count, const double *const *x, const
     const double *s = x[5];
     (void)x, (void)data;
     mask doubts = 0;
-    double A[BATCH], t1[BATCH], t2[BATCH], t4[BATCH], t5[BATCH];
+    double A[BATCH], t1[BATCH], t2[BATCH], t3[BATCH], t5[BATCH], t6[BATCH], t7[BATCH];
     mask usable[BATCH];
     for (int i = 0; i < count; i++) {
         A[i] = alpha[i] + n[i];
         const double B = beta[i] + s[i];
         t1[i] = c_U[i] / B;
-        t4[i] = c_L[i] / B;
+        t3[i] = 1.0 / c_U[i];
+        t5[i] = c_L[i] / B;
+        t7[i] = 1.0 / c_L[i];
         const mask inside = (c_U[i] > c_L[i]) & (n[i] >= 1.0) & (B + c_L[i] > 1.1102230246251565e-16 * B);
         const double least = lesser(lesser(lesser(lesser(alpha[i], beta[i]), fabs(c_L[i])), fabs(c_U[i])), s[i]);
         const double total = alpha[i] + beta[i] + fabs(c_L[i]) + fabs(c_U[i]) + n[i] + s[i];
         usable[i] = inside & (least > 0x1p-146) & (total < 0x1p146);
     }
     log1p_rest_at(count, t1, t2);
-    log1p_rest_at(count, t4, t5);
+    log1p_rest_at(count, t5, t6);
     for (int i = 0; i < count; i++) {
-        const double t3 = 1.0 / c_U[i] * t2[i];
-        const double t6 = 1.0 / c_L[i] * t5[i];
-        const double value = A[i] * (t3 - t6);
-        const double t7 = fabs(value);
-        const double t8 = ((4.0 / (t1[i] + 1.0) + 38.0) * fabs(t3) + (4.0 / (t4[i] + 1.0) + 38.0) * fabs(t6)) * A[i];
-        const double error = 3.0 * t7 + t8;
-        const mask accurate = t8 < 797.0 * t7;
+        const double t4 = t3[i] * t2[i];
+        const double t8 = t7[i] * t6[i];
+        const double value = A[i] * (t4 - t8);
+        const double t9 = fabs(value);
+        const double t10 = ((4.0 / (t1[i] + 1.0) + 38.0) * fabs(t4) + (4.0 / (t5[i] + 1.0) + 38.0) * fabs(t8)) * A[i];
+        const double error = 3.0 * t9 + t10;
+        const mask accurate = t10 < 797.0 * t9;
         const mask sure = usable[i] & accurate;
         if (bound) out[i] = value, bound[i] = usable[i] ? error : NAN;
         else doubts |= !trusted(sure, value, &out[i]);
@@ -1986,8 +1989,8 @@ static inline int prgm_quick(int count, const double *const *x, const column *da
         const double t18 = (fabs(t11) + 3.602879701896397e+16 * t17) / larger(1.0 - 4.0 * t17, 0.0);
         const double t19 = 3.5 * t12 + 0.5 * (t12 * t18 + 2.409919865102884e-181);
         const double t20 = (t19 + (3.5 * t14 + 0.5 * (t14 * t18 + 2.409919865102884e-181))) * t8;
-        const double t21 = t16 * ((3.0 * fabs(t15) + t20) / larger(1.0 - 1.1102230246251565e-16 * t20, 0.0));
-        const double t22 = (t21 + 2.409919865102884e-181) * start;
+        const double t21 = (3.0 * fabs(t15) + t20) / larger(1.0 - 1.1102230246251565e-16 * t20, 0.0);
+        const double t22 = (t16 * t21 + 2.409919865102884e-181) * start;
         const double error = 7.0 * a + t22;
         const mask accurate = t22 < 799993.0 * a;
         const mask inside = (c_U[i] > c_L[i]) & (n[i] >= 1.0) & (B + c_L[i] > 1.1102230246251565e-16 * B);

@@ -685,7 +685,7 @@ static inline int expected_loss_absolute_quick(int count, const double *const *x
     const double *xbar = x[5];
     (void)x, (void)data;
     mask doubts = 0;
-    double t8[BATCH], t9[BATCH], t10[BATCH], t11[BATCH], t15[BATCH], t19[BATCH], t23[BATCH];
+    double t9[BATCH], t10[BATCH], t11[BATCH], t15[BATCH], t20[BATCH], t23[BATCH];
     mask usable[BATCH];
     for (int i = 0; i < count; i++) {
         const double t1 = sigma_1[i] * sigma_1[i];
@@ -697,15 +697,16 @@ static inline int expected_loss_absolute_quick(int count, const double *const *x
         const double M = (t2 + t5) / t6;
         const double t7 = a[i] - M;
         const double V = t1 * t3 / t6;
-        t8[i] = 0.5 * (t7 * t7) / V;
-        t9[i] = -t8[i];
+        const double t8 = 0.5 * (t7 * t7) / V;
+        t9[i] = -t8;
         t11[i] = sqrt(V);
         const double t13 = 1.0 / t11[i];
         const double t14 = erf(0.7071067811865476 * t7 * t13);
         t15[i] = t7 * t14;
         const double t17 = 5.0 * fabs(M) + (2.0 * fabs(t2) + 3.0 * fabs(t5)) / t6;
         const double t18 = fabs(t7);
-        t19[i] = 0.5 * (t17 * (t18 + 1.1102230246251565e-16 * t17) + t17 * t18) / V;
+        const double t19 = 0.5 * (t17 * (t18 + 1.1102230246251565e-16 * t17) + t17 * t18) / V;
+        t20[i] = (12.0 * t8 + t19) / larger(1.0 - 1.1102230246251565e-16 * t19, 0.0);
         const double t21 = 0.7071067811865476 * t17 * t13;
         t23[i] = 28.5 * fabs(t15[i]) + (t17 * (fabs(t14) + 2.220446049250313e-16 * t21) + 2.0 * t21 * t18);
         const mask inside = n[i] >= 1.0;
@@ -718,8 +719,7 @@ static inline int expected_loss_absolute_quick(int count, const double *const *x
         const double t12 = t10[i] * t11[i];
         const double value = 0.7978845608028654 * t12 + t15[i];
         const double t16 = fabs(value);
-        const double t20 = t10[i] * ((12.0 * t8[i] + t19[i]) / larger(1.0 - 1.1102230246251565e-16 * t19[i], 0.0));
-        const double t22 = 11.569326131641548 * t12 + 0.7978845608028654 * ((t20 + 2.409919865102884e-181) * t11[i]);
+        const double t22 = 11.569326131641548 * t12 + 0.7978845608028654 * ((t10[i] * t20[i] + 2.409919865102884e-181) * t11[i]);
         const double t24 = t22 + t23[i];
         const double error = t16 + t24;
         const mask accurate = t24 < 799.0 * t16;

@@ -672,6 +672,13 @@ def precise_stirling_rest(x: Any) -> Any:
     return add(mp.loggamma(x), (0.5 - x) * mp.log(x), x, -mp.log(2 * mp.pi) / 2)
 
 
+def precise_kummer(a: Any, b: Any, z: Any) -> Any:
+    """1F1. Its terms at z < 0 would cancel through -z digits, but Kummer's transformation makes them positive."""
+    if z < 0 and b > a:
+        return mp.exp(z) * mp.hyp1f1(mp.fsub(b, a, exact=True), b, -z, maxterms=10**6)
+    return mp.hyp1f1(a, b, z, maxterms=10**6)
+
+
 def _attempt(function: Callable[..., Any], *arguments: Any) -> Any:
     """NaN in place of whatever is not a real number."""
     try:

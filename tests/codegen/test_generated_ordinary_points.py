@@ -62,8 +62,12 @@ def test_the_densest_interval_of_a_joint_model(tmp_path):
 
 
 def test_the_densest_interval_at_a_large_sample(tmp_path):
-    lower = in_doubles(tmp_path, {"model": "exponential-gamma", "loss": "squared", "interval": 0.9}, "hpd_lower")
-    shape = mpf(10**6)
+    """The mixture's two components are the same gamma law."""
+    plain, mixed = (
+        in_doubles(tmp_path / model, {"model": model, "loss": "squared", "interval": 0.9}, "hpd_lower")
+        for model in ("exponential-gamma", "exponential-mixture")
+    )
+    shape, values = mpf(90_000), {"alpha": 1, "beta": 1, "n": 89_999, "s": 3}
 
     def misses(low, high):
         def density(x):
@@ -72,8 +76,8 @@ def test_the_densest_interval_at_a_large_sample(tmp_path):
         return (shape - 1) * mp.log(low / high) - low + high, mp.quad(density, [low, high]) - mpf(9) / 10
 
     with mp.workdps(30):
-        exact = mp.findroot(misses, (shape - 1645, shape + 1645), tol=1e-30)[0] / 4
-    assert lower(alpha=1, beta=1, n=999_999, s=3) == pytest.approx(float(exact), rel=1e-10)
+        exact = float(mp.findroot(misses, (shape - 494, shape + 494), tol=1e-30)[0] / 4)
+    assert [plain(**values), mixed(alpha_2=1, beta_2=1, eps=0.25, **values)] == pytest.approx([exact] * 2, rel=1e-10)
 
 
 def test_a_double_integral_whose_terms_span_many_decades(tmp_path):
@@ -86,3 +90,11 @@ def test_a_double_integral_whose_terms_span_many_decades(tmp_path):
     weights = (k * b) ** 2 * np.exp(rows - k - 0.002 * b)
     found = in_doubles(tmp_path, problem, "estimator")(n=8, s=np.log(hours).sum(), x=hours)
     assert found == pytest.approx((weights * b).sum() / weights.sum(), rel=1e-10)
+
+
+def test_a_truncated_prior_at_a_large_sample(tmp_path):
+    """This takes mpmath, where the series of 1F1 as it stands would cancel through 50,000 digits."""
+    problem = {"name": "truncated", "model": "exponential-uniform", "loss": "linex"}
+    derive.generate(problem, "numpy", tmp_path, quantities=["estimator"])
+    found = python_module(tmp_path / "truncated.py").estimator(c=0.75, n=100_000, s=50_000, u=2.5)
+    assert found == pytest.approx(100_001 * np.log1p(0.75 / 50_000) / 0.75, rel=1e-13)  # the cut is 80 deviations away
