@@ -25,7 +25,7 @@ from derive.numeric.methods.quadrature import integrate
 from derive.numeric.methods.roots import rising_root, whole_root
 from derive.numeric.methods.summation import summate
 from derive.numeric.sample_sums import RowSummary
-from derive.numeric.scopes import Cases, OneResult, Range, Scope
+from derive.numeric.scopes import Cases, OneResult, Powers, Range, Scope
 from derive.numeric.searched import Searched, peeled
 
 CELLS = 24  # of the first grid on one side of a box
@@ -53,12 +53,12 @@ class _Integral(Scope):
                 "An integrand that rounds its variable has too many jumps to trust. Write it with Piecewise."
             )
         self.range = Range(self, body, limits, integrand=True)
-        self.body = self.range.body(body)
+        self.body, self.powers = self.range.body(body), Powers(self.range, body)
 
     def over(self, cases: Cases) -> Enclosures:
         arithmetic, f, interval = cases.arithmetic, self.body.of(cases), self.range.interval(cases)
         if arithmetic.outermost is not self or cases.count > 1 or not isinstance(arithmetic, Floating):
-            return integrate(arithmetic, f, interval, self.body.costly)
+            return integrate(arithmetic, f, interval, self.body.costly, exact=self.powers.exact(cases))
         # A look that found the mass in doubles need not be taken again in a wider type.
         seen = arithmetic.memory.looks.pop(self, {})
         total = integrate(arithmetic, f, interval, self.body.costly, seen)
@@ -85,16 +85,15 @@ class _Sum(Scope):
         )
         self.smooth = not (_has_steps(body, k) or counted)
         self.range = Range(self, body if self.smooth else sp.S.One, limits, integrand=True)
-        self.body = self.range.body(body)
+        self.body, self.powers = self.range.body(body), Powers(self.range, body)
 
     def over(self, cases: Cases) -> Enclosures:
         interval = self.range.uncut(cases)
         if not ((interval.high - interval.low).doubles() < 64).all():
             interval = self.range.interval(cases)
         alternates = any((cases[slot].sign() < 0).any() for slot in self.bases)
-        return summate(
-            cases.arithmetic, self.body.of(cases), interval, self.smooth and not alternates, self.body.costly
-        )
+        f, smooth = self.body.of(cases), self.smooth and not alternates
+        return summate(cases.arithmetic, f, interval, smooth, self.body.costly, self.powers.exact(cases))
 
 
 class _Extreme(Scope):

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 import numpy as np
 import sympy as sp
@@ -19,13 +19,15 @@ from derive.numeric.columns import ColumnValue
 from derive.numeric.compiler import Binder, Compiler, Inputs, symbols_in
 from derive.numeric.effort import Unreliable
 from derive.numeric.features import Features, coefficients_of_one_sign, features, is_costly
-from derive.numeric.methods.axis import CutInterval, Function, Point
+from derive.numeric.methods.axis import CutInterval, Function, Point, Predicate
 from derive.numeric.methods.crossings import all_roots
 from derive.numeric.methods.peaks import PeakSurvey
 from derive.numeric.methods.scan import Hints
 
 MOST_ROW_BREAKS = 2000
 MOST_KEPT = 64
+GRAIN = 1024  # exponents that are whole multiples of 1/GRAIN cannot nearly cancel
+EXTREME = 20  # the logarithm of a base that is on its way to 0 or to infinity
 Bind = Callable[[sp.Basic], Binder | None]
 Work = TypeVar("Work", bound="Scope")
 Result = TypeVar("Result")
@@ -315,6 +317,35 @@ class Range:
                 hints = Hints(none if likely is None else likely, none, body.costly)
                 roots += all_roots(body.of(cases), interval, hints, body.cheap)
         return roots
+
+
+class Powers:
+    """The powers in an integrand whose exponents might tilt a tail by less than any probe could see."""
+
+    def __init__(self, span: Range, body: sp.Expr) -> None:
+        powers = body.atoms(sp.Pow, sp.exp) - sp.Tuple(*body.atoms(SampleSummary)).atoms(sp.Pow, sp.exp)
+        found = [power.args for power in powers if power.is_Pow]
+        for term in (term for power in powers if not power.is_Pow for term in sp.Add.make_args(power.exp)):
+            found += [(u.args[0], term / u) for u in sp.Mul.make_args(term) if isinstance(u, sp.log)]
+        known = symbols_in(body)
+        self._pairs = [
+            span.body(pair)
+            for pair in sorted({sp.Tuple(*pair) for pair in found}, key=sp.default_sort_key)
+            if span.variable in symbols_in(pair[0]) and not (pair[1] * GRAIN).is_Integer and symbols_in(pair) <= known
+        ]
+
+    def exact(self, cases: Cases) -> Predicate:
+        """Whether, at one point for each case, every power of an extreme base has a round exponent."""
+
+        def holds(point: Point, which: Array) -> Array:
+            result = np.ones((1, len(which)), bool)
+            for pair in self._pairs:
+                base, exponent = cast(list[Enclosures], pair.of(cases)(point, which))
+                rest = exponent - np.rint(exponent.doubles() * GRAIN) / GRAIN
+                result &= (abs(base.log_size()) < EXTREME) | (rest.log_size() == -np.inf)
+            return result[0]
+
+        return holds
 
 
 def _may_be_inside(cut: sp.Expr, low: sp.Expr, high: sp.Expr) -> bool:

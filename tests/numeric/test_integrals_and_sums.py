@@ -6,6 +6,7 @@ from sympy import Abs, Piecewise, Rational, exp, gamma, log, oo, pi, sqrt
 from derive.core.nodes import Integral, Sum
 from derive.core.symbols import bound, indicator, symbol
 from derive.errors import DeriveError, DomainError
+from derive.numeric.effort import Unreliable
 from derive.numeric.evaluate import evaluate
 
 x, y, k = map(bound, "xyk")
@@ -152,6 +153,7 @@ def test_a_poisson_moment_at_any_mean(mean):
         integral(1 / x, 1), integral(exp(-x) / x), integral(1 / (x * log(x)), 2), integral(1 / (1 - x), 0, 1),
         integral(x / (1 + x**2), -oo), integral(exp(x / 1000 - log(x) ** 2)), integral(exp(exp(x) / 10 - x**2), -oo),
         integral(exp(-x) / (x - A) ** 2), integral(exp(-x) / (x**2 - 2)), integral(exp(-x) / (x**2 - 2 * A * x + A**2)),
+        integral(GAMMA / (x + log(x))), integral(x ** (A - B - 1) * exp(-x)),
         integral(exp(-x) / (x + log(x))), integral(Piecewise((oo, x > 100), (1, True)) * exp(-x)),
         integral((exp(A * x) - A * x - 1) * exp(-B * x)), Sum(1 / (k + 1), (k, 0, oo)),
         Sum(exp(k / 1000) / (k + 1) ** 20, (k, 0, oo)), Sum(exp(k**2 / 1000) / sp.factorial(k), (k, 0, oo)),
@@ -165,6 +167,25 @@ def test_divergence_is_found(expr):
 
 def test_just_inside_the_boundary_of_convergence():
     assert abs(evaluate(integral(x ** (-A), 1), {A: 1.0000001}) / mpf(10**7) - 1) < 1e-15
+
+
+BARELY_FINITE = [
+    integral(x ** (A - 1) * exp(-x)), integral(x**A / (x + x**2), 0, 1), integral(x ** (-A) / (1 + x), 1),
+    integral((1 - x) ** (A - 1), 0, 1), integral(exp(A * log(x) - x) / x), Sum(k ** (-A - 1), (k, 1, oo)),
+]  # fmt: skip
+
+
+@pytest.mark.parametrize("expr", BARELY_FINITE, ids=str)
+def test_a_tail_that_only_looks_level_is_not_taken_for_divergence(expr):
+    """Each is 1/A + O(1). The second value of A tilts the tail by less than the furthest probe can see."""
+    check(A * expr, 1, {A: 1e-60})
+    with pytest.raises(Unreliable):
+        evaluate(expr, {A: 1e-300})
+
+
+def test_a_peak_beyond_the_precise_probes_is_not_taken_for_divergence():
+    with pytest.raises(Unreliable):
+        evaluate(integral(GAMMA), {A: 1e130, B: 1})
 
 
 @pytest.mark.parametrize("scale", [1e-140, 1e25, 1e60, 1e140, 1e200])

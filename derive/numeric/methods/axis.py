@@ -32,6 +32,7 @@ class Point:
 
 # The second argument says which case each column belongs to.
 Function = Callable[[Point, Array], Enclosures]
+Predicate = Callable[[Point, Array], Array]
 
 
 class Axis:

@@ -7,12 +7,12 @@ bracket the peaks, and the outermost tell how the tails behave. A height is the 
 import numpy as np
 
 from derive.numeric.arithmetic.base import Array
-from derive.numeric.methods.axis import Axis, Function
+from derive.numeric.methods.axis import Axis, Function, Predicate
 
 NEAR = (0.75, 1.5, 2.5, 4, 6, 10, 20)
 FAR = (32, 48, 96, 256, 1024, 8192)  # a term that diverges may lie under a huge convergent one until this far out
 SPARSE, CROWD = (48, 1024), 16  # with more intervals than the second, only the first are always probed
-FURTHEST = tuple(2.0**k for k in (16, 19, 22, 26, 30, 34, 40, 48, 64, 90, 128))
+FURTHEST = tuple(2.0**k for k in (16, 19, 22, 26, 30, 34, 40, 48, 64, 90, 128, 256, 448))
 FAR_ENOUGH = 48  # a tail that still rises here, and cannot be followed further, diverges
 ABSURD = 1e30  # and so does one that rises to this height
 REMOTE = 1e12  # a peak this far down is resolved to a share of its height, since rounding blurs it
@@ -53,11 +53,14 @@ def between(a: Array, b: Array) -> Array:
 class PeakSurvey:
     """The probes and peaks of each interval. A `costly` integrand is probed far out only if its tail matters.
 
-    `seen` keeps what is measured, for a more precise attempt at the same integral.
+    `seen` keeps what is measured, for a more precise attempt at the same integral. A tail that looks level diverges
+    only where its powers are `exact`, since x^(a - 1) looks like 1/x until log(x) is about -1/a.
     """
 
-    def __init__(self, f: Function, axis: Axis, costly: bool, seen: dict | None = None) -> None:
-        self.seen = seen
+    def __init__(
+        self, f: Function, axis: Axis, costly: bool, seen: dict | None = None, exact: Predicate | None = None
+    ) -> None:
+        self.seen, self.exact = seen, exact
         self.f, self.axis, self.costly, self.depth = f, axis, costly, axis.arithmetic.depth + MARGIN
         count = len(axis)
         self.u = np.empty(0)
@@ -143,14 +146,21 @@ class PeakSurvey:
         rises = (rise > 1e-4 + 1e-6 * abs(heights[outer, columns])) & (distances[outer] > 0) & (inner >= 0)
         # On the border of convergence, rounding in an exponent decides. So that is left to the last attempt.
         steep = rises & (rise > 0.05 * (distances[outer] - distances[inner]))
-        grows = steep | ((gain > -1e-3) & self.axis.arithmetic.is_last)
+        level = ~steep & (gain > -1e-3) & self.axis.arithmetic.is_last
+        grows = steep | self._is_exact(level, side * distances[outer])
         if grows.any():
             three = np.array([_last(precise & (rows < inner)), inner, outer])
             grows &= ~((three[0] >= 0) & (_final_slope(distances[three], heights[three, columns]) < -0.05))
         # A next probe that is finite, though not precise, has lost its digits by cancelling, and may lie past a peak.
-        lost = (outer + 1 < len(distances)) & (heights[np.minimum(outer + 1, len(distances) - 1), columns] < np.inf)
-        diverges = grows & (((distances[outer] >= FAR_ENOUGH) & ~lost) | (heights[outer, columns] > ABSURD))
+        last, beyond = heights[outer, columns], heights[np.minimum(outer + 1, len(distances) - 1), columns]
+        lost = (outer + 1 < len(distances)) & (beyond < np.inf)
+        diverges = grows & (((distances[outer] >= FAR_ENOUGH) & ~lost) | ((last > ABSURD) & ~(beyond < last)))
         return (_last(faint) > _last(trusted & ~faint)) & ~rises, np.where(diverges, signs[outer, columns], 0)
+
+    def _is_exact(self, which: Array, u: Array) -> Array:
+        if self.exact is None or not which.any():
+            return np.zeros_like(which)
+        return which & self.exact(self.axis.place(self.axis.arithmetic.number(u[None]))[0], self.axis.cases)
 
     def _find_peaks(self) -> None:
         self.divergence = np.where(self.divergence != 0, self.divergence, np.where(self.settled, 0, self.rising))
@@ -184,6 +194,9 @@ class PeakSurvey:
             low = heights[1] < np.maximum(self.top[self.owners] - 1e3 * self.depth, -REMOTE)
             resolved |= low & (drops.max(0) < -1e-6 * heights[1])
             resolved |= only_bounds & (step >= 6)  # bounds have no smooth peak to find
+            # On a plateau, as of x^(a - 1) for a tiny a, only rounding would place a peak and give it a width.
+            flat = (step > 0) & (abs(u[1]) > FAR[-1]) & (drops.min(0) < 1e-9) & (gaps.min(0) > abs(u[1]) / 1024)
+            resolved |= flat
             todo = np.flatnonzero(~resolved & (gaps.max(0) > 1e-14 * abs(u[1])) & ((abs(u[1]) < 1e4) | (step < 12)))
             if not len(todo):
                 break
@@ -213,7 +226,7 @@ class PeakSurvey:
                 ]
             )
             u[:, todo], heights[:, todo] = near[three, columns], level[three, columns]
-        width, gap = vertex(u, heights)[1], np.diff(u, axis=0).min(0)
+        width, gap = np.where(flat, abs(u[1]), vertex(u, heights)[1]), np.diff(u, axis=0).min(0)
         return u[1], np.where(resolved, np.where((width > 0) & (width < np.inf), width, gap), np.nan), heights[1]
 
     def depth_of_ends(self) -> float:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from derive.numeric.arithmetic.base import LOG_2, Arithmetic, Array, Enclosures, by_case, gathered
-from derive.numeric.methods.axis import Axis, CutInterval, Function, Point
+from derive.numeric.methods.axis import Axis, CutInterval, Function, Point, Predicate
 from derive.numeric.methods.peaks import MARGIN, PeakSurvey
 
 MOST_ROUNDS, MOST_PIECES = 12, 64  # of cutting, and for one case
@@ -42,7 +42,12 @@ class Rule:
 
 
 def integrate(
-    arithmetic: Arithmetic, f: Function, interval: CutInterval, costly: bool = False, seen: dict | None = None
+    arithmetic: Arithmetic,
+    f: Function,
+    interval: CutInterval,
+    costly: bool = False,
+    seen: dict | None = None,
+    exact: Predicate | None = None,
 ) -> Enclosures:
     """The error aimed at is relative to the integral of |f|. `costly` says that f contains integrals or searches."""
     axis, count = interval.pieces().anchored(), interval.count
@@ -51,7 +56,7 @@ def integrate(
     for attempt in range(MOST_ROUNDS):
         if not len(axis):
             break
-        survey = PeakSurvey(f, axis, costly, seen)
+        survey = PeakSurvey(f, axis, costly, seen, exact)
         if arithmetic.is_last and not attempt and count == 1 and not interval.cuts:
             arithmetic.hidden = max(arithmetic.hidden, survey.depth_of_ends() / LOG_2)
         np.maximum.at(masses, axis.cases[survey.usable], survey.mass[survey.usable])
@@ -155,6 +160,7 @@ def _converge(f: Function, axis: Axis, rule: Rule, masses: Array, costly: bool) 
     ends = terms[[0, -1]].log_size().max(0) + np.log(rule.scale)
     while True:
         weight = rule.scale * rule.span / steps
+        masses = np.fmax(masses, fine.log_bounds()[0] + np.log(weight))  # a long plateau may outweigh every peak
         shift = np.log(weight) - masses
         change = (fine - middle * 2.0).midpoint().log_size() + shift
         before = (middle - coarse * 2.0).midpoint().log_size() + shift + math.log(2)

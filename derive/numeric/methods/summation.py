@@ -10,7 +10,7 @@ import numpy as np
 import sympy as sp
 
 from derive.numeric.arithmetic.base import LOG_2, Arithmetic, Array, Enclosures, gathered
-from derive.numeric.methods.axis import CutInterval, Function, Point
+from derive.numeric.methods.axis import CutInterval, Function, Point, Predicate
 from derive.numeric.methods.peaks import MARGIN, PeakSurvey
 from derive.numeric.methods.quadrature import DIVERGES, added_by_case, integrate
 
@@ -20,7 +20,9 @@ NARROW = 8  # a peak whose standard deviation is fewer terms is not smooth enoug
 EXACT = 2.0**53  # doubles hold the whole numbers below this
 
 
-def summate(arithmetic: Arithmetic, f: Function, interval: CutInterval, smooth: bool, costly: bool) -> Enclosures:
+def summate(
+    arithmetic: Arithmetic, f: Function, interval: CutInterval, smooth: bool, costly: bool, exact: Predicate
+) -> Enclosures:
     """If `smooth`, f has a meaning between whole numbers, and is smooth between the cuts."""
     ends = [(end, np.rint(end.doubles())) for end in (interval.low, interval.high)]
     fractional = np.any([np.isfinite(whole) & ((end - whole).sign() != 0) for end, whole in ends], axis=0)
@@ -29,7 +31,8 @@ def summate(arithmetic: Arithmetic, f: Function, interval: CutInterval, smooth: 
     cases = np.flatnonzero((interval.direction >= 0) & ~interval.doubtful & ~fractional & ~huge)
     marks = np.array([cut.spread(low.shape).doubles() for cut in interval.cuts]).reshape(-1, len(low))
     stretches = _stretches(low[cases], high[cases], marks[:, cases], cases)
-    total = added_by_case([(stretches[2], _Series(arithmetic, f, smooth, costly).over(*stretches))], interval.count)
+    series = _Series(arithmetic, f, smooth, costly, exact)
+    total = added_by_case([(stretches[2], series.over(*stretches))], interval.count)
     total = arithmetic.doubted(total, huge, "an end of a sum is too large")
     return interval.checked(arithmetic.refused(total, fractional, "A sum must run between whole numbers."))
 
@@ -44,8 +47,8 @@ def _stretches(low: Array, high: Array, marks: Array, cases: Array) -> tuple[Arr
 
 
 class _Series:
-    def __init__(self, arithmetic: Arithmetic, f: Function, smooth: bool, costly: bool) -> None:
-        self.arithmetic, self.f, self.smooth, self.costly = arithmetic, f, smooth, costly
+    def __init__(self, arithmetic: Arithmetic, f: Function, smooth: bool, costly: bool, exact: Predicate) -> None:
+        self.arithmetic, self.f, self.smooth, self.costly, self.exact = arithmetic, f, smooth, costly, exact
         depth = math.sqrt(arithmetic.depth + MARGIN)
         self.ramp_scale = math.ceil(1.25 * depth / math.pi)
         self.ramp_length = 2 * math.ceil(depth * self.ramp_scale)
@@ -110,10 +113,12 @@ class _Series:
             weight = self._ramp(point.x - first[which]) * self._ramp(-point.x + last[which])
             return self.f(Point(point.x), cases[which]) * weight
 
+        def exact(point: Point, which: Array) -> Array:
+            return self.exact(Point(point.x), cases[which])
+
         cuts = [number(first + self.ramp_length), number(last - self.ramp_length)]
-        total = integrate(
-            self.arithmetic, faded, CutInterval(self.arithmetic, number(first), number(last), cuts), self.costly
-        )
+        interval = CutInterval(self.arithmetic, number(first), number(last), cuts)
+        total = integrate(self.arithmetic, faded, interval, self.costly, exact=exact)
         if self.arithmetic.reason == DIVERGES and (total.log_bounds()[0] == np.inf).any():
             self.arithmetic.reason = "The sum diverges at these values."
         steps = np.arange(self.ramp_length + 1.0)[:, None]
