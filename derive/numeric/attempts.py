@@ -105,7 +105,8 @@ def _in_arb(compute: Compute, bits: int, goal: int, end: float, memory: Memory) 
                 max(arrays.hidden, settling.hidden, CHEAP_GOAL if arrays.calls <= CHEAP_CALLS else 0) + bits + GUARD
             )
             if needed <= goal:
-                return _accepted(value, bits, before - 40)
+                # A ball that shrinks far faster than the precision grows is the exponential of an error, and no 0.
+                return _accepted(value, bits, before - 40 if before - size < MOST_BITS else -math.inf)
             goal, size = int(min(needed, 2 * MOST_GOAL)) + GUARD, before
         elif right >= bits:
             return value
