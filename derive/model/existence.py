@@ -234,7 +234,7 @@ def _almost_surely(relation: sp.Basic | None, links: Sequence[Component], facts:
         if sp.Tuple(relation, *_ends(used).values()).has(link.variable):
             used.insert(0, link)
     margin, inside = _margin(relation), placed(links, facts)
-    if margin.is_infinite or margin.has(Unknown) or inside.nonnegative(margin):
+    if margin.is_infinite or margin.has(Unknown) or _never_negative(margin, inside):
         return sp.true
     if not all(link.continuous for link in used):
         return sp.true
@@ -248,9 +248,32 @@ def _almost_surely(relation: sp.Basic | None, links: Sequence[Component], facts:
                 limit_at(margin, link.variable, *end, placed(others, facts)) for end in ends_of(link.low, link.high)
             )
             needs += [_almost_surely(relation_of(x, NONNEGATIVE), others, facts) for x in limits if x is not None]
-    # Without its terms that are never negative, the margin may be a constant. That spares most values the search.
-    least = sp.Add(*(t for t in sp.Add.make_args(margin) if not (t.has(*inner) and inside.nonnegative(t))))
+    # With each term at its least, the margin may be a constant. That spares most values the search.
+    least = sp.Add(*(_floor(term, list(inner), inside) for term in sp.Add.make_args(margin)))
     return sp.Or(sp.false if least.has(*inner) else relation_of(least, NONNEGATIVE), sp.And(*needs))
+
+
+def _never_negative(margin: sp.Expr, inside: Facts) -> bool:
+    """|u| is the greater of u and -u. A margin may be 0 on a ridge's crest, where a search could not tell."""
+    if inside.nonnegative(margin):
+        return True
+    for term in sp.Add.make_args(margin):
+        weight, kink = term.as_coeff_Mul()
+        if isinstance(kink, sp.Abs):
+            sides = (_never_negative(margin - term + side * weight * kink.args[0], inside) for side in (1, -1))
+            return any(sides) if weight > 0 else all(sides)
+    return False
+
+
+def _floor(term: sp.Expr, variables: Sequence[sp.Symbol], inside: Facts) -> sp.Expr:
+    """A lower bound that is free of the variables, or else the term itself. No search could follow a wave for ever."""
+    if term.has(*variables) and inside.nonnegative(term):
+        return sp.S.Zero
+    constant, varying = term.as_independent(*variables, as_Add=False)
+    powers = (factor.as_base_exp() for factor in sp.Mul.make_args(varying))
+    if all(isinstance(base, sp.sin | sp.cos) and power.is_Integer and power > 0 for base, power in powers):
+        return -sp.Abs(constant)
+    return term
 
 
 def _margin(relation: sp.Basic) -> sp.Expr:

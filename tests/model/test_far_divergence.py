@@ -3,7 +3,7 @@
 import math
 
 import pytest
-from scipy.integrate import dblquad
+from scipy.integrate import dblquad, quad
 
 from derive import DeriveError, DomainError, Problem
 from derive.core.nodes import Margin
@@ -111,6 +111,22 @@ def test_a_ridge_sets_a_condition_on_the_constants():
         squared(m=0.999999999)
 
 
+@pytest.mark.parametrize("shape", [1, 3])
+def test_an_inner_gamma_law_may_have_a_tiny_shape(shape):
+    def given(g):
+        """The value at r = 0 is taken out, which leaves an integrand with no pole."""
+
+        def rest(r):
+            return math.exp((g**2 - 1) * math.log(r) - r - math.lgamma(g**2)) * math.log1p(r**2 / (1 + g))
+
+        ranges = (0, 1 + g**2), (1 + g**2, 60 + 3 * g**2)
+        return math.log1p(g) + sum(quad(rest, *ends, epsabs=1e-12, epsrel=1e-12)[0] for ends in ranges)
+
+    expected = quad(lambda g: given(g) * (2 * g) ** shape / g * math.exp(-2 * g) / math.gamma(shape), 0, 20)[0]
+    squared = hierarchy("squared", "log(1 + r^2 + g)", "Gamma(shape=g^2, rate=1)", f"Gamma(shape={shape}, rate=2)")
+    assert squared() == pytest.approx(expected, rel=1e-9)
+
+
 def test_a_ridge_beside_an_order_restriction():
     keys = {"prior": PRIOR, "support": ["r < b"], "loss": "squared", "estimand": "exp(r*b/10^12)/(1 + sqrt(r) + b)"}
     with pytest.raises(DomainError, match="infinite for every action"):
@@ -164,3 +180,30 @@ def test_log_cosh_is_answered_below_the_critical_power():
 def test_an_inner_condition_is_stated_once():
     conditions = estimator("linex", f"sqrt(1 + r^2)*{BUMP}").conditions
     assert len(set().union(*(condition.atoms(Margin) for condition in conditions))) == 1
+
+
+def test_a_kinked_margin_that_is_zero_on_the_crest():
+    """The estimand is at most log(2 + g), and the exponent's terms cancel along r = g."""
+
+    def weighted(z, v):
+        g = math.exp(v)
+        value = math.exp(g * (g + z - math.hypot(1, g + z))) * math.log(2 + g)
+        return value * math.exp(-(z**2 + v**2) / 2) / (2 * math.pi)
+
+    squared = hierarchy("squared", "exp(r*g - g*sqrt(1 + r^2))*log(2 + g)", "Normal(mean=g, sd=1)", "LogNormal(0, 1)")
+    assert squared.evaluate({}, 8) == pytest.approx(dblquad(weighted, -8, 8, -8, 8, epsabs=1e-10)[0], rel=1e-8)
+
+
+def test_a_margin_that_oscillates():
+    squared = estimator("squared", "exp(c*r*cos(b))*sqrt(1 + r + b)")
+    expected = mean(lambda r, b: math.exp(r * math.cos(b) / 2) * math.sqrt(1 + r + b))
+    assert squared(c=0.5, **DATA) == pytest.approx(expected, rel=1e-9)
+    with pytest.raises(DomainError, match="must be finite"):
+        squared(c=-3, **DATA)
+
+
+def test_an_error_that_is_huge_but_shrinks_is_not_taken_for_zero():
+    """The weight is slight where the shape is so large that the inner integral has only a vast bound."""
+    keys = {"r": "Gamma(shape=1 + g^2, rate=1 + g^2)", "g": "1/(1 + g)^2", "support": ["g > 0"]}
+    with pytest.raises(DeriveError, match="reliably"):
+        hierarchy("squared", "sqrt(r)*log(1 + r + g)", **keys).evaluate({}, 7)
