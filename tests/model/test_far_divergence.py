@@ -182,6 +182,18 @@ def test_an_inner_condition_is_stated_once():
     assert len(set().union(*(condition.atoms(Margin) for condition in conditions))) == 1
 
 
+def test_an_inner_integral_that_is_infinite_at_one_point():
+    """The mean square over g is infinite at r = 0, but only as -log(r^2) is."""
+
+    def weighted(z, r):  # g is z^2 - r^2
+        return 4 * math.exp(r**2 / 2 - z**2) / (1 + r**4) / math.sqrt(2 * math.pi)
+
+    squared = hierarchy("squared", "1/sqrt(r^2 + g)/(1 + r^4)", "Normal(mean=0, sd=1)", "Gamma(shape=1, rate=1)")
+    assert squared() == pytest.approx(dblquad(weighted, 0, 9, lambda r: r, 12, epsabs=1e-12)[0], rel=1e-9)
+    with pytest.raises(DomainError):
+        hierarchy("squared", "1/(r^2 + g)/(1 + r^4)", "Normal(mean=0, sd=1)", "Gamma(shape=1, rate=1)")()
+
+
 def test_a_kinked_margin_that_is_zero_on_the_crest():
     """The estimand is at most log(2 + g), and the exponent's terms cancel along r = g."""
 

@@ -99,7 +99,10 @@ def _over_pieces(f: Function, survey: PeakSurvey, masses: Array, costly: bool) -
     """The integral over each piece and, where it is to be cut and done again, the u at which to cut."""
     axis, arithmetic = survey.axis, survey.axis.arithmetic
     floor, cuts = masses - arithmetic.depth - MARGIN, np.full(len(axis), np.nan)
-    which = np.flatnonzero(survey.usable & (survey.mass > floor))
+    # An inner integral may be infinite at one point, which has no weight. The middle is the one round point probed.
+    left, middle, right = survey.heights[np.searchsorted(survey.u, 0) + np.arange(-1, 2)] < np.inf
+    spike = costly & left & right & ~middle
+    cuts[spike], which = 0, np.flatnonzero(survey.usable & (survey.mass > floor) & ~spike)
     parts = []
     if len(which) < len(axis):
         values = arithmetic.number(np.zeros(len(axis))).widened(np.where(survey.usable, survey.mass + 4, -np.inf))
