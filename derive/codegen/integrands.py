@@ -184,7 +184,7 @@ class Integrands:
 
 
 def _where_finite(factor: sp.Expr) -> tuple[sp.Expr, ...]:
-    """A factor that is infinite unless a test holds, as its finite value and a guard. That value may join the kernel."""
+    """A factor that is infinite unless a test holds: its finite value, which may join the kernel, and a guard."""
     if not is_guarded(factor):
         return (factor,)
     value, test = factor.args[0]
