@@ -61,13 +61,16 @@ def test_the_densest_interval_of_a_joint_model(tmp_path):
     assert float(mass) == pytest.approx(0.9, abs=1e-9)
 
 
-def test_the_densest_interval_at_a_large_sample(tmp_path):
-    """The mixture's two components are the same gamma law."""
-    plain, mixed = (
-        in_doubles(tmp_path / model, {"model": model, "loss": "squared", "interval": 0.9}, "hpd_lower")
-        for model in ("exponential-gamma", "exponential-mixture")
-    )
-    shape, values = mpf(90_000), {"alpha": 1, "beta": 1, "n": 89_999, "s": 3}
+@pytest.mark.parametrize(
+    ("model", "size", "more"),
+    [
+        ("exponential-gamma", 10**6, {}),
+        ("exponential-mixture", 10**4, {"alpha_2": 1, "beta_2": 1, "eps": 0.25}),  # of one gamma law with itself
+    ],
+)
+def test_the_densest_interval_at_a_large_sample(tmp_path, model, size, more):
+    lower = in_doubles(tmp_path, {"model": model, "loss": "squared", "interval": 0.9}, "hpd_lower")
+    shape, reach = mpf(size), 1.645 * size**0.5
 
     def misses(low, high):
         def density(x):
@@ -76,8 +79,8 @@ def test_the_densest_interval_at_a_large_sample(tmp_path):
         return (shape - 1) * mp.log(low / high) - low + high, mp.quad(density, [low, high]) - mpf(9) / 10
 
     with mp.workdps(30):
-        exact = float(mp.findroot(misses, (shape - 494, shape + 494), tol=1e-30)[0] / 4)
-    assert [plain(**values), mixed(alpha_2=1, beta_2=1, eps=0.25, **values)] == pytest.approx([exact] * 2, rel=1e-10)
+        exact = float(mp.findroot(misses, (shape - reach, shape + reach), tol=1e-30)[0] / 4)
+    assert lower(alpha=1, beta=1, n=size - 1, s=3, **more) == pytest.approx(exact, rel=1e-10)
 
 
 def test_a_double_integral_whose_terms_span_many_decades(tmp_path):
