@@ -79,8 +79,8 @@ def test_the_densest_interval_at_a_large_sample(tmp_path, model, size, more):
         return (shape - 1) * mp.log(low / high) - low + high, mp.quad(density, [low, high]) - mpf(9) / 10
 
     with mp.workdps(30):
-        exact = float(mp.findroot(misses, (shape - reach, shape + reach), tol=1e-30)[0] / 4)
-    assert lower(alpha=1, beta=1, n=size - 1, s=3, **more) == pytest.approx(exact, rel=1e-10)
+        exact = float(mp.findroot(misses, (shape - reach, shape + reach), tol=1e-30)[0] / (size / 2))
+    assert lower(alpha=1, beta=1, n=size - 1, s=size / 2 - 1, **more) == pytest.approx(exact, rel=1e-10)
 
 
 def test_a_double_integral_whose_terms_span_many_decades(tmp_path):
