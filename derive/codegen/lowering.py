@@ -97,8 +97,11 @@ class Lowering:
         return exponents[int(np.bincount(np.argmax(values, axis=0)).argmax())]
 
     def define(self, abbreviation: sp.Symbol, expr: sp.Expr) -> None:
+        """Its error enters every later step, so it is given effort even in a formula that has little."""
         self._abbreviations[abbreviation] = expr
+        kept, self.effort_left = self.effort_left, max(self.effort_left, EFFORT // 3)
         self._known[abbreviation] = self.without_overflow(expr, self.stable(expr))
+        self.effort_left = min(kept, self.effort_left)
         self.labels[self._known[abbreviation]] = abbreviation.name
 
     def move_near(self, symbol: sp.Symbol, centre: sp.Expr) -> None:
