@@ -29,12 +29,10 @@ def as_means(steps: Steps, integrals: Collection[Relative], formula: sp.Basic) -
         base = next((each for each in alike if factors.issuperset(sp.Mul.make_args(each.objective))), whole)
         if base != whole and not (factor := rest / base.objective).has(sp.Integral, sp.Sum, Relative, RelativeSum):
             at_peak = partial(Interval.of(whole).at, odds=steps.exact("anchor", anchor))
-            level = sp.S.One if factor == 1 or is_guarded(factor) and factor.args[0].expr == 1 else None
-            level = level or steps.exact("level", OrElse(at_peak(factor), 0))
+            is_one = (factor.args[0].expr if is_guarded(factor) else factor) == 1
+            level = sp.S.One if is_one else steps.exact("level", OrElse(at_peak(factor), 0))
             excess = Excess(base.objective, *whole.args[1:], factor, level) / base
-            mean = (
-                sp.exp(steps.named("logarithm", log1p(excess))) if level == 1 else steps.named("mean", level + excess)
-            )
+            mean = sp.exp(steps.named("logarithm", log1p(excess))) if is_one else steps.named("mean", level + excess)
             means[whole] = base * sp.exp(near_one(at_peak(shift))) * mean
     return means
 
@@ -59,4 +57,4 @@ def near_one(expr: sp.Expr) -> sp.Expr:
             return sp.exp(e.exp * logarithm) if e.is_Pow else logarithm
         return e
 
-    return expr.replace(lambda e: written(e) is not e, written)
+    return sp.bottom_up(expr, written)

@@ -37,15 +37,20 @@ class Piece(NamedTuple):
         return sp.Min(sp.Max(z, self.low, evaluate=False), self.high, evaluate=False)
 
 
-def each_piece(steps: Steps, integrand: sp.Basic, interval: Interval, frame: Frame) -> Piece | None:
+def zero_of(steps: Steps, function: sp.Expr, interval: Interval, frame: Frame) -> sp.Expr:
+    """A cut that has no formula. The function may rise or fall through it."""
+    anchor, width = frame
+    rise = interval.at(function, interval.moved(anchor, width)) - interval.at(function, anchor)
+    side = steps.exact("side", sp.Piecewise((1, steps.named("rise", rise) > 0), (-1, True)))
+    return steps.root(partial(interval.at, side * function), interval, frame)
+
+
+def each_piece(
+    steps: Steps, points: list[sp.Expr], at_rows: list[SampleSum], interval: Interval, frame: Frame
+) -> Piece | None:
     """None if there is no cut."""
-    (anchor, width), (points, unsolved) = frame, interval.cuts(integrand)
-    for function in unsolved:
-        rise = interval.at(function, interval.moved(anchor, width)) - interval.at(function, anchor)
-        side = steps.exact("side", sp.Piecewise((1, steps.named("rise", rise) > 0), (-1, True)))
-        points.append(steps.root(partial(interval.at, side * function), interval, frame))
     cuts, number = [_cut(steps, x, interval, frame) for x in points], steps.variable("piece", sp.S.Zero)
-    if at_rows := interval.cuts_at_rows(integrand):
+    if at_rows:
         return _ranked(steps, number, cuts, at_rows, interval, frame)
     if not cuts:
         return None

@@ -117,9 +117,8 @@ def opened(formula: Formula) -> tuple[sp.Expr, dict[sp.Symbol, sp.Expr]]:
     hiding = {name: expr for name, expr in formula.names.items() if expr.has(*IMPLICIT)}
     # An abbreviation's own integral is written in full, so the others must be too.
     in_full = {part: part.xreplace(formula.names) for part in formula.short.atoms(sp.Integral) if hiding}
-    return formula.short.xreplace(hiding | in_full), {
-        name: expr for name, expr in formula.names.items() if name not in hiding
-    }
+    kept = {name: expr for name, expr in formula.names.items() if name not in hiding}
+    return formula.short.xreplace(hiding | in_full), kept
 
 
 def conditions_of(formula: Formula) -> list[sp.Basic]:

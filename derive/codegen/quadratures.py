@@ -20,7 +20,7 @@ from derive.codegen.line_maps import Interval
 from derive.codegen.means import deviation, near_one
 from derive.codegen.methods import Exact
 from derive.codegen.named_steps import Frame, Steps
-from derive.codegen.pieces import each_piece
+from derive.codegen.pieces import each_piece, zero_of
 from derive.core import nodes
 
 # The nodes of an integral lie at 6*sinh(t) widths from the peak. These are the first windows of t.
@@ -40,7 +40,9 @@ def integral(steps: Steps, node: Relative, all_digits: bool) -> sp.Expr:
     rest, _, kernel, shift, anchor, width, *about = node.args
     interval, whole = Interval.of(node), sp.Tuple(rest, kernel, shift, *about[:1])
     anchor, width = steps.exact("anchor", anchor), steps.exact("spread", width)
-    piece = each_piece(steps, whole, interval, (anchor, width))
+    points, unsolved = interval.cuts(whole)
+    points += [zero_of(steps, function, interval, (anchor, width)) for function in unsolved]
+    piece = each_piece(steps, points, interval.cuts_at_rows(whole), interval, (anchor, width))
     reach = _REACH_WITH_CUTS if piece else _REACH
     if may_have_several_peaks(kernel + shift, interval.x):
         reach = _REACH_OF_SEVERAL_PEAKS
@@ -60,14 +62,15 @@ def integral(steps: Steps, node: Relative, all_digits: bool) -> sp.Expr:
         term.as_independent(interval.x, as_Add=False)[0].is_number for term in sp.Add.make_args(shift)
     ):
         exponent, scale = _about_its_slope(steps, exponent, (anchor, width), step, odds)
-    lift, excess = interval.at(shift, interval.moved(anchor, step)), sp.S.One
     if about:
-        lift, excess = deviation(
-            steps, interval.change(shift, anchor, step, odds), interval.at(about[0], odds), about[1]
-        )
+        averaged, level = about
+        rise = interval.change(shift, anchor, step, odds)
+        lift, excess = deviation(steps, rise, interval.at(averaged, odds), level)
+    else:
+        lift, excess = interval.at(shift, interval.moved(anchor, step)), sp.S.One
     weight = steps.named("weight", sp.exp(steps.named("exponent", exponent + lift)) * Exact(slope))
     factor = steps.named("factor", near_one(interval.at(rest, odds)), final=False)
-    gain = 1 if interval.cuts(whole)[1] or interval.hides_kinks(whole) else sp.Rational(3, 2)
+    gain = 1 if unsolved or interval.hides_kinks(whole) else sp.Rational(3, 2)
     area = steps.method("integral", methods.Trapezoid, t, weight * factor * excess, reach, gain)
     if piece:
         area = steps.method("pieces", methods.Series, piece.number, area, 0, piece.last, 0, piece.last + 1)

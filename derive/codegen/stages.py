@@ -26,13 +26,12 @@ class Staged:
 
 def staged(code: Listing, arrays: Collection[str], is_apart: Callable[[Line], bool]) -> Staged:
     """`arrays` are the parameters that have a value for each element. The element is `i`."""
-    made_in: dict[
-        str, int
-    ] = {}  # loops are numbered in order: even ones for arithmetic, and odd ones for what is apart
+    # Loops are numbered in order: even ones for arithmetic, and odd ones for what is apart.
+    made_in: dict[str, int] = {}
     for line in code.lines:
-        latest = max((made_in[word] for word in words(line.code) if word in made_in), default=0)
-        varies = any(word in made_in or word in arrays for word in words(line.code))
-        made_in[line.name] = latest + latest % 2 + (varies and is_apart(line))
+        varying = [word for word in words(line.code) if word in made_in or word in arrays]
+        latest = max((made_in.get(word, 0) for word in varying), default=0)
+        made_in[line.name] = latest + latest % 2 + (bool(varying) and is_apart(line))
     last = max(made_in.values(), default=0)
     last += last % 2
     read_in = {word: last for result in code.results.values() for word in words(result)}

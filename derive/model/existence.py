@@ -13,16 +13,17 @@ import sympy as sp
 
 from derive.calculus.conditions import simplified
 from derive.calculus.convergence import convergence, needed_at
-from derive.calculus.facts import NONNEGATIVE, NONZERO, Facts, relation_of
-from derive.calculus.growth import Unknown, limit_at
+from derive.calculus.facts import NONZERO, Facts
+from derive.calculus.growth import Unknown
 from derive.calculus.kernels import Gauss
 from derive.calculus.products import separate
 from derive.calculus.ridges import End, ends_of, ridges
-from derive.core.nodes import IMPLICIT, Margin, SampleSummary
+from derive.core.nodes import IMPLICIT
 from derive.core.symbols import bound, conjuncts, names_in, substitute, unused_name
 from derive.model.bounded import is_bounded
 from derive.model.cases import cases_of
 from derive.model.components import Component
+from derive.model.margins import almost_surely, ends_by_variable, unless_implied
 from derive.model.probability_law import Branch, innermost, needed_for, placed, throughout
 
 
@@ -42,7 +43,7 @@ def existence(expr: sp.Expr, branch: Branch, facts: Facts) -> Finiteness:
 def _judged(expr: sp.Expr, links: Sequence[Component], facts: Facts) -> Finiteness:
     links = needed_for(expr, links)
     variables, inside = [link.variable for link in links], placed(links, facts)
-    if not links or is_bounded(expr, _ends(links), inside):
+    if not links or is_bounded(expr, ends_by_variable(links), inside):
         return Finiteness(sp.true, sp.true)
     expr = expr.as_independent(*variables, as_Add=False)[1]
     if isinstance(expr, sp.Abs):
@@ -120,7 +121,7 @@ def _by_terms_or_factors(expr: sp.Expr, links: Sequence[Component], facts: Facts
     if len(terms) < 2:
         terms = list(sp.Add.make_args(expr))
     if len(terms) < 2:
-        terms = [sp.Mul(*(f for f in sp.Mul.make_args(expr) if not is_bounded(f, _ends(links), inside)))]
+        terms = [sp.Mul(*(f for f in sp.Mul.make_args(expr) if not is_bounded(f, ends_by_variable(links), inside)))]
         if terms == [expr] or _judged(terms[0], links, facts).sufficient is not sp.true:
             return None
     return _all([known, *(_judged(term, links, facts).sufficient for term in terms)])
@@ -148,7 +149,7 @@ def along_each_line(expr: sp.Expr, branch: Branch, facts: Facts) -> sp.Basic:
 
 def _bounds_another(link: Component, links: Sequence[Component]) -> bool:
     """Then it cannot move while that other is held."""
-    return sp.Tuple(*_ends(links).values()).has(link.variable)
+    return sp.Tuple(*ends_by_variable(links).values()).has(link.variable)
 
 
 def _along_line(expr: sp.Expr, branch: Branch, link: Component, facts: Facts) -> sp.Basic:
@@ -157,9 +158,7 @@ def _along_line(expr: sp.Expr, branch: Branch, link: Component, facts: Facts) ->
     kernel = link.kernel if link in innermost(branch.links) else branch.kernel  # so that no condition is stated twice
     if (finite := convergence(expr * kernel, x, link.low, link.high, inside)) is None:
         finite = _needed(expr * kernel, x, ends_of(link.low, link.high), inside)
-    return (
-        _almost_surely(finite, others, facts) if expr == 1 else _beyond_propriety(finite, kernel, link, others, facts)
-    )
+    return almost_surely(finite, others, facts) if expr == 1 else _beyond_propriety(finite, kernel, link, others, facts)
 
 
 def _has_closed_mean(expr: sp.Expr, link: Component, links: Sequence[Component], facts: Facts) -> bool:
@@ -187,7 +186,7 @@ def _along_ridges(expr: sp.Expr, branch: Branch, across: Component, along: Compo
                 solved.append(everywhere)
             elif expr != 1:  # a kernel's own margin is often just 0 on its crest, where a search could not tell
                 unsolved.append((need, _needed(weight, y, [end], inside)))
-    return sp.And(*solved, *(_unless_implied(*pair, held, facts.given(*solved)) for pair in unsolved))
+    return sp.And(*solved, *(unless_implied(*pair, held, facts.given(*solved)) for pair in unsolved))
 
 
 def _needed(expr: sp.Expr, variable: sp.Symbol, ends: Iterable[End], inside: Facts) -> sp.Basic:
@@ -197,93 +196,10 @@ def _needed(expr: sp.Expr, variable: sp.Symbol, ends: Iterable[End], inside: Fac
 def _beyond_propriety(
     finite: sp.Basic | None, kernel: sp.Expr, link: Component, others: Sequence[Component], facts: Facts
 ) -> sp.Basic:
-    """As _almost_surely, less what makes the kernel's own integral finite, since the law is known to be proper."""
+    """As almost_surely, less what makes the kernel's own integral finite, since the law is known to be proper."""
     if finite in (None, sp.true, sp.false) or not link.continuous:
-        return _almost_surely(finite, others, facts)
+        return almost_surely(finite, others, facts)
     inside = placed(others, facts)
     proper = convergence(kernel, link.variable, link.low, link.high, inside)
     proper = _needed(kernel, link.variable, ends_of(link.low, link.high), inside) if proper is None else proper
-    return sp.And(*(_unless_implied(part, proper, others, facts) for part in conjuncts(finite)))
-
-
-def _unless_implied(need: sp.Basic, known: sp.Basic, links: Sequence[Component], facts: Facts) -> sp.Basic:
-    """As _almost_surely. A margin that is known not to be negative is spared the search, which a 0 would defeat."""
-    inside = placed(links, facts)
-    need = simplified(need, inside.given(known))
-    if throughout(need, links, facts) is None and inside.given(_weakened(known)).implies(_weakened(need)):
-        return sp.true
-    return _almost_surely(need, links, facts)
-
-
-def _weakened(relation: sp.Basic) -> sp.Basic:
-    return relation.xreplace({r: sp.Ge(r.gts, r.lts, evaluate=False) for r in relation.atoms(sp.Lt, sp.Gt)})
-
-
-def _almost_surely(relation: sp.Basic | None, links: Sequence[Component], facts: Facts) -> sp.Basic:
-    """What the constants must satisfy for the relation to hold with probability 1.
-
-    Where algebra cannot say, its margin must not be negative: by limits at the ends, and by a search between them.
-    Quadrature would pass over a failure where the weight is slight, though any weight makes the integral infinite.
-    """
-    if relation is None or (everywhere := throughout(relation, links, facts)) is not None:
-        return sp.true if relation is None else everywhere
-    if isinstance(relation, sp.And):
-        return sp.And(*(_almost_surely(part, links, facts) for part in relation.args))
-    used: list[Component] = []
-    for link in reversed(links):
-        if sp.Tuple(relation, *_ends(used).values()).has(link.variable):
-            used.insert(0, link)
-    margin, inside = _margin(relation), placed(links, facts)
-    if margin.is_infinite or margin.has(Unknown) or _never_negative(margin, inside):
-        return sp.true
-    if not all(link.continuous for link in used):
-        return sp.true
-    inner = {link.variable: bound(link.variable.name) for link in used}
-    box = sp.Tuple(*((link.variable, link.low, link.high) for link in used))
-    needs = [sp.Ge(Margin(substitute(margin, inner), substitute(box, inner)), 0, evaluate=False)]
-    for link in [] if margin.has(SampleSummary) else used:  # a power of an observation settles within the search
-        others = [other for other in links if other is not link]
-        if not sp.Tuple(*_ends(others).values()).has(link.variable):
-            limits = (
-                limit_at(margin, link.variable, *end, placed(others, facts)) for end in ends_of(link.low, link.high)
-            )
-            needs += [_almost_surely(relation_of(x, NONNEGATIVE), others, facts) for x in limits if x is not None]
-    # With each term at its least, the margin may be a constant. That spares most values the search.
-    least = sp.Add(*(_floor(term, list(inner), inside) for term in sp.Add.make_args(margin)))
-    return sp.Or(sp.false if least.has(*inner) else relation_of(least, NONNEGATIVE), sp.And(*needs))
-
-
-def _never_negative(margin: sp.Expr, inside: Facts) -> bool:
-    """|u| is the greater of u and -u. A margin may be 0 on a ridge's crest, where a search could not tell."""
-    if inside.nonnegative(margin):
-        return True
-    for term in sp.Add.make_args(margin):
-        weight, kink = term.as_coeff_Mul()
-        if isinstance(kink, sp.Abs):
-            sides = (_never_negative(margin - term + side * weight * kink.args[0], inside) for side in (1, -1))
-            return any(sides) if weight > 0 else all(sides)
-    return False
-
-
-def _floor(term: sp.Expr, variables: Sequence[sp.Symbol], inside: Facts) -> sp.Expr:
-    """A lower bound that is free of the variables, or else the term itself. No search could follow a wave for ever."""
-    if term.has(*variables) and inside.nonnegative(term):
-        return sp.S.Zero
-    constant, varying = term.as_independent(*variables, as_Add=False)
-    powers = (factor.as_base_exp() for factor in sp.Mul.make_args(varying))
-    if all(isinstance(base, sp.sin | sp.cos) and power.is_Integer and power > 0 for base, power in powers):
-        return -sp.Abs(constant)
-    return term
-
-
-def _margin(relation: sp.Basic) -> sp.Expr:
-    """A function that is negative only where the relation fails."""
-    if isinstance(relation, sp.And | sp.Or):
-        return (sp.Min if isinstance(relation, sp.And) else sp.Max)(*map(_margin, relation.args))
-    if isinstance(relation, sp.Eq):
-        return -sp.Abs(relation.lhs - relation.rhs)
-    return relation.gts - relation.lts if hasattr(relation, "gts") else sp.oo
-
-
-def _ends(links: Sequence[Component]) -> dict[sp.Symbol, tuple[sp.Expr, sp.Expr]]:
-    return {link.variable: (link.low, link.high) for link in links}
+    return sp.And(*(unless_implied(part, proper, others, facts) for part in conjuncts(finite)))

@@ -118,14 +118,7 @@ class _Extreme(Scope):
         return -least if self.highest else least
 
 
-class _Margin(Scope):
-    def __init__(self, expr: nodes.Margin) -> None:
-        super().__init__(bind)
-        limits, *inner = expr.intervals
-        objective = nodes.Margin(expr.objective, sp.Tuple(*inner)) if inner else expr.objective
-        self.range = Range(self, objective, limits)
-        self.body = self.range.body(objective)
-
+class _Margin(_Extreme):
     def over(self, cases: Cases) -> Enclosures:
         hints = self.range.hints(cases, np.empty((0, cases.count)), self.body.costly)
         return least_seen(self.body.of(cases), self.range.interval(cases), hints)

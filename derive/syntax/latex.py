@@ -170,7 +170,7 @@ class Latex(Layout):
         return f"{stem}_{{{label[1:-1] + ',' if label else ''}{self.script(expr.index)}}}"
 
     def search(self, name: str, objective: sp.Expr, intervals: sp.Tuple) -> str:
-        sign = r" \le " if name in ("sup", "inf") and not intervals.has(sp.oo, -sp.oo) else " < "
+        sign = r" \le " if self.takes_ends(name, intervals) else " < "
         places = r",\; ".join(sign.join(map(self.show, (low, variable, high))) for variable, low, high in intervals)
         head = r"\operatorname*{arg\,min}" if name == "argmin" else f"\\{name}"
         return f"{head}_{{{places}}} " + fenced(r"\{", self.show(objective), r"\}")

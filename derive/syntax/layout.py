@@ -133,6 +133,11 @@ class Layout(ABC):
     relations: ClassVar[dict[str, str]]
     conjunctions: ClassVar[tuple[str, str]]
 
+    @staticmethod
+    def takes_ends(search: str, intervals: sp.Tuple) -> bool:
+        """Whether a search's intervals are shown as closed."""
+        return search in ("sup", "inf") and not intervals.has(sp.oo, -sp.oo)
+
     @abstractmethod
     def symbol(self, symbol: sp.Symbol) -> str: ...
     @abstractmethod

@@ -66,7 +66,7 @@ class _Text(Layout):
         return f"{expr.name}_{self.base(expr.index)}"
 
     def search(self, name: str, objective: sp.Expr, intervals: sp.Tuple) -> str:
-        sign = "<=" if name in ("sup", "inf") and not intervals.has(sp.oo, -sp.oo) else "<"
+        sign = "<=" if self.takes_ends(name, intervals) else "<"
         places = (f" {sign} ".join(map(self.show, (low, variable, high))) for variable, low, high in intervals)
         return f"{name}({self.show(objective)} for {', '.join(places)})"
 

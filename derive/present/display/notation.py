@@ -169,7 +169,7 @@ class Notation(Latex):
         return rf"\mathrm{{E}}{under}" + fenced("[", body + given * (expr.under == "posterior"), "]")
 
     def search(self, name: str, objective: sp.Expr, intervals: sp.Tuple) -> str:
-        sign = sp.Le if name in ("sup", "inf") and not intervals.has(sp.oo, -sp.oo) else sp.Lt
+        sign = sp.Le if self.takes_ends(name, intervals) else sp.Lt
         places = r",\; ".join(
             self.script(v if (r := within(v, low, high, sign)) is sp.true else r) for v, low, high in intervals
         )
